@@ -1,0 +1,59 @@
+package message
+
+// Codec reads and writes the payloads of one Format. It is safe for concurrent use.
+type Codec interface {
+	// Property returns an application property, as one of Neutral's value types, without decoding the rest. It
+	// also answers to JMSMessageID, JMSCorrelationID and JMSType (strings) and JMSTimestamp (int64).
+	Property(m *Message, name string) (value any, ok bool)
+
+	// Decode converts the payload of m to the neutral form.
+	Decode(m *Message) (*Neutral, error)
+
+	// Encode converts n to a payload of the codec's format, for the envelope m. It leaves out what the format
+	// cannot carry.
+	Encode(m *Message, n *Neutral) (properties, body []byte)
+}
+
+// Codecs holds the codec of each format.
+type Codecs map[Format]Codec
+
+// Property returns a property or a JMS header of a message of any format.
+func (c Codecs) Property(m *Message, name string) (any, bool) {
+	switch name {
+	case "JMSPriority":
+		return int32(m.Priority), true
+	case "JMSExpiration":
+		return int64(m.Expires), true
+	case "JMSDeliveryMode":
+		if m.Persistent {
+			return "PERSISTENT", true
+		}
+		return "NON_PERSISTENT", true
+	case "JMSXGroupID":
+		if group := m.Extras().Group; group != "" {
+			return group, true
+		}
+	}
+	if codec := c[m.Format]; codec != nil {
+		return codec.Property(m, name)
+	}
+	return nil, false
+}
+
+// Convert returns m with its payload in the given format: m itself if it is in that format already. A payload
+// that cannot be decoded is passed on as bytes, so that it never blocks its queue.
+func (c Codecs) Convert(m *Message, to Format) *Message {
+	if m.Format == to {
+		return m
+	}
+	neutral := &Neutral{Bytes: m.Body}
+	if codec := c[m.Format]; codec != nil {
+		if decoded, err := codec.Decode(m); err == nil {
+			neutral = decoded
+		}
+	}
+	converted := *m
+	converted.Format = to
+	converted.Properties, converted.Body = c[to].Encode(m, neutral)
+	return &converted
+}

@@ -1,0 +1,127 @@
+// Package message defines what travels through the broker: a small envelope that the core reads, around a
+// payload that only the sender's protocol understands.
+//
+// A Message is immutable once it is published, and is shared by every queue and connection that holds it.
+// To change one, copy it.
+package message
+
+import "time"
+
+// Format says which protocol encoded a payload. The numbers are stored, so they never change.
+type Format uint8
+
+// The payload formats.
+const (
+	AMQP091  Format = 1
+	OpenWire Format = 2
+)
+
+// Time is an instant in milliseconds since 1970. Zero means that there is none.
+type Time int64
+
+// Now returns the current time.
+func Now() Time { return Time(time.Now().UnixMilli()) }
+
+// Add returns the instant d after t.
+func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }
+
+// Sub returns the time from u to t, which is capped at about a century either way.
+func (t Time) Sub(u Time) time.Duration {
+	const century = 100 * 365 * 24 * 3600 * 1000
+	return time.Duration(max(-century, min(t-u, century))) * time.Millisecond
+}
+
+// Message is an envelope and its payload.
+type Message struct {
+	ID uint64 // given by the broker, and never reused
+
+	// Where it was sent: a queue is a RoutingKey on the exchange "", and a topic one on TopicExchange.
+	Exchange, RoutingKey string
+
+	Arrived   Time // set by the broker
+	Expires   Time // the sender's wish; a queue's policy may override it for its own entry
+	DeliverAt Time // not to be delivered earlier
+
+	Priority   uint8
+	Persistent bool
+
+	Format     Format
+	Properties []byte // as the sender encoded them
+	Body       []byte
+
+	Extra *Extra // nil for most messages
+}
+
+// Extra is the part of the envelope that few messages have.
+type Extra struct {
+	Group      string   // the messages of a group go to one consumer, in order
+	EndsGroup  bool     // the group's next message may go to another consumer
+	Sender     string   // the client id of the connection that sent it to a topic, for no-local
+	Keys       []string // routing keys besides RoutingKey
+	Deaths     []Death  // newest first, one for each queue and reason
+	Schedule   *Schedule
+	Job        uint64 // for what a schedule released: the id of the message that was scheduled
+	Occurrence uint32 // and which of its releases this is, from 1
+}
+
+// Extras returns the rare part of the envelope, which is zero for most messages.
+func (m *Message) Extras() Extra {
+	if m.Extra == nil {
+		return Extra{}
+	}
+	return *m.Extra
+}
+
+// Size is the length of the payload in bytes.
+func (m *Message) Size() int { return len(m.Properties) + len(m.Body) }
+
+// Schedule repeats a delayed message. After the release at DeliverAt come Left more, Period apart. With Cron,
+// the whole series of 1+Repeat releases starts again Delay after each time that the expression names.
+type Schedule struct {
+	Period time.Duration
+	Left   int64
+	Cron   string
+	Delay  time.Duration
+	Repeat int64
+}
+
+// Reason says why a message was dead-lettered. The numbers are stored, so they never change.
+type Reason uint8
+
+// The reasons for dead-lettering.
+const (
+	Rejected      Reason = 1
+	Expired       Reason = 2
+	OverLimit     Reason = 3
+	DeliveryLimit Reason = 4
+)
+
+// String returns the name under which RabbitMQ's clients know the reason.
+func (r Reason) String() string {
+	switch r {
+	case Rejected:
+		return "rejected"
+	case Expired:
+		return "expired"
+	case OverLimit:
+		return "maxlen"
+	case DeliveryLimit:
+		return "delivery_limit"
+	}
+	return "unknown"
+}
+
+// Death records that a message was dead-lettered from a queue, Count times for this reason.
+type Death struct {
+	Queue  string
+	Reason Reason
+	Cause  string // the consumer's own words, if it gave any
+	Count  int64
+	Time   Time // of the first time
+	First  bool // this was the message's first death
+
+	// The envelope as it was in that queue.
+	Exchange, RoutingKey string
+	Arrived, Expires     Time
+	Persistent           bool
+}
