@@ -1,0 +1,185 @@
+// Package socket holds what every protocol needs on a net.Conn: buffering that costs an idle connection
+// almost nothing, and bounds on how long a peer may be silent or leave its input unread.
+//
+// A Reader belongs to a connection's reading goroutine and a Writer to its writing goroutine. Only
+// Writer.KeepAlive may be called from elsewhere.
+package socket
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	// MaxPeek is the most that Peek and Next return at once. Append has no such limit.
+	MaxPeek = 128 << 10
+
+	idleBytes = 256         // the buffer of a quiet connection: enough for heartbeats
+	linger    = time.Second // how long a quiet connection keeps its large buffer
+)
+
+// ErrSilent is the error of a read that passed the Reader's Timeout or Deadline.
+var ErrSilent = errors.New("the peer sent nothing in time")
+
+var readBuffers = sync.Pool{New: func() any { return new([MaxPeek]byte) }}
+
+// Reader buffers a connection's input. A slice that it returns is valid until the next call that reads.
+type Reader struct {
+	// BeforeRead, if set, runs whenever the buffered input is used up and the connection must be read, which
+	// may block. That is when a session hands its batch to the broker. Its error fails the read.
+	BeforeRead func() error
+
+	// Timeout, if set, bounds each wait for input. Time spent elsewhere, in BeforeRead too, does not count, so
+	// the check is suspended for as long as the broker holds the connection back.
+	Timeout time.Duration
+
+	// Deadline, if set, ends all reading, however steadily bytes trickle in. It is for handshakes.
+	Deadline time.Time
+
+	conn   net.Conn
+	unread []byte         // a window on large, small or the prefix; its spare capacity takes the next read
+	large  *[MaxPeek]byte // held only while the connection is busy
+	small  [idleBytes]byte
+}
+
+// NewReader returns a Reader that yields prefix, the bytes that were read from conn already, and then the rest.
+func NewReader(conn net.Conn, prefix []byte) *Reader {
+	return &Reader{conn: conn, unread: prefix[:len(prefix):len(prefix)]}
+}
+
+// Buffered returns how many bytes can be had without reading the connection.
+func (r *Reader) Buffered() int { return len(r.unread) }
+
+// Peek returns the next n bytes without consuming them.
+func (r *Reader) Peek(n int) ([]byte, error) {
+	if n > len(r.unread) {
+		if err := r.fill(n); err != nil {
+			return nil, err
+		}
+	}
+	return r.unread[:n:n], nil
+}
+
+// Next consumes and returns the next n bytes.
+func (r *Reader) Next(n int) ([]byte, error) {
+	b, err := r.Peek(n)
+	r.unread = r.unread[len(b):]
+	return b, err
+}
+
+// Append consumes the next n bytes and appends them to dst, which grows only as they arrive: to claim a large
+// frame costs a peer as much as it costs the broker.
+func (r *Reader) Append(dst []byte, n int) ([]byte, error) {
+	for total := len(dst) + n; len(dst) < total; {
+		if _, err := r.Peek(1); err != nil {
+			return dst, err
+		}
+		part := min(total-len(dst), len(r.unread))
+		dst = append(Grow(dst, part, total), r.unread[:part]...)
+		r.unread = r.unread[part:]
+	}
+	return dst, nil
+}
+
+// Discard consumes the next n bytes.
+func (r *Reader) Discard(n int) error {
+	for n > 0 {
+		if _, err := r.Peek(1); err != nil {
+			return err
+		}
+		part := min(n, len(r.unread))
+		r.unread, n = r.unread[part:], n-part
+	}
+	return nil
+}
+
+// Grow returns b with room for n more bytes, on the way to a claimed total. The capacity is never more than
+// the total, nor more than four times what has arrived.
+func Grow(b []byte, n, total int) []byte {
+	if len(b)+n <= cap(b) {
+		return b
+	}
+	return append(make([]byte, 0, min(total, 4*(len(b)+n))), b...)
+}
+
+// Release gives up the buffer, and any input in it.
+func (r *Reader) Release() {
+	r.unread = nil
+	r.shrink()
+}
+
+// fill reads until n bytes are buffered.
+func (r *Reader) fill(n int) error {
+	if n > MaxPeek {
+		return fmt.Errorf("cannot buffer %d bytes: the limit is %d", n, MaxPeek)
+	}
+	for len(r.unread) < n {
+		if r.BeforeRead != nil {
+			if err := r.BeforeRead(); err != nil {
+				return err
+			}
+		}
+		r.makeRoom(n)
+		if err := r.read(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// makeRoom moves the unread bytes to the front of a buffer that can hold n.
+func (r *Reader) makeRoom(n int) {
+	filled := len(r.unread) == cap(r.unread) // the last read took all it could, so more is likely waiting
+	if r.large == nil && (filled || n > idleBytes) {
+		r.large = readBuffers.Get().(*[MaxPeek]byte)
+	}
+	switch {
+	case r.large == nil:
+		r.unread = append(r.small[:0], r.unread...)
+	case cap(r.unread) < MaxPeek:
+		r.unread = append(r.large[:0], r.unread...)
+	}
+}
+
+// shrink returns the large buffer to the pool. What is unread must fit the small one.
+func (r *Reader) shrink() {
+	r.unread = append(r.small[:0], r.unread...)
+	if r.large != nil {
+		readBuffers.Put(r.large)
+		r.large = nil
+	}
+}
+
+// read reads the connection once, and moves to the small buffer if that takes long.
+func (r *Reader) read() error {
+	now := time.Now()
+	limit := r.Deadline
+	if r.Timeout > 0 && (limit.IsZero() || now.Add(r.Timeout).Before(limit)) {
+		limit = now.Add(r.Timeout)
+	}
+	quiet := now.Add(linger)
+	if r.large != nil && len(r.unread) < idleBytes && (limit.IsZero() || quiet.Before(limit)) {
+		if err := r.readUntil(quiet); !errors.Is(err, ErrSilent) {
+			return err
+		}
+		r.shrink()
+	}
+	return r.readUntil(limit)
+}
+
+func (r *Reader) readUntil(deadline time.Time) error {
+	_ = r.conn.SetReadDeadline(deadline) // it fails only on a closed connection, which Read reports better
+	n, err := r.conn.Read(r.unread[len(r.unread):cap(r.unread)])
+	r.unread = r.unread[:len(r.unread)+n]
+	switch {
+	case n > 0:
+		return nil // a lasting error comes again
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return ErrSilent
+	}
+	return err
+}
