@@ -1,0 +1,73 @@
+package listener
+
+import (
+	"bytes"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+)
+
+const (
+	httpTimeout        = 10 * time.Second
+	httpIdleTimeout    = 2 * time.Minute
+	maxHTTPHeaderBytes = 64 << 10
+)
+
+var httpMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+
+// HTTP returns the protocol that gives HTTP/1 requests to handler.
+func HTTP(handler http.Handler, logger *slog.Logger) Protocol {
+	errorLog := slog.NewLogLogger(logger.Handler(), slog.LevelWarn)
+	return Protocol{
+		Name: "HTTP",
+		Detect: func(prefix []byte) bool {
+			method, _, found := bytes.Cut(prefix, []byte(" "))
+			return found && slices.Contains(httpMethods, string(method))
+		},
+		Serve: func(conn net.Conn, prefix []byte) {
+			pending := make(chan net.Conn, 1)
+			pending <- replayed{conn, io.MultiReader(bytes.NewReader(prefix), conn)}
+			server := http.Server{
+				Handler:        handler,
+				ErrorLog:       errorLog,
+				ReadTimeout:    httpTimeout,
+				WriteTimeout:   httpTimeout,
+				IdleTimeout:    httpIdleTimeout,
+				MaxHeaderBytes: maxHTTPHeaderBytes,
+				ConnState: func(_ net.Conn, state http.ConnState) {
+					if state == http.StateClosed {
+						close(pending)
+					}
+				},
+			}
+			_ = server.Serve(single{pending, conn.LocalAddr()}) // always net.ErrClosed
+		},
+	}
+}
+
+// replayed is a connection whose first bytes are read again.
+type replayed struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (c replayed) Read(p []byte) (int, error) { return c.reader.Read(p) }
+
+// single is a net.Listener that yields one connection, and ends with it.
+type single struct {
+	pending <-chan net.Conn
+	addr    net.Addr
+}
+
+func (l single) Accept() (net.Conn, error) {
+	if conn, ok := <-l.pending; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (l single) Addr() net.Addr { return l.addr }
+func (single) Close() error     { return nil }

@@ -1,0 +1,97 @@
+// Package listener accepts TCP connections and gives each to the protocol that its first bytes name.
+//
+// Binding and serving are apart: the ports stay bound while a broker is rebuilt from its store, and clients
+// that arrive meanwhile wait in the kernel's backlog. Serve owns every goroutine and connection that it
+// starts, and returns only when all have ended.
+package listener
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// acceptPause is the wait after a failed accept, which mostly means that file descriptors have run out.
+const acceptPause = 250 * time.Millisecond
+
+// Listener is a set of bound ports.
+type Listener struct {
+	ports  []*net.TCPListener
+	logger *slog.Logger
+}
+
+// Listen binds all the addresses, or none.
+func Listen(addresses []string, logger *slog.Logger) (*Listener, error) {
+	l := &Listener{logger: logger}
+	for _, address := range addresses {
+		port, err := net.Listen("tcp", address)
+		if err != nil {
+			l.Close()
+			return nil, explain(address, err)
+		}
+		l.ports = append(l.ports, port.(*net.TCPListener))
+	}
+	return l, nil
+}
+
+func explain(address string, err error) error {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("cannot listen on %s: the port is taken; stop the program that has it, or choose another with --listen HOST:PORT", address)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err
+	}
+	return fmt.Errorf("cannot listen on %s: %w; choose another address with --listen HOST:PORT", address, err)
+}
+
+// Addrs returns the bound addresses, in the order in which they were given.
+func (l *Listener) Addrs() []net.Addr {
+	addrs := make([]net.Addr, len(l.ports))
+	for i, port := range l.ports {
+		addrs[i] = port.Addr()
+	}
+	return addrs
+}
+
+// Close releases the ports. Serve must not be running.
+func (l *Listener) Close() {
+	for _, port := range l.ports {
+		_ = port.Close()
+	}
+}
+
+// Serve serves clients until ctx ends, then closes their connections and waits for their protocols to return.
+// After that it may be called again.
+func (l *Listener) Serve(ctx context.Context, protocols []Protocol) {
+	var running sync.WaitGroup
+	for _, port := range l.ports {
+		_ = port.SetDeadline(time.Time{})
+		running.Go(func() { l.accept(ctx, port, protocols, &running) })
+	}
+	<-ctx.Done()
+	for _, port := range l.ports {
+		_ = port.SetDeadline(time.Now()) // interrupts Accept, and keeps the port
+	}
+	running.Wait()
+}
+
+func (l *Listener) accept(ctx context.Context, port net.Listener, protocols []Protocol, running *sync.WaitGroup) {
+	for {
+		conn, err := port.Accept()
+		switch {
+		case err == nil:
+			running.Go(func() { serve(ctx, conn, protocols, l.logger) })
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return
+		default:
+			l.logger.Error("cannot accept a connection; if files have run out, raise the limit (ulimit -n)", "error", err)
+			time.Sleep(acceptPause)
+		}
+	}
+}
