@@ -16,7 +16,7 @@ import (
 
 const (
 	// MaxPeek is the most that Peek and Next return at once. Append has no such limit.
-	MaxPeek = 128 << 10
+	MaxPeek = 136 << 10
 
 	idleBytes = 256         // the buffer of a quiet connection: enough for heartbeats
 	linger    = time.Second // how long a quiet connection keeps its large buffer

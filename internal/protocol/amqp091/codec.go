@@ -1,0 +1,141 @@
+package amqp091
+
+import (
+	"cmp"
+	"encoding/binary"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+)
+
+const (
+	groupHeader = "JMSXGroupID"
+	topicPrefix = "/topic/" // marks a reply-to that names a topic
+)
+
+// Codec is the message.Codec of the format message.AMQP091. Its Properties are those of a content header, flags
+// first, as the sender encoded them.
+type Codec struct{}
+
+// Property implements message.Codec. Application properties are the fields of the headers table.
+func (Codec) Property(m *message.Message, name string) (any, bool) {
+	var p wire.Properties
+	if p.Parse(m.Properties) != nil {
+		return nil, false
+	}
+	switch {
+	case name == "JMSMessageID" && p[wire.MessageID] != nil:
+		return string(p[wire.MessageID]), true
+	case name == "JMSCorrelationID" && p[wire.CorrelationID] != nil:
+		return string(p[wire.CorrelationID]), true
+	case name == "JMSType" && p[wire.Type] != nil:
+		return string(p[wire.Type]), true
+	case name == "JMSTimestamp" && p[wire.Timestamp] != nil:
+		return int64(timestamp(&p)), true
+	}
+	v := wire.Table(p[wire.Headers]).Get(name)
+	return neutralValue(v), v != nil
+}
+
+// Decode implements message.Codec.
+func (Codec) Decode(m *message.Message) (*message.Neutral, error) {
+	var p wire.Properties
+	if err := p.Parse(m.Properties); err != nil {
+		return nil, err
+	}
+	n := &message.Neutral{
+		Timestamp:  timestamp(&p),
+		Properties: neutralFields(p[wire.Headers]),
+		Bytes:      m.Body,
+	}
+	for property, field := range textProperties(n) {
+		*field = string(p[property])
+	}
+	n.ReplyTo.Name, n.ReplyTo.Topic = strings.CutPrefix(string(p[wire.ReplyTo]), topicPrefix)
+	if isText(n.ContentType, n.ContentEncoding) && utf8.Valid(m.Body) {
+		n.Kind = message.TextBody
+	}
+	return n, nil
+}
+
+// Encode implements message.Codec.
+func (Codec) Encode(m *message.Message, n *message.Neutral) (properties, body []byte) {
+	var p wire.Properties
+	for property, field := range textProperties(n) {
+		p.SetText(property, *field)
+	}
+	body, contentType := encodeBody(n)
+	p.SetText(wire.ContentType, contentType)
+	if p.SetText(wire.ReplyTo, n.ReplyTo.Name); n.ReplyTo.Topic {
+		p.SetText(wire.ReplyTo, topicPrefix+n.ReplyTo.Name)
+	}
+	if n.Timestamp > 0 {
+		p[wire.Timestamp] = binary.BigEndian.AppendUint64(nil, uint64(n.Timestamp/1000))
+	}
+	if m.Expires != 0 {
+		p.SetText(wire.Expiration, strconv.FormatInt(int64(max(m.Expires-m.Arrived, 0)), 10))
+	}
+	p[wire.Priority] = []byte{m.Priority}
+	if p[wire.DeliveryMode] = []byte{1}; m.Persistent {
+		p[wire.DeliveryMode][0] = wire.Persistent
+	}
+	headers := wireTable(n.Properties, 1)
+	if group := m.Extras().Group; group != "" && headers.Get(groupHeader) == nil {
+		headers = headers.Add(groupHeader, group)
+	}
+	p[wire.Headers] = headers
+	return p.Append(nil), body
+}
+
+// textProperties pairs the properties that convert unchanged with their fields.
+func textProperties(n *message.Neutral) map[int]*string {
+	return map[int]*string{
+		wire.MessageID: &n.MessageID, wire.CorrelationID: &n.CorrelationID,
+		wire.Type: &n.Type, wire.UserID: &n.UserID, wire.AppID: &n.AppID,
+		wire.ContentType: &n.ContentType, wire.ContentEncoding: &n.ContentEncoding,
+	}
+}
+
+func timestamp(p *wire.Properties) message.Time {
+	if p[wire.Timestamp] == nil {
+		return 0
+	}
+	return message.Time(binary.BigEndian.Uint64(p[wire.Timestamp])) * 1000
+}
+
+// isText reports whether a body is labelled as text, in UTF-8 or a part of it. Clients put a character set in
+// content-encoding as often as a compression.
+func isText(contentType, encoding string) bool {
+	media, parameters, _ := strings.Cut(strings.ToLower(contentType), ";")
+	media = strings.TrimSpace(media)
+	_, charset, _ := strings.Cut(parameters, "charset=")
+	charset, _, _ = strings.Cut(charset, ";")
+	return (strings.HasPrefix(media, "text/") || media == "application/json" || strings.HasSuffix(media, "+json")) &&
+		isUTF8(charset) && isUTF8(encoding)
+}
+
+func isUTF8(label string) bool {
+	switch strings.ToLower(strings.Trim(label, `" `)) {
+	case "", "identity", "utf-8", "utf8", "us-ascii":
+		return true
+	}
+	return false
+}
+
+func encodeBody(n *message.Neutral) (body []byte, contentType string) {
+	switch n.Kind {
+	case message.TextBody:
+		return n.Bytes, cmp.Or(n.ContentType, "text/plain")
+	case message.MapBody:
+		return appendJSON(nil, n.Map), "application/json"
+	case message.StreamBody:
+		return appendJSON(nil, n.Stream), "application/json"
+	case message.ObjectBody:
+		return n.Bytes, "application/x-java-serialized-object"
+	default:
+		return n.Bytes, n.ContentType
+	}
+}
