@@ -17,3 +17,5 @@ require (
 	golang.org/x/text v0.44.0 // indirect
 	pgregory.net/rapid v1.3.0 // indirect
 )
+
+tool github.com/pabal-mq/pabal/cmd/pabal

@@ -1,0 +1,110 @@
+version: "2"
+
+run:
+  build-tags: [interop, long]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, godox, intrange, misspell, nolintlint, revive, unconvert, usetesting, wastedassign]
+
+  exclusions:
+    presets: [std-error-handling]
+
+  settings:
+    forbidigo:
+      forbid:
+        - pattern: ^(t|b|f|tb)\.Skip(f|Now)?$
+          msg: a missing tool is a failure; slow or foreign suites take a build tag
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: context-as-argument
+        - name: error-return
+        - name: exported
+          arguments: [disableChecksOnMethods, disableStutteringCheck]
+        - name: file-length-limit
+          arguments: [{max: 450}]
+        - name: indent-error-flow
+        - name: package-comments
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: var-naming
+
+    # Imports point one way:
+    #   protocol/* -> broker -> queue, route, policy -> store, selector -> message
+    # Each rule denies all of the project but what it allows.
+    depguard:
+      rules:
+        message:
+          list-mode: lax
+          files: ["**/internal/message/**", "!$test"]
+          deny: &project
+            - pkg: github.com/pabal-mq/pabal
+              desc: imports point one way; see docs/architecture.md
+        store-and-selector:
+          list-mode: lax
+          files: ["**/internal/store/**", "**/internal/selector/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/message
+            - github.com/pabal-mq/pabal/internal/store
+        below-broker:
+          list-mode: lax
+          files: ["**/internal/queue/**", "**/internal/route/**", "**/internal/policy/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/message
+            - github.com/pabal-mq/pabal/internal/policy
+            - github.com/pabal-mq/pabal/internal/route
+            - github.com/pabal-mq/pabal/internal/selector
+            - github.com/pabal-mq/pabal/internal/store$
+        broker:
+          list-mode: lax
+          files: ["**/internal/broker/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/message
+            - github.com/pabal-mq/pabal/internal/policy
+            - github.com/pabal-mq/pabal/internal/queue
+            - github.com/pabal-mq/pabal/internal/route
+            - github.com/pabal-mq/pabal/internal/selector
+            - github.com/pabal-mq/pabal/internal/store$
+        core-does-no-io:
+          list-mode: lax
+          files: ["**/internal/broker/**", "**/internal/queue/**", "**/internal/route/**", "**/internal/policy/**", "!$test"]
+          deny:
+            - {pkg: net, desc: the core does no I/O of its own}
+            - {pkg: os, desc: the core does no I/O of its own}
+            - {pkg: syscall, desc: the core does no I/O of its own}
+        protocols:
+          list-mode: lax
+          files: ["**/internal/protocol/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/auth
+            - github.com/pabal-mq/pabal/internal/broker
+            - github.com/pabal-mq/pabal/internal/message
+            - github.com/pabal-mq/pabal/internal/policy
+            - github.com/pabal-mq/pabal/internal/protocol
+            - github.com/pabal-mq/pabal/internal/queue
+            - github.com/pabal-mq/pabal/internal/route
+            - github.com/pabal-mq/pabal/internal/selector
+        only-amqp091:
+          list-mode: lax
+          files: ["**/internal/protocol/**", "!**/internal/protocol/amqp091/**"]
+          deny:
+            - {pkg: github.com/pabal-mq/pabal/internal/protocol/amqp091, desc: protocols never import each other}
+        only-openwire:
+          list-mode: lax
+          files: ["**/internal/protocol/**", "!**/internal/protocol/openwire/**"]
+          deny:
+            - {pkg: github.com/pabal-mq/pabal/internal/protocol/openwire, desc: protocols never import each other}

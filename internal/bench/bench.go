@@ -1,0 +1,197 @@
+// Package bench measures any AMQP 0-9-1 broker. It passes numbered messages through a durable queue of its own,
+// checks that each arrives once and whole, and deletes the queue.
+//
+// Each producer and consumer is one goroutine with one connection. They share only the ledger.
+package bench
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+)
+
+// MinSize is the smallest body that can be checked.
+const MinSize = stampBytes
+
+// patience is how long the broker may make no progress.
+const patience = 30 * time.Second
+
+// Options describes a run.
+type Options struct {
+	URI       amqp.URI
+	QueueType string // the x-queue-type; the broker's default if empty
+
+	Count    int64         // sending ends after this many messages,
+	Duration time.Duration // or after this long; zero is no limit
+
+	Size                 int // of a body
+	Transient            bool
+	Producers, Consumers int
+	Window               int // unconfirmed messages for each producer; no confirms if zero
+	Prefetch             int
+	Rate                 int // messages a second from all producers; as fast as possible if zero
+
+	// Filled, if set, makes the consumers wait until everything has been sent and it has returned. No
+	// connection is open meanwhile, so it may restart the broker.
+	Filled func()
+
+	// Progress, if set, is called a few times a second.
+	Progress func(sent, received int64)
+}
+
+type run struct {
+	Options
+	ctx    context.Context // its end cuts every connection
+	fail   context.CancelCauseFunc
+	queue  string
+	ledger *ledger
+	report Report
+}
+
+// Run measures the broker. When ctx ends, sending does, and the run finishes with what it has sent.
+func Run(ctx context.Context, o Options) (Report, error) {
+	r := &run{Options: o, queue: "pabal-bench-" + rand.Text()[:8], ledger: newLedger(o.Size, o.Count)}
+	r.ctx, r.fail = context.WithCancelCause(context.Background())
+	declare := &wire.QueueDeclare{Queue: r.queue, Durable: true}
+	if o.QueueType != "" {
+		declare.Arguments = wire.Table{}.Add("x-queue-type", o.QueueType)
+	}
+	if _, err := r.administer(declare, &wire.QueueDeclareOk{}); err != nil {
+		return Report{}, err
+	}
+	var watching sync.WaitGroup
+	watching.Go(r.watch)
+	r.measure(ctx)
+	failure := context.Cause(r.ctx)
+	r.fail(nil)
+	watching.Wait()
+
+	deleted, err := r.administer(&wire.QueueDelete{Queue: r.queue}, &wire.QueueDeleteOk{})
+	if err != nil {
+		err = fmt.Errorf("the queue %s is left behind: %w", r.queue, err)
+	}
+	if err := errors.Join(failure, err); err != nil {
+		return Report{}, err
+	}
+	r.report.Lost, r.report.Damaged = r.report.Sent-r.report.Received, r.ledger.damaged
+	left := int64(deleted.(*wire.QueueDeleteOk).Messages)
+	r.report.Duplicated = r.ledger.duplicated + max(0, left-r.report.Lost)
+	return r.report, nil
+}
+
+func (r *run) administer(request, reply wire.Method) (wire.Method, error) {
+	c, err := dial(context.Background(), r.URI)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	return c.call(request, reply)
+}
+
+func (r *run) watch() {
+	for tick := time.Tick(250 * time.Millisecond); r.Progress != nil; {
+		select {
+		case <-r.ctx.Done():
+			return
+		case <-tick:
+			r.Progress(r.ledger.sent.Load(), r.ledger.received.Load())
+		}
+	}
+}
+
+// check ends the run at the first error.
+func (r *run) check(err error) {
+	if err != nil {
+		r.fail(err)
+	}
+}
+
+func (r *run) measure(ctx context.Context) {
+	var began time.Duration
+	if r.Filled != nil {
+		r.produce(ctx)
+		r.Filled()
+		began = r.ledger.now()
+	}
+	var running sync.WaitGroup
+	consumers := connect(r, r.Consumers, r.newConsumer)
+	for _, c := range consumers {
+		running.Go(func() { r.check(c.run()); c.close() })
+	}
+	if r.Filled == nil {
+		began = r.produce(ctx)
+	}
+	r.awaitDeliveries()
+	for _, c := range consumers {
+		r.check(c.cancel())
+	}
+	running.Wait()
+
+	latency := newHistogram()
+	for _, c := range consumers {
+		latency.Merge(c.latency.Histogram)
+	}
+	r.report.Received, r.report.Delivery = r.ledger.received.Load(), latency.summary()
+	r.report.ReceiveRate = perSecond(r.report.Received, r.ledger.last-began)
+}
+
+// produce sends everything, and returns when it began.
+func (r *run) produce(sending context.Context) time.Duration {
+	producers := connect(r, r.Producers, r.newProducer)
+	if r.Duration > 0 {
+		var cancel context.CancelFunc
+		sending, cancel = context.WithTimeout(sending, r.Duration)
+		defer cancel()
+	}
+	var running sync.WaitGroup
+	began := r.ledger.now()
+	for _, p := range producers {
+		running.Go(func() { r.check(p.run(sending)); p.close() })
+	}
+	running.Wait()
+
+	r.report.Sent = r.ledger.sent.Load()
+	r.report.SendRate = perSecond(r.report.Sent, r.ledger.now()-began)
+	latency := newHistogram()
+	for _, p := range producers {
+		latency.Merge(p.latency.Histogram)
+	}
+	r.report.Confirm = latency.summary()
+	return began
+}
+
+// connect returns n clients, or fails the run.
+func connect[Client any](r *run, n int, prepare func(*conn) (Client, error)) []Client {
+	clients := make([]Client, n)
+	for i := range clients {
+		c, err := dial(r.ctx, r.URI)
+		if err == nil {
+			clients[i], err = prepare(c)
+		}
+		if err != nil {
+			r.fail(err)
+			return nil
+		}
+	}
+	return clients
+}
+
+// awaitDeliveries returns when all that was sent has arrived, or nothing has for too long.
+func (r *run) awaitDeliveries() {
+	received, changed := int64(0), time.Now()
+	for received < r.report.Sent && time.Since(changed) < patience && r.ctx.Err() == nil {
+		time.Sleep(5 * time.Millisecond)
+		if n := r.ledger.received.Load(); n != received {
+			received, changed = n, time.Now()
+		}
+	}
+}
+
+func perSecond(n int64, took time.Duration) float64 { return float64(n) / max(took, 1).Seconds() }

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/pprof"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pabal-mq/pabal/internal/config"
+	"github.com/pabal-mq/pabal/internal/server"
+)
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Run the broker", Args: nothingMore,
+		Long: "Run the broker. A flag overrides its PABAL_* variable, which overrides the file.\n" +
+			"SIGTERM stops it cleanly. SIGHUP applies the file's definitions again.",
+		Example: "  pabal serve\n  pabal serve --data /var/lib/pabal --listen 127.0.0.1:5672 --config pabal.toml",
+	}
+	sources := settingFlags(cmd, config.Settings)
+	profile := cmd.Flags().String("cpu-profile", "", "write a CPU profile of the whole run to `FILE`")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, err := sources().Load()
+		if err != nil {
+			return err
+		}
+		logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: c.LogLevel}))
+		return profiled(*profile, func() error { return serve(cmd.Context(), sources(), c, logger) })
+	}
+	return cmd
+}
+
+// settingFlags adds --config and a flag for each setting. Once they are parsed, its result gives the sources.
+func settingFlags(cmd *cobra.Command, settings []config.Setting) func() config.Sources {
+	flags := cmd.Flags()
+	file := flags.String("config", "", "read settings and definitions from the TOML `FILE`")
+	given := map[string]string{}
+	for _, s := range settings {
+		flags.Func(s.Flag(), s.Usage+" (default "+s.Default+")", func(text string) error {
+			if earlier, ok := given[s.Name]; ok && s.List {
+				text = earlier + "," + text
+			}
+			given[s.Name] = text
+			return nil
+		})
+	}
+	return func() config.Sources {
+		return config.Sources{File: cmp.Or(*file, strings.TrimSpace(os.Getenv(config.FileVariable))), Environ: os.Environ(), Flags: given}
+	}
+}
+
+func serve(ctx context.Context, sources config.Sources, c *config.Config, logger *slog.Logger) error {
+	hangup := make(chan os.Signal, 1)
+	signal.Notify(hangup, syscall.SIGHUP)
+	defer signal.Stop(hangup)
+
+	s, err := server.Start(server.Options{Config: c, Logger: logger})
+	if err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-hangup:
+			if err := reload(s, sources); err != nil {
+				logger.Error("kept the running definitions", "error", err)
+			} else {
+				logger.Info("reloaded the definitions", "file", sources.File)
+			}
+		case <-s.Done():
+			return s.Close()
+		case <-ctx.Done():
+			logger.Info("stopping")
+			return s.Close()
+		}
+	}
+}
+
+func reload(s *server.Server, sources config.Sources) error {
+	c, err := sources.Load()
+	if err != nil {
+		return err
+	}
+	return s.Reload(c)
+}
+
+func profiled(name string, run func() error) error {
+	if name == "" {
+		return run()
+	}
+	file, err := os.Create(name)
+	if err != nil {
+		return fmt.Errorf("--cpu-profile: %w", err)
+	}
+	defer file.Close()
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return err
+	}
+	defer pprof.StopCPUProfile()
+	return run()
+}
+
+func configCheckCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "check FILE", Short: "Say whether serve would accept a file", Args: needs("file", nothingMore),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			_, err := config.Sources{File: args[0], Environ: os.Environ()}.Load()
+			if err != nil {
+				return err
+			}
+			cmd.Println(oneLine(args[0]), "is valid")
+			return nil
+		},
+	}
+}

@@ -1,0 +1,162 @@
+// Package config turns a TOML file, PABAL_* variables and flags into one checked Config. A flag overrides a
+// variable, which overrides the file. Every error is one line that names the place, the value and what is allowed.
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+)
+
+// The kinds of store.
+const (
+	Journal = "journal"
+	Memory  = "memory"
+)
+
+// DefaultData is the data directory unless a setting names another.
+const DefaultData = "pabal-data"
+
+// The variables that are not settings.
+const (
+	FileVariable = "PABAL_CONFIG"
+	URLVariable  = "PABAL_URL"
+)
+
+const (
+	variablePrefix = "PABAL_"
+	maxFileBytes   = 16 << 20
+)
+
+// Config is all that a server is told.
+type Config struct {
+	Data, Store       string
+	Listen            []string
+	MaxMessageBytes   int64
+	MemoryBudgetBytes int64
+	LogLevel          slog.Level
+	Journal           struct {
+		FileBytes              int64
+		InitialFiles, MaxFiles int // no maximum if zero
+	}
+}
+
+// Sources is where a Config comes from. Each part may be empty.
+type Sources struct {
+	File    string            // the file's name
+	Text    []byte            // its content; if nil, File is read
+	Environ []string          // as from os.Environ
+	Flags   map[string]string // by Setting.Name
+
+	// Embedded changes the defaults: one free port, and the memory store unless a data directory is named.
+	Embedded bool
+}
+
+// Load reads the sources.
+func (s Sources) Load() (*Config, error) {
+	c := &Config{}
+	for _, setting := range Settings {
+		_ = setting.set(c, setting.Default)
+	}
+	if s.Embedded {
+		c.Listen, c.Data, c.Store = []string{"127.0.0.1:0"}, "", ""
+	}
+	for _, read := range []func(*Config) error{s.readFile, s.readVariables, s.readFlags} {
+		if err := read(c); err != nil {
+			return nil, err
+		}
+	}
+	if c.Store == "" && c.Data == "" {
+		c.Store = Memory
+	}
+	c.Store, c.Data = cmp.Or(c.Store, Journal), cmp.Or(c.Data, DefaultData)
+	if j := c.Journal; j.MaxFiles > 0 && j.InitialFiles > j.MaxFiles {
+		return nil, fmt.Errorf("journal.initial_files (%d) cannot be above journal.max_files (%d)", j.InitialFiles, j.MaxFiles)
+	}
+	return c, nil
+}
+
+func (s Sources) content() ([]byte, error) {
+	if s.Text != nil || s.File == "" {
+		return s.Text, nil
+	}
+	file, err := os.Open(s.File)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+}
+
+func (s Sources) readFile(c *Config) error {
+	text, err := s.content()
+	if err != nil {
+		return fmt.Errorf("cannot read the configuration: %w", err)
+	}
+	if len(text) > maxFileBytes {
+		return fmt.Errorf("%s: a configuration may have at most %d MiB; is this the right file?", s.File, maxFileBytes>>20)
+	}
+	top, err := parse(s.File, text)
+	if err != nil {
+		return err
+	}
+	journal := top.section("journal")
+	for _, setting := range Settings {
+		if key, ok := strings.CutPrefix(setting.Name, "journal."); ok {
+			setting.read(c, journal, key)
+		} else {
+			setting.read(c, top, key)
+		}
+	}
+	top.finish()
+	journal.finish()
+	return top.doc.err()
+}
+
+func (s Setting) read(c *Config, t *table, key string) {
+	if list, ok := t.values[t.keys[key]].([]any); ok && s.List {
+		t.values[t.keys[key]] = fmt.Sprintln(list...)
+	}
+	if text, ok := t.scalar(key); ok {
+		t.check(key, s.apply(c, s.Name, text))
+	}
+}
+
+// readVariables refuses only those unknown names that are close to a known one, because others set PABAL_*
+// variables too: Kubernetes does, for a service called pabal.
+func (s Sources) readVariables(c *Config) error {
+	var known []string
+	for _, setting := range Settings {
+		known = append(known, setting.Variable())
+	}
+	known = append(known, FileVariable)
+	for _, pair := range s.Environ {
+		name, text, _ := strings.Cut(pair, "=")
+		if !strings.HasPrefix(name, variablePrefix) || name == FileVariable || text == "" {
+			continue
+		}
+		if i := slices.Index(known, name); i >= 0 {
+			if err := Settings[i].apply(c, name, text); err != nil {
+				return err
+			}
+		} else if near, edits := nearest(name, known); edits <= 2 || name == near+"_DIR" || name == near+"_FILE" {
+			return fmt.Errorf("unknown variable %q; did you mean %s?", name, near)
+		}
+	}
+	return nil
+}
+
+func (s Sources) readFlags(c *Config) error {
+	for _, setting := range Settings {
+		if text, ok := s.Flags[setting.Name]; ok {
+			if err := setting.apply(c, "--"+setting.Flag(), text); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

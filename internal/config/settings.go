@@ -1,0 +1,142 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/pabal-mq/pabal/internal/policy"
+)
+
+// Setting is a server setting, which the file, a variable or a flag may give.
+type Setting struct {
+	Name    string // in the file; a dot puts it in a section
+	Default string
+	Usage   string // for the flag; a word in backquotes names the value
+	List    bool   // it takes several values, separated by commas
+
+	set func(c *Config, text string) (allowed error)
+}
+
+// Settings lists every server setting.
+var Settings = []Setting{
+	{Name: "data", Default: DefaultData, Usage: "keep the journal in `DIR`", set: setData},
+	{Name: "store", Default: Journal, Usage: "the `KIND` of store: journal, or memory, which keeps nothing", set: setStore},
+	{
+		Name: "listen", Default: "127.0.0.1:5672,127.0.0.1:61616,127.0.0.1:15672", List: true,
+		Usage: "serve every protocol on `HOST:PORT`; may be repeated", set: setListen,
+	},
+	{
+		Name: "max_message_size", Default: "128MiB", Usage: "refuse messages larger than `SIZE`",
+		set: size("1KiB", "1GiB", func(c *Config) *int64 { return &c.MaxMessageBytes }),
+	},
+	{
+		Name: "memory_budget", Default: "64MiB", Usage: "keep at most `SIZE` of messages in memory",
+		set: size("1MiB", "1TiB", func(c *Config) *int64 { return &c.MemoryBudgetBytes }),
+	},
+	{Name: "log_level", Default: "info", Usage: "log from `LEVEL` up: debug, info, warn or error", set: setLogLevel},
+	{
+		Name: "journal.file_size", Default: "16MiB", Usage: "the `SIZE` of one journal file",
+		set: size("64KiB", "1GiB", func(c *Config) *int64 { return &c.Journal.FileBytes }),
+	},
+	{Name: "journal.initial_files", Default: "2", Usage: "make `N` journal files ready at the start", set: setInitialFiles},
+	{Name: "journal.max_files", Default: unlimited, Usage: "hold producers when the journal has `N` files", set: setMaxFiles},
+}
+
+const unlimited = "unlimited"
+
+// Flag returns the name of the setting's flag, without dashes in front.
+func (s Setting) Flag() string { return strings.NewReplacer(".", "-", "_", "-").Replace(s.Name) }
+
+// Variable returns the name of the setting's environment variable.
+func (s Setting) Variable() string {
+	return variablePrefix + strings.ToUpper(strings.ReplaceAll(s.Name, ".", "_"))
+}
+
+// apply sets the value, which the user gave under the name as.
+func (s Setting) apply(c *Config, as, text string) error {
+	text = strings.TrimSpace(text)
+	allowed := s.set(c, text)
+	if allowed == nil {
+		return nil
+	}
+	if scheme, _, isURL := strings.Cut(text, "://"); isURL { // the rest may hold a password
+		text = scheme + "://…"
+	}
+	return fmt.Errorf("%s cannot be %.64q: it must be %w", as, text, allowed)
+}
+
+func setData(c *Config, text string) error {
+	if c.Data = text; text == "" {
+		return errors.New("the path of a directory")
+	}
+	return nil
+}
+
+func setStore(c *Config, text string) error {
+	if c.Store = strings.ToLower(text); c.Store != Journal && c.Store != Memory {
+		return errors.New(`"journal" or "memory"`)
+	}
+	return nil
+}
+
+func setListen(c *Config, text string) error {
+	c.Listen = strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if len(c.Listen) == 0 || slices.ContainsFunc(c.Listen, badAddress) {
+		return errors.New(`HOST:PORT, such as "127.0.0.1:5672" or "[::1]:5672", or several of them`)
+	}
+	return nil
+}
+
+func badAddress(address string) bool {
+	_, port, _ := net.SplitHostPort(address)
+	_, err := strconv.ParseUint(port, 10, 16)
+	return err != nil
+}
+
+func setLogLevel(c *Config, text string) error {
+	if c.LogLevel.UnmarshalText([]byte(text)) != nil {
+		return errors.New(`"debug", "info", "warn" or "error"`)
+	}
+	return nil
+}
+
+func size(least, most string, field func(*Config) *int64) func(*Config, string) error {
+	low, _ := policy.ParseSize(least)
+	high, _ := policy.ParseSize(most)
+	return func(c *Config, text string) error {
+		n, ok := policy.ParseSize(text)
+		if !ok || n < low || n > high {
+			return fmt.Errorf("a size from %q to %q", least, most)
+		}
+		*field(c) = n
+		return nil
+	}
+}
+
+func setInitialFiles(c *Config, text string) error {
+	n, err := strconv.ParseUint(text, 10, 16)
+	if c.Journal.InitialFiles = int(n); err != nil || n == 0 {
+		return errors.New("a whole number from 1 to 65535")
+	}
+	return nil
+}
+
+func setMaxFiles(c *Config, text string) error {
+	if strings.EqualFold(text, unlimited) {
+		c.Journal.MaxFiles = 0
+		return nil
+	}
+	n, err := strconv.Atoi(text)
+	if c.Journal.MaxFiles = n; err != nil || n < minJournalFiles {
+		return fmt.Errorf(`a whole number of at least %d, or %q`, minJournalFiles, unlimited)
+	}
+	return nil
+}
+
+// minJournalFiles leaves a full journal the room that it needs to be drained and compacted.
+const minJournalFiles = 4

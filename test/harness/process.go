@@ -1,0 +1,111 @@
+package harness
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// Process is the real binary, running "pabal serve".
+type Process struct {
+	*site
+	file   string
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+var (
+	serving  = regexp.MustCompile(`msg=serving .*listen=(\S+) `)
+	reloaded = regexp.MustCompile(`msg="(reloaded|kept) the`)
+)
+
+// Spawn starts the binary, with a configuration file made of the given lines.
+func Spawn(t testing.TB, toml ...string) *Process {
+	t.Helper()
+	p := &Process{site: newSite(t), file: filepath.Join(t.TempDir(), "pabal.toml")}
+	p.configure(toml)
+	p.Start()
+	return p
+}
+
+func (p *Process) configure(toml []string) {
+	p.t.Helper()
+	check(p.t, "writing the configuration", os.WriteFile(p.file, []byte(strings.Join(toml, "\n")), 0o600))
+}
+
+// Start starts the binary again after Kill or Stop, and returns when it serves clients.
+func (p *Process) Start() {
+	p.t.Helper()
+	cmd := exec.Command(Binary(p.t), "serve", "--config", p.file, "--data", p.data, "--listen", p.addr)
+	cmd.Stdout, cmd.Stderr = &p.log, &p.log
+	exited, logged := make(chan struct{}), len(p.Log())
+	check(p.t, "starting the broker", cmd.Start())
+	go func() {
+		_ = cmd.Wait() // Stop looks at the exit status
+		close(exited)
+	}()
+	p.cmd, p.exited = cmd, exited
+	p.t.Cleanup(p.Kill)
+	p.addr = p.await(serving, logged)
+}
+
+// await returns the first group of the pattern, once the log matches it from an offset on.
+func (p *Process) await(pattern *regexp.Regexp, offset int) string {
+	p.t.Helper()
+	var match []string
+	Eventually(p.t, "the log to match "+pattern.String(), func() bool {
+		select {
+		case <-p.exited:
+			p.t.Fatalf("the broker ended: %v", p.cmd.ProcessState)
+		default:
+		}
+		match = pattern.FindStringSubmatch(p.Log()[offset:])
+		return match != nil
+	})
+	return match[1]
+}
+
+// Pid returns the id of the process.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
+// Kill ends the broker as kill -9 does.
+func (p *Process) Kill() {
+	_ = p.cmd.Process.Kill() // it may have ended already
+	<-p.exited
+}
+
+// Stop ends the broker with SIGTERM, and fails the test unless it stops cleanly.
+func (p *Process) Stop() {
+	p.t.Helper()
+	check(p.t, "stopping the broker", p.cmd.Process.Signal(syscall.SIGTERM))
+	select {
+	case <-p.exited:
+	case <-time.After(Patience):
+		_ = p.cmd.Process.Signal(syscall.SIGQUIT) // puts its goroutines in the log
+		<-p.exited
+	}
+	if !p.cmd.ProcessState.Success() {
+		p.t.Fatalf("the broker did not stop cleanly: %v", p.cmd.ProcessState)
+	}
+}
+
+// Restart stops the broker cleanly and starts it again.
+func (p *Process) Restart() {
+	p.t.Helper()
+	p.Stop()
+	p.Start()
+}
+
+// Reload replaces the configuration file and sends SIGHUP. It reports whether the broker accepted the file.
+func (p *Process) Reload(toml ...string) bool {
+	p.t.Helper()
+	p.configure(toml)
+	logged := len(p.Log())
+	check(p.t, "signalling the broker", p.cmd.Process.Signal(syscall.SIGHUP))
+	return p.await(reloaded, logged) == "reloaded"
+}
