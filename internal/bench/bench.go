@@ -5,10 +5,12 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -44,6 +46,8 @@ type Options struct {
 
 	// Progress, if set, is called a few times a second.
 	Progress func(sent, received int64)
+
+	quiet time.Duration // after this long without a delivery, the rest count as lost; patience if zero
 }
 
 type run struct {
@@ -108,6 +112,9 @@ func (r *run) watch() {
 
 // check ends the run at the first error.
 func (r *run) check(err error) {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = fmt.Errorf("the broker made no progress for %v; is a queue or its disk full?", patience)
+	}
 	if err != nil {
 		r.fail(err)
 	}
@@ -186,7 +193,7 @@ func connect[Client any](r *run, n int, prepare func(*conn) (Client, error)) []C
 // awaitDeliveries returns when all that was sent has arrived, or nothing has for too long.
 func (r *run) awaitDeliveries() {
 	received, changed := int64(0), time.Now()
-	for received < r.report.Sent && time.Since(changed) < patience && r.ctx.Err() == nil {
+	for received < r.report.Sent && time.Since(changed) < cmp.Or(r.quiet, patience) && r.ctx.Err() == nil {
 		time.Sleep(5 * time.Millisecond)
 		if n := r.ledger.received.Load(); n != received {
 			received, changed = n, time.Now()

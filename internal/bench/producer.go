@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -55,21 +54,29 @@ func (r *run) newProducer(c *conn) (*producer, error) {
 // run sends until sending ends or enough have been sent, and waits for the last confirms.
 func (p *producer) run(sending context.Context) error {
 	p.due = p.ledger.now()
-	for more := true; more || len(p.unconfirmed) > 0; {
-		more = more && sending.Err() == nil && p.fill()
-		if err := p.flush(); err != nil {
+	for sending.Err() == nil && p.fill() {
+		if err := p.pause(); err != nil {
 			return err
 		}
-		var err error
-		if pause := p.due - p.ledger.now(); !more || p.full() {
-			err = p.read(patience)
-		} else if pause > 0 {
-			if err = p.read(pause); errors.Is(err, os.ErrDeadlineExceeded) {
-				err = nil
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("waiting for confirms: %w", err)
+	}
+	err := p.flush()
+	for err == nil && len(p.unconfirmed) > 0 {
+		err = p.read(patience)
+	}
+	return err
+}
+
+// pause sends the batch, and reads confirms while the window is full or the next message is not due.
+func (p *producer) pause() error {
+	if err := p.flush(); err != nil {
+		return err
+	}
+	if p.full() {
+		return p.read(patience)
+	}
+	if early := p.due - p.ledger.now(); early > 0 {
+		if err := p.read(min(early, time.Second/10)); !errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
 		}
 	}
 	return nil
