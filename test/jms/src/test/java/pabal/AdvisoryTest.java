@@ -1,0 +1,88 @@
+package pabal;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertInstanceOf;
+import static pabal.support.Messages.receive;
+
+import jakarta.jms.JMSException;
+import jakarta.jms.MessageConsumer;
+import org.apache.activemq.ActiveMQConnection;
+import org.apache.activemq.advisory.AdvisorySupport;
+import org.apache.activemq.advisory.DestinationSource;
+import org.apache.activemq.command.ActiveMQDestination;
+import org.apache.activemq.command.ActiveMQMessage;
+import org.apache.activemq.command.ConnectionInfo;
+import org.apache.activemq.command.ConsumerInfo;
+import org.apache.activemq.command.RemoveInfo;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import pabal.support.Await;
+import pabal.support.JmsTest;
+
+/** The advisory topics for destinations, consumers and connections. */
+class AdvisoryTest extends JmsTest {
+    @Test
+    void destinationSourceListsExistingAndLaterDestinations() throws Exception {
+        send(queue("early"), "a");
+        DestinationSource source = connect().getDestinationSource();
+        Await.until("the existing queue is listed", () -> source.getQueues().contains(queue("early")));
+
+        send(queue("late"), "a");
+        consumer(topic);
+        Await.until("the new queue is listed", () -> source.getQueues().contains(queue("late")));
+        Await.until("the new topic is listed", () -> source.getTopics().contains(topic));
+
+        connect().destroyDestination(queue("early"));
+        Await.until("the destroyed queue is gone", () -> !source.getQueues().contains(queue("early")));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void consumersAreCounted(boolean onTopic) throws Exception {
+        ActiveMQDestination watched = onTopic ? topic : queue;
+        MessageConsumer advisories = consumer(AdvisorySupport.getConsumerAdvisoryTopic(watched));
+
+        MessageConsumer first = selecting(watched, "n > 1");
+        ConsumerInfo started = expectAdvisory(advisories, ConsumerInfo.class, 1);
+        assertEquals(watched, started.getDestination());
+        assertEquals("n > 1", started.getSelector());
+
+        consumer(watched);
+        expectAdvisory(advisories, ConsumerInfo.class, 2);
+
+        first.close();
+        assertEquals(started.getConsumerId(), expectAdvisory(advisories, RemoveInfo.class, 1).getObjectId());
+    }
+
+    @Test
+    void existingConsumersAreReplayed() throws Exception {
+        consumer(queue);
+        MessageConsumer advisories = consumer(AdvisorySupport.getConsumerAdvisoryTopic(queue));
+        var advisory = (ActiveMQMessage) receive(advisories);
+        assertEquals(queue, assertInstanceOf(ConsumerInfo.class, advisory.getDataStructure()).getDestination());
+    }
+
+    @Test
+    void connectionsAreAnnounced() throws Exception {
+        MessageConsumer advisories = consumer(AdvisorySupport.getConnectionAdvisoryTopic());
+        ActiveMQConnection connection = connect("jms.clientID=" + name);
+        Object id = connection.getConnectionInfo().getConnectionId();
+
+        Await.until("the connection is announced", () ->
+            next(advisories) instanceof ConnectionInfo info && name.equals(info.getClientId()));
+        connection.close();
+        Await.until("its end is announced", () ->
+            next(advisories) instanceof RemoveInfo info && id.equals(info.getObjectId()));
+    }
+
+    private static Object next(MessageConsumer advisories) throws JMSException {
+        return ((ActiveMQMessage) receive(advisories)).getDataStructure();
+    }
+
+    private static <T> T expectAdvisory(MessageConsumer advisories, Class<T> kind, int consumerCount) throws JMSException {
+        var advisory = (ActiveMQMessage) receive(advisories);
+        assertEquals(consumerCount, advisory.getObjectProperty("consumerCount"));
+        return assertInstanceOf(kind, advisory.getDataStructure());
+    }
+}

@@ -1,0 +1,129 @@
+package pabal;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static pabal.support.Messages.body;
+import static pabal.support.Messages.inNumericOrder;
+import static pabal.support.Messages.numbers;
+import static pabal.support.Messages.text;
+
+import jakarta.jms.Message;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.CountDownLatch;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import pabal.support.Await;
+import pabal.support.Container;
+import pabal.support.JmsTest;
+import pabal.support.Ledger;
+import pabal.support.PabalOnly;
+
+/** Message-driven beans on ActiveMQ's resource adapter, in Narayana's XA transactions. */
+class MessageDrivenBeanTest extends JmsTest {
+    private final Ledger ledger = new Ledger();
+
+    private Container container() throws Exception {
+        return closeLater(new Container(broker));
+    }
+
+    @Test
+    void twoSelectorsShareOneQueue() throws Exception {
+        Ledger large = new Ledger();
+        try (Container container = container()) {
+            container.deploy(queue, "n < 40", 15, (message, transaction) -> ledger.write(transaction, body(message)));
+            container.deploy(queue, "n >= 40", 1, (message, transaction) -> large.write(transaction, body(message)));
+            fill(queue, 80);
+            assertEquals(numbers(0, 40), inNumericOrder(ledger.await(40)));
+            assertEquals(numbers(40, 80), large.await(40));
+        }
+        expectQueue(queue);
+    }
+
+    @Test
+    void oneSessionHandlesOrdersInTurn() throws Exception {
+        fill(queue, 60);
+        try (Container container = container()) {
+            container.deploy(queue, null, 1, (message, transaction) -> ledger.write(transaction, body(message)));
+            assertEquals(numbers(0, 60), ledger.await(60));
+        }
+        expectQueue(queue);
+    }
+
+    @Test
+    void fifteenSessionsCommitOutOfOrder() throws Exception {
+        fill(queue, 15);
+        CountDownLatch together = new CountDownLatch(15);
+        try (Container container = container()) {
+            container.deploy(queue, null, 15, (message, transaction) -> {
+                together.countDown();
+                together.await();
+                ledger.await(14 - message.getIntProperty("n"));
+                ledger.write(transaction, body(message));
+            });
+            List<String> committed = new ArrayList<>(ledger.await(15));
+            Collections.reverse(committed);
+            assertEquals(numbers(0, 15), committed);
+        }
+        expectQueue(queue);
+    }
+
+    @Test
+    void rolledBackOrdersAreHandledOnce() throws Exception {
+        fill(queue, 100);
+        try (Container container = container()) {
+            container.deploy(queue, null, 15, (message, transaction) -> {
+                ledger.write(transaction, body(message));
+                if (message.getIntProperty("n") % 4 == 0 && !message.getJMSRedelivered()) {
+                    transaction.setRollbackOnly();
+                }
+            });
+            ledger.await(100);
+        }
+        expectQueue(queue);
+        assertEquals(numbers(0, 100), inNumericOrder(ledger.await(100)));
+    }
+
+    @Test
+    void orderThatAlwaysFailsIsDeadLettered() throws Exception {
+        Message poison = text("poison");
+        send(queue, poison);
+        container().deploy(queue, null, 15, (message, transaction) -> {
+            throw new IllegalArgumentException("cannot handle " + body(message));
+        });
+        assertEquals("poison", body(deadLetter(poison)));
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 15})
+    @PabalOnly
+    void brokerKilledBetweenPrepareAndCommit(int maxSessions) throws Exception {
+        useOwnBroker("");
+        fill(queue, 100);
+        CountDownLatch killed = new CountDownLatch(1);
+        try (Container container = container()) {
+            container.deploy(queue, null, maxSessions, (message, transaction) -> {
+                boolean fatal = message.getIntProperty("n") == 30;
+                ledger.write(transaction, body(message), () -> {
+                    if (fatal && killed.getCount() > 0) {
+                        broker.kill();
+                        killed.countDown();
+                    }
+                });
+            });
+            Await.until("the broker is killed", () -> killed.getCount() == 0);
+            crash();
+
+            assertFalse(container.inDoubt().isEmpty(), "the prepared branch was lost");
+            Await.until("no branch is in doubt", () -> {
+                container.recover();
+                return container.inDoubt().isEmpty();
+            });
+            ledger.await(100);
+        }
+        expectQueue(queue);
+        assertEquals(numbers(0, 100), inNumericOrder(ledger.await(100)));
+    }
+}

@@ -1,0 +1,111 @@
+package pabal;
+
+import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNotNull;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static pabal.support.Messages.body;
+import static pabal.support.Messages.deliveryCount;
+import static pabal.support.Messages.expect;
+import static pabal.support.Messages.text;
+
+import jakarta.jms.JMSException;
+import jakarta.jms.Message;
+import jakarta.jms.Session;
+import java.util.List;
+import org.apache.activemq.ActiveMQMessageConsumer;
+import org.apache.activemq.command.ActiveMQMessage;
+import org.apache.activemq.command.ActiveMQQueue;
+import org.junit.jupiter.api.Test;
+import pabal.support.Await;
+import pabal.support.JmsTest;
+import pabal.support.PabalOnly;
+import pabal.support.Relay;
+
+/** The broker's own retries. They follow a consumer that closes or is lost; after a rollback the client retries. */
+@PabalOnly
+class RetryTest extends JmsTest {
+    /** Receives the next message and closes without acknowledging it. */
+    private Message abandon(String body) throws JMSException {
+        try (Session session = session(CLIENT_ACKNOWLEDGE, PULL)) {
+            return expect(session.createConsumer(queue), body);
+        }
+    }
+
+    @Test
+    void delayGrowsWithEachFailure() throws Exception {
+        usePolicy("redelivery_delay = '300ms'", "redelivery_multiplier = 3");
+        send(queue, "a");
+        long start = System.currentTimeMillis();
+        abandon("a");
+        assertEquals(2, deliveryCount(abandon("a")));
+        assertEquals(3, deliveryCount(abandon("a")));
+        assertTrue(System.currentTimeMillis() - start >= 300 + 900);
+    }
+
+    @Test
+    void waitingMessageHoldsUpOnlyItsGroup() throws Exception {
+        usePolicy("redelivery_delay = '2s'");
+        send(queue, text("a1", "JMSXGroupID", "a"), text("a2", "JMSXGroupID", "a"), text("other"));
+        abandon("a1");
+        expect(consumer(queue), "other", "a1", "a2");
+    }
+
+    @Test
+    void lostConsumersUseUpTheDeliveryLimit() throws Exception {
+        usePolicy("delivery_limit = 2", "dead_letter_queue = '{queue}.dead'");
+        send(queue, "a");
+        Relay relay = closeLater(new Relay(broker));
+        for (int attempt = 1; attempt <= 2; attempt++) {
+            Session session = connectTo(relay.url() + "?" + PULL).createSession(false, CLIENT_ACKNOWLEDGE);
+            assertEquals(attempt, deliveryCount(expect(session.createConsumer(queue), "a")));
+            relay.cut();
+        }
+
+        var dead = (ActiveMQMessage) expect(consumer(queue("dead")), "a");
+        assertEquals(queue, dead.getOriginalDestination());
+        assertNotNull(dead.getStringProperty("dlqDeliveryFailureCause"));
+        expectQueue(queue);
+    }
+
+    @Test
+    void unseenPrefetchIsNoFailure() throws Exception {
+        usePolicy("delivery_limit = 1");
+        send(queue, "a");
+        try (var consumer = (ActiveMQMessageConsumer) consumer(queue)) {
+            Await.until("the message is prefetched", () -> consumer.getMessageSize() == 1);
+        }
+        expectQueue(queue, "a");
+    }
+
+    @Test
+    void failureCountSurvivesACrash() throws Exception {
+        usePolicy("delivery_limit = 3");
+        Message message = text("a");
+        send(queue, message);
+        abandon("a");
+        abandon("a");
+        assertEquals(List.of("a"), browse(queue));
+        send(queue("barrier"), "confirmed after the counts were written");
+        crash();
+
+        abandon("a");
+        assertEquals("a", body(deadLetter(message)));
+    }
+
+    @Test
+    void deadLetterWithNoRouteIsKept() throws Exception {
+        usePolicy("delivery_limit = 1", "dead_letter_exchange = 'missing'");
+        send(queue, "a");
+        abandon("a");
+        expect(consumer(new ActiveMQQueue("pabal.unrouted")), "a");
+    }
+
+    @Test
+    void consumerThatHoldsAMessageTooLongLosesIt() throws Exception {
+        usePolicy("consumer_timeout = '500ms'");
+        send(queue, "a");
+        expect(session(CLIENT_ACKNOWLEDGE, PULL).createConsumer(queue), "a");
+        assertTrue(expect(consumer(queue), "a").getJMSRedelivered());
+    }
+}

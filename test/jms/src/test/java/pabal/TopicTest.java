@@ -1,0 +1,184 @@
+package pabal;
+
+import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static pabal.support.Messages.expect;
+import static pabal.support.Messages.numbers;
+import static pabal.support.Messages.receive;
+import static pabal.support.Messages.text;
+
+import jakarta.jms.Connection;
+import jakarta.jms.InvalidClientIDException;
+import jakarta.jms.InvalidDestinationException;
+import jakarta.jms.JMSException;
+import jakarta.jms.MessageConsumer;
+import jakarta.jms.Session;
+import jakarta.jms.Topic;
+import java.util.List;
+import org.apache.activemq.command.ActiveMQTopic;
+import org.junit.jupiter.api.Test;
+import pabal.support.JmsTest;
+import pabal.support.PabalOnly;
+
+/** Publish and subscribe, with transient and durable subscriptions. */
+class TopicTest extends JmsTest {
+    private Connection identified() throws JMSException {
+        return connect("jms.clientID=" + name);
+    }
+
+    private MessageConsumer durable(Connection connection, Topic source, String selector) throws JMSException {
+        return session(connection).createDurableSubscriber(source, "audit", selector, false);
+    }
+
+    private void subscribeAndLeave(Topic source, String selector) throws JMSException {
+        try (Connection connection = identified()) {
+            durable(connection, source, selector);
+        }
+    }
+
+    @Test
+    void everySubscriberGetsWhatIsPublishedAfterItCame() throws Exception {
+        send(topic, "before");
+        MessageConsumer first = consumer(topic);
+        MessageConsumer second = consumer(topic);
+        fill(topic, 100);
+        assertEquals(numbers(0, 100), receive(first, 100));
+        assertEquals(numbers(0, 100), receive(second, 100));
+    }
+
+    @Test
+    void subscriberWithASmallPrefetchKeepsUp() throws Exception {
+        MessageConsumer subscriber = consumer(topic, "jms.prefetchPolicy.all=2");
+        fill(topic, 200);
+        assertEquals(numbers(0, 200), receive(subscriber, 200));
+    }
+
+    @Test
+    void wildcards() throws Exception {
+        MessageConsumer oneSegment = consumer(topic("*.seoul"));
+        MessageConsumer theRest = consumer(topic("kr.>"));
+        for (String suffix : List.of("kr", "jp.tokyo", "kr.seoul.gangnam", "kr.seoul")) {
+            send(topic(suffix), suffix);
+        }
+        assertEquals(topic("kr.seoul"), expect(oneSegment, "kr.seoul").getJMSDestination());
+        expect(theRest, "kr", "kr.seoul.gangnam", "kr.seoul");
+    }
+
+    @Test
+    void hashIsAnOrdinaryCharacter() throws Exception {
+        MessageConsumer subscriber = consumer(topic("#"));
+        send(topic("a"), "a");
+        expectNoMore(subscriber, topic("#"));
+    }
+
+    @Test
+    void listOfTopics() throws Exception {
+        MessageConsumer subscriber = consumer(new ActiveMQTopic(name + ".a," + name + ".b"));
+        send(topic("a"), "a");
+        send(topic("c"), "c");
+        send(topic("b"), "b");
+        expect(subscriber, "a", "b");
+    }
+
+    @Test
+    void noLocalSkipsTheOwnConnection() throws Exception {
+        Connection connection = connect();
+        MessageConsumer noLocal = session(connection).createConsumer(topic, null, true);
+        MessageConsumer ordinary = session(connection).createConsumer(topic);
+        session(connection).createProducer(topic).send(text("own"));
+
+        expectNoMore(noLocal, topic);
+        expect(ordinary, "own");
+    }
+
+    @Test
+    void clientIdIsUniqueWhileItsConnectionLasts() throws Exception {
+        Connection holder = identified();
+        assertThrows(InvalidClientIDException.class, this::identified);
+        holder.close();
+        assertEquals(name, identified().getClientID());
+    }
+
+    @Test
+    void durableSubscriptionCollectsWhileOffline() throws Exception {
+        subscribeAndLeave(topic, "n >= 100");
+        fill(topic, 500);
+        MessageConsumer subscriber = durable(identified(), topic, "n >= 100");
+        assertEquals(numbers(100, 500), receive(subscriber, 400));
+        expectNoMore(subscriber, topic, "n", 100);
+    }
+
+    @Test
+    void durableSubscriptionKeepsWhatWasNotAcknowledged() throws Exception {
+        try (Connection connection = identified()) {
+            MessageConsumer subscriber =
+                connection.createSession(false, CLIENT_ACKNOWLEDGE).createDurableSubscriber(topic, "audit");
+            send(topic, "a", "b");
+            expect(subscriber, "a").acknowledge();
+            expect(subscriber, "b");
+        }
+        assertTrue(expect(durable(identified(), topic, null), "b").getJMSRedelivered());
+    }
+
+    @Test
+    void changedSelectorStartsAfresh() throws Exception {
+        subscribeAndLeave(topic, "n >= 0");
+        fill(topic, 3);
+        expectNoMore(durable(identified(), topic, "n >= 1"), topic, "n", 1);
+    }
+
+    @Test
+    void changedTopicStartsAfresh() throws Exception {
+        subscribeAndLeave(topic("old"), null);
+        send(topic("old"), "before");
+        MessageConsumer subscriber = durable(identified(), topic("new"), null);
+        send(topic("old"), "after");
+        expectNoMore(subscriber, topic("new"));
+    }
+
+    @Test
+    void unsubscribeDropsTheBacklog() throws Exception {
+        subscribeAndLeave(topic, null);
+        send(topic, "before");
+        Connection connection = identified();
+        session(connection).unsubscribe("audit");
+        send(topic, "after");
+        expectNoMore(durable(connection, topic, null), topic);
+    }
+
+    @Test
+    void unknownSubscriptionCannotBeUnsubscribed() throws Exception {
+        Session session = session(identified());
+        assertThrows(InvalidDestinationException.class, () -> session.unsubscribe("audit"));
+    }
+
+    @Test
+    void activeSubscriptionCannotBeSharedOrUnsubscribed() throws Exception {
+        Connection connection = identified();
+        MessageConsumer subscriber = durable(connection, topic, null);
+        assertThrows(JMSException.class, () -> durable(connection, topic, null));
+        assertThrows(JMSException.class, () -> session(connection).unsubscribe("audit"));
+        expectNoMore(subscriber, topic);
+    }
+
+    @Test
+    void subscriptionNameBelongsToItsClientId() throws Exception {
+        subscribeAndLeave(topic, null);
+        send(topic, "a");
+        expectNoMore(durable(connect("jms.clientID=other" + name), topic, null), topic);
+        expect(durable(identified(), topic, null), "a");
+    }
+
+    @Test
+    @PabalOnly
+    void durableSubscriptionSurvivesACrash() throws Exception {
+        useOwnBroker("");
+        subscribeAndLeave(topic(">"), "n <> 1");
+        fill(topic("a"), 3);
+        crash();
+        fill(topic("b"), 2);
+        expect(durable(identified(), topic(">"), "n <> 1"), "0", "2", "0");
+    }
+}
