@@ -1,15 +1,6 @@
 package selector
 
-import (
-	"errors"
-	"regexp"
-	"regexp/syntax"
-	"strings"
-)
-
-// maxRegexBytes bounds the patterns of all the REGEX calls in a selector, since a counted repetition compiles to
-// up to a thousand times its length.
-const maxRegexBytes = 4 << 10
+import "strings"
 
 var namedConstants = map[string]term{
 	"TRUE":  {expression: constant(boolean(true)), class: booleans},
@@ -111,20 +102,4 @@ func (p *parser) named(name token) term {
 		p.fail(name.start, "the function %s is not supported; the only one is REGEX", quote(name.text))
 	}
 	return term{property(name.text), anything, name.start}
-}
-
-// regex reads the arguments of REGEX.
-func (p *parser) regex() expression {
-	start := p.token.start
-	pattern := p.stringLiteral()
-	if p.regexBytes += len(pattern); p.regexBytes > maxRegexBytes {
-		p.fail(start, "the REGEX patterns of a selector may have %d bytes in all; use IN for a list", maxRegexBytes)
-		return nil
-	}
-	compiled, err := regexp.Compile(pattern)
-	if invalid, ok := errors.AsType[*syntax.Error](err); ok {
-		p.fail(start, "expected a regular expression in RE2 syntax: %s: %s", invalid.Code, quote(invalid.Expr))
-		return nil
-	}
-	return &stringTest{p.enclosed(",").expression, compiled.MatchString, boolean(false)}
 }

@@ -43,9 +43,9 @@ type term struct {
 //	primary    = literal | name | REGEX "(" string "," or ")" | "(" or ")"
 type parser struct {
 	scanner
-	comparer   comparer
-	depth      int
-	regexBytes int
+	comparer  comparer
+	depth     int
+	regexSize int // of the REGEX patterns so far
 }
 
 func parse(source string) (expression, *Error) {
@@ -107,7 +107,7 @@ func (p *parser) as(wanted class, t term) expression {
 	return t.expression
 }
 
-// descend counts a level of nesting. The caller restores the depth.
+// descend counts a level of nesting.
 func (p *parser) descend() {
 	if p.depth++; p.depth > maxDepth {
 		p.fail(p.token.start, "nested more than %d deep; a list of AND or OR needs no parentheses", maxDepth)
@@ -130,17 +130,18 @@ func (p *parser) junction(word string, operand func() term) term {
 }
 
 func (p *parser) equality() term {
-	left, depth := p.relation(), p.depth
-	for p.at("=", "<>", "IS") {
+	left := p.relation()
+	for chained := false; p.at("=", "<>", "IS"); chained = true {
+		if chained { // a = b = c deepens all that was read before it, so this level is never given back
+			p.descend()
+		}
 		if operator := p.take().text; operator == "IS" {
 			left.expression = p.nullTest(left)
 		} else {
 			left.expression = &comparison{p.comparer, equalities[operator], p.notNull(left), p.notNull(p.relation())}
 		}
 		left.class = booleans
-		p.descend()
 	}
-	p.depth = depth
 	return left
 }
 
