@@ -25,7 +25,9 @@ func TestExamples(t *testing.T) {
 	for _, example := range []string{"work-queue", "virtual-topic", "selector-mdb"} {
 		t.Run(example, func(t *testing.T) {
 			command, want := readme(t, example)
-			run := exec.CommandContext(t.Context(), command[0], append(command[1:], "-Durl=tcp://"+harness.Spawn(t).Addr())...)
+			// TomEE logs an error about a URL with a numeric host.
+			url := "tcp://" + strings.Replace(harness.Spawn(t).Addr(), "127.0.0.1", "localhost", 1)
+			run := exec.CommandContext(t.Context(), command[0], append(command[1:], "-Durl="+url)...)
 			run.Dir = example
 			got, err := run.CombinedOutput()
 			if err != nil || !slices.Equal(lines(string(got)), lines(want)) {

@@ -13,12 +13,17 @@ import (
 
 var allPassed = regexp.MustCompile(`(?m)Tests run: [1-9]\d*, Failures: 0, Errors: 0, Skipped: 0$`)
 
-func TestJakartaClient6(t *testing.T) { maven(t) }
+func TestJakartaClient6(t *testing.T) {
+	t.Parallel()
+	maven(t)
+}
 
-func TestJavaxClient5(t *testing.T) { maven(t, "-Pjavax") }
+func TestJavaxClient5(t *testing.T) {
+	t.Parallel()
+	maven(t, "-Pjavax")
+}
 
 func maven(t *testing.T, options ...string) {
-	t.Parallel()
 	args := []string{"--batch-mode", "--no-transfer-progress", "test", "-Dpabal.binary=" + harness.Binary(t)}
 	output, err := exec.CommandContext(t.Context(), "mvn", append(args, options...)...).CombinedOutput()
 	summary := allPassed.Find(output)

@@ -16,6 +16,7 @@
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
+    <excludedGroups>long</excludedGroups>
     <namespace>jakarta</namespace>
     <activemq.version>6.3.1</activemq.version>
     <narayana.version>7.3.4.Final</narayana.version>

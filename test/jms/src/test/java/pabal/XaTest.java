@@ -13,6 +13,7 @@ import static javax.transaction.xa.XAResource.XA_RDONLY;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static pabal.support.Messages.expect;
@@ -29,7 +30,9 @@ import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
 import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.apache.activemq.command.XATransactionId;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.function.Executable;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -195,6 +198,25 @@ class XaTest extends JmsTest {
         crash();
         assertEquals(identity, connect().getResourceManagerId());
         assertNotEquals(other, identity);
+    }
+
+    /** The broker's clock is the subject here, so the wait is real. */
+    @Test
+    @Tag("long")
+    @Timeout(1100)
+    void nothingCutsOffATransactionOf960Seconds() throws Exception {
+        Participant participant = new Participant();
+        send(queue, "order");
+        participant.resource.start(xid, TMNOFLAGS);
+        MessageConsumer consumer = participant.session.createConsumer(queue);
+        expect(consumer, "order");
+        participant.send("receipt");
+        assertNull(consumer.receive(961_000));
+        consumer.close();
+        participant.resource.end(xid, TMSUCCESS);
+
+        participant.prepare().resource.commit(xid, false);
+        expectCommitted();
     }
 
     @Test
