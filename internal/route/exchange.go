@@ -41,7 +41,6 @@ type Binding[Q comparable] struct {
 type Exchange[Q comparable] struct {
 	kind      Kind
 	alternate atomic.Pointer[Exchange[Q]]
-	holder    atomic.Pointer[Q]
 
 	keyless  node[Q] // holds the bindings of a fanout or a headers exchange
 	literals node[Q] // has a child for each whole key that is no pattern
@@ -57,17 +56,6 @@ func NewExchange[Q comparable](kind Kind) *Exchange[Q] {
 
 // SetAlternate names the exchange that gets the messages which no binding of e accepts; nil for none.
 func (e *Exchange[Q]) SetAlternate(alternate *Exchange[Q]) { e.alternate.Store(alternate) }
-
-// SetHolder names the queue that gets, in place of e's bindings, the messages that have a delivery time; the
-// zero Q for none.
-func (e *Exchange[Q]) SetHolder(holder Q) {
-	var none Q
-	if holder == none {
-		e.holder.Store(nil)
-		return
-	}
-	e.holder.Store(&holder)
-}
 
 // Bind adds b, unless that very pointer is bound to e already.
 func (e *Exchange[Q]) Bind(b *Binding[Q]) {

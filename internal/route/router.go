@@ -30,12 +30,6 @@ func (r *Router[Q]) Route(e *Exchange[Q], m *message.Message, out []Q) []Q {
 // visit follows the bindings of one exchange. As in RabbitMQ, a binding to another exchange keeps the message
 // from the alternate exchange even if it leads to no queue in the end.
 func (r *Router[Q]) visit(e *Exchange[Q], m *message.Message) {
-	if m.DeliverAt != 0 {
-		if holder := e.holder.Load(); holder != nil {
-			r.queues.add(*holder)
-			return
-		}
-	}
 	if r.match(e, m) {
 		return
 	}

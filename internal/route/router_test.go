@@ -78,15 +78,6 @@ func TestAlternate(t *testing.T) {
 	expect(t, routeKey(e, "b"), "")
 }
 
-func TestHolderAloneGetsDelayedMessages(t *testing.T) {
-	e, delayed := exchange(Fanout, to("", "1")), &message.Message{DeliverAt: 1}
-	e.SetHolder("holder")
-	expect(t, routed(&Router[string]{}, e, delayed), "holder")
-	expect(t, routeKey(e, ""), "1")
-	e.SetHolder("")
-	expect(t, routed(&Router[string]{}, e, delayed), "1")
-}
-
 func TestRouteSkipsQueuesAlreadyListed(t *testing.T) {
 	var r Router[string]
 	got := r.Route(exchange(Fanout, to("", "1"), to("", "2")), &message.Message{}, []string{"2", "0"})
