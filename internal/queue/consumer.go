@@ -1,0 +1,234 @@
+package queue
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/selector"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// Sink is where a consumer's messages go. Its methods are called under the queue's lock.
+type Sink interface {
+	// Take accepts a message, whose entry is then out until it is settled. After a refusal the sink is offered
+	// nothing until it calls Resume.
+	Take(Offer) bool
+
+	// End says that no more will come: the queue was deleted, or a browser has seen it all.
+	End()
+}
+
+// Offer is a message for a sink.
+type Offer struct {
+	Entry        *Entry // nil from a browser
+	Message      *message.Message
+	Expires      message.Time
+	Redelivered  bool
+	Failures     uint32
+	FirstOfGroup bool
+	Now          message.Time
+	Timeout      time.Duration // the queue's consumer timeout
+}
+
+// ConsumerConfig is what a consumer asks for.
+type ConsumerConfig struct {
+	Selector  *selector.Selector
+	Priority  int  // a consumer is served only when those of higher priority can take no more
+	Exclusive bool // while there are such consumers, one of them gets everything
+	Sole      bool // no other consumer may attach
+	Passing   bool // it fetches a message and leaves, and none of the rules about consumers apply to it
+}
+
+// The reasons why a consumer cannot attach.
+var (
+	ErrSole         = errors.New("it is in exclusive use")
+	ErrMaxConsumers = errors.New("it has as many consumers as its max_consumers allows")
+)
+
+// Consumer is a sink's attachment to a queue.
+type Consumer struct {
+	q    *Queue
+	sink Sink
+	ConsumerConfig
+
+	// Guarded by the queue's lock.
+	refused bool // by its sink
+	capped  bool // by max_pending
+	inTurn  bool
+	closed  bool
+	pending int64
+	marks   []mark
+	need    need
+
+	drained      func()
+	drainedAfter store.Seq
+}
+
+// mark is how far a consumer has looked into a lane and found nothing that it may take.
+type mark struct {
+	window  store.Seq // among the ready entries
+	backlog store.Seq
+}
+
+// need is what the worker has to read before a consumer can go on. Its lane is nil if there is nothing.
+type need struct {
+	lane *lane
+	cold store.Seq // the ready entry that has no body; zero for more of the backlog
+}
+
+func (c *Consumer) mark(l *lane) *mark {
+	for len(c.marks) <= l.index {
+		c.marks = append(c.marks, mark{})
+	}
+	return &c.marks[l.index]
+}
+
+// reach returns the sequence up to which no entry that the consumer may take is left in a lane's backlog.
+func (c *Consumer) reach(l *lane) store.Seq { return max(l.horizon, c.mark(l).backlog) }
+
+// Attach adds a consumer, which is offered nothing until it calls Resume.
+func (q *Queue) Attach(sink Sink, config ConsumerConfig) (*Consumer, error) {
+	q.lock()
+	defer q.unlock()
+	others, limit := q.consumerCount(), q.Settings().MaxConsumers
+	switch {
+	case q.stopped:
+		return nil, ErrDeleted
+	case config.Passing:
+	case others > 0 && (config.Sole || slices.ContainsFunc(q.consumers, func(c *Consumer) bool { return c.Sole })):
+		return nil, ErrSole
+	case limit != policy.Unlimited && int64(others) >= limit:
+		return nil, ErrMaxConsumers
+	}
+	c := &Consumer{q: q, sink: sink, ConsumerConfig: config, refused: true}
+	q.consumers = append(q.consumers, c)
+	q.elect()
+	return c, nil
+}
+
+func (q *Queue) consumerCount() (n int) {
+	for _, c := range q.consumers {
+		if !c.Passing {
+			n++
+		}
+	}
+	return n
+}
+
+// Wanted says whether a consumer is attached whose selector matches a message.
+func (q *Queue) Wanted(m *message.Message) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.ContainsFunc(q.consumers, func(c *Consumer) bool { return c.Selector.Matches(m, q.shared.Codecs) })
+}
+
+// Resume says that the sink may take more.
+func (c *Consumer) Resume() {
+	c.q.lock()
+	defer c.q.unlock()
+	c.refused = false
+	c.q.review(c)
+}
+
+// Drain calls done, under the queue's lock, as soon as the queue has nothing more for the consumer, at any
+// depth. It replaces an earlier call that has not been answered.
+func (c *Consumer) Drain(done func()) {
+	q := c.q
+	q.lock()
+	defer q.unlock()
+	if c.closed {
+		done()
+		return
+	}
+	if c.drained == nil {
+		q.draining = append(q.draining, c)
+	}
+	c.drained, c.drainedAfter = done, q.arrivals.last()
+}
+
+func (q *Queue) finishDrains() {
+	q.draining = slices.DeleteFunc(q.draining, func(c *Consumer) bool {
+		if !c.closed && (c.refused || c.inTurn && c.need.lane != nil || q.arrivals.first() <= c.drainedAfter) {
+			return false
+		}
+		c.drained()
+		c.drained = nil
+		return true
+	})
+}
+
+// Pause offers the consumer nothing more, but keeps its place: no other takes over its groups or its exclusive
+// use. That lets its entries go back in order before it closes.
+func (c *Consumer) Pause() {
+	c.q.lock()
+	defer c.q.unlock()
+	c.refused = true
+	c.q.review(c)
+}
+
+// Close detaches the consumer. The entries that it has taken stay out until they are settled.
+func (c *Consumer) Close() {
+	q := c.q
+	q.lock()
+	defer q.unlock()
+	if c.closed {
+		return
+	}
+	c.closed, q.usedAt = true, q.now
+	q.consumers = slices.DeleteFunc(q.consumers, func(other *Consumer) bool { return other == c })
+	q.review(c)
+	q.disown(c)
+	if q.active == c {
+		q.active = nil
+		q.elect()
+	}
+	if len(q.consumers) == 0 && !c.Passing {
+		q.shed()
+	}
+}
+
+// elect chooses the one consumer that is served, if there is to be only one. It keeps that role while it stays.
+func (q *Queue) elect() {
+	single := q.Settings().SingleActive
+	if q.active != nil && !single && !q.active.Exclusive {
+		q.active = nil
+	}
+	if q.active == nil {
+		for _, c := range q.consumers {
+			if !c.Passing && (single || c.Exclusive) && (q.active == nil || c.Priority > q.active.Priority) {
+				q.active = c
+			}
+		}
+	}
+	for _, c := range q.consumers {
+		q.review(c)
+	}
+}
+
+// review puts a consumer into the turns or takes it out, as its state requires.
+func (q *Queue) review(c *Consumer) {
+	switch s := q.Settings(); {
+	case s.MaxPending == policy.Unlimited:
+		c.capped = false
+	case c.pending >= s.MaxPending:
+		c.capped = true
+	case float64(c.pending) <= float64(s.MaxPending)*s.ResumeFactor:
+		c.capped = false
+	}
+	served := !c.closed && !c.refused && !c.capped && (q.active == nil || q.active == c || c.Passing)
+	switch {
+	case served && !c.inTurn:
+		i := 0
+		for i < len(q.turns) && q.turns[i].Priority >= c.Priority {
+			i++
+		}
+		q.turns = slices.Insert(q.turns, i, c)
+	case !served && c.inTurn:
+		i := slices.Index(q.turns, c)
+		q.turns = slices.Delete(q.turns, i, i+1)
+	}
+	c.inTurn = served
+}

@@ -1,0 +1,174 @@
+package queue
+
+import (
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// dispatch serves the consumers in turn, until none can take anything more.
+func (q *Queue) dispatch() {
+	for i := 0; i < len(q.turns); {
+		c := q.turns[i]
+		e := q.next(c)
+		switch {
+		case e == nil && q.waiting().count == 0:
+			q.clearNeeds()
+			i = len(q.turns)
+		case e == nil:
+			i++
+		case q.deliver(c, e):
+			q.endTurn(i)
+			q.review(c)
+			if q.worker.rewound {
+				i, q.worker.rewound = 0, false
+			}
+		default:
+			c.refused = true
+			q.review(c)
+		}
+	}
+	q.arrivals.fresh = 0
+}
+
+// endTurn moves the consumer at i behind the others of its priority.
+func (q *Queue) endTurn(i int) {
+	c := q.turns[i]
+	for ; i+1 < len(q.turns) && q.turns[i+1].Priority == c.Priority; i++ {
+		q.turns[i] = q.turns[i+1]
+	}
+	q.turns[i] = c
+}
+
+// next returns the first entry that a consumer may take. If there is none, c.need says whether something has to
+// be read first: a consumer never passes an entry that it has not examined.
+func (q *Queue) next(c *Consumer) *Entry {
+	c.need = need{}
+	for _, l := range q.lanes {
+		if l.ready.len == 0 && l.backlog.count == 0 {
+			continue
+		}
+		mark, reach := c.mark(l), c.reach(l)
+		for e := l.ready.after(mark.window); e != nil && e.Seq <= reach; e = l.ready.after(mark.window) {
+			if reason := q.spent(e); reason != 0 {
+				q.take(e)
+				q.discard(e, reason, "")
+				continue
+			}
+			if e.msg == nil {
+				q.setNeed(c, need{lane: l, cold: e.Seq})
+				return nil
+			}
+			if c.Selector.Matches(e.msg, q.shared.Codecs) && q.groupAllows(c, e.Seq, e.msg) {
+				return e
+			}
+			mark.window = e.Seq
+			if q.spareMemory() < -2*pageBytes {
+				q.cool(e)
+			}
+		}
+		if l.backlog.count > 0 && reach < l.top {
+			q.setNeed(c, need{lane: l})
+			return nil
+		}
+	}
+	return nil
+}
+
+// spent returns the reason why an entry may no longer be delivered, or zero. One with no time to live at all has
+// its one chance as it is revealed.
+func (q *Queue) spent(e *Entry) message.Reason {
+	if e.At != 0 && e.At <= q.now {
+		if fresh := q.arrivals.fresh; fresh == 0 || e.Seq < fresh || e.msg == nil || e.At != e.msg.Arrived {
+			return message.Expired
+		}
+	}
+	if e.Failures > 0 {
+		if limit := q.Settings().DeliveryLimit; limit != policy.Unlimited && int64(e.Failures) >= limit {
+			return message.DeliveryLimit
+		}
+	}
+	return 0
+}
+
+func (q *Queue) offer(e *Entry, m *message.Message) Offer {
+	return Offer{
+		Message: m, Expires: e.At, Failures: e.Failures,
+		Redelivered: e.Delivered || e.Seq < q.shared.Suspect,
+	}
+}
+
+// deliver offers a ready entry to a consumer's sink.
+func (q *Queue) deliver(c *Consumer, e *Entry) bool {
+	m := e.msg
+	o := q.offer(e, m)
+	o.Entry, o.Now, o.Timeout = e, q.now, q.Settings().ConsumerTimeout
+	grouped := m.Extra != nil && m.Extra.Group != ""
+	o.FirstOfGroup = grouped && !q.owns(c, m.Extra.Group)
+	if !c.sink.Take(o) {
+		return false
+	}
+	c.pending++
+	q.take(e)
+	q.cool(e)
+	if grouped {
+		q.assign(c, e, m.Extra)
+	}
+	return true
+}
+
+// enter makes an entry resident that has just been revealed or paged in.
+func (q *Queue) enter(e *Entry) {
+	if e.NotBefore > q.now {
+		if group := e.msg.Extras().Group; group != "" {
+			q.join(e, group)
+		}
+	}
+	key := q.valueKey(e.msg)
+	q.requeue(e)
+	if key != "" {
+		q.setValue(key, e)
+	}
+	if q.Settings().LastValueKey != "" && q.spareMemory() < 0 {
+		q.cool(e)
+	}
+}
+
+// requeue puts an entry that is in no list among the ready ones, or parks it until its time.
+func (q *Queue) requeue(e *Entry) {
+	if e.NotBefore > q.now {
+		q.park(e)
+		return
+	}
+	e.state = ready
+	q.resident.add(e)
+	q.lane(e.Lane).ready.insert(e)
+	q.timers.noteReady(e.At)
+	q.leaveGroup(e)
+}
+
+// take removes a ready entry from its lane. It is then out.
+func (q *Queue) take(e *Entry) {
+	q.lane(e.Lane).ready.remove(e)
+	q.resident.remove(e)
+	q.markOut(e)
+}
+
+func (q *Queue) markOut(e *Entry) {
+	e.state = out
+	q.out++
+}
+
+// rewind makes the consumers look again at the ready entries from seq on, and with backlog at that too.
+func (q *Queue) rewind(seq store.Seq, backlog bool) {
+	q.worker.rewound = true
+	for _, c := range q.consumers {
+		for i := range c.marks {
+			m := &c.marks[i]
+			m.window = min(m.window, seq-1)
+			if backlog {
+				m.backlog = min(m.backlog, seq-1)
+			}
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package queue
+
+import (
+	"math"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+const maxSeq = store.Seq(math.MaxUint64)
+
+// Home says what holds an entry's message when memory does not.
+type Home uint8
+
+// The homes. The first two index Shared.Stores.
+const (
+	Durable Home = iota
+	Spilled
+	Memory // nothing: the message stays in memory until it is settled
+)
+
+type state uint8
+
+const (
+	arriving state = iota
+	written        // it waits to be revealed behind one that is still arriving
+	ready
+	parked // it waits for its redelivery delay
+	out
+	gone
+)
+
+// Entry is a resident entry. Outside the package, its Seq, Lane, At, Size and Home may be read at any time,
+// and its Attempts while it is out.
+type Entry struct {
+	store.Entry
+	Home Home
+
+	state state
+	msg   *message.Message // nil when the entry is cold: the body is only in its home
+	ties  *ties            // nil for most entries
+}
+
+// ties is the part of an entry that few have.
+type ties struct {
+	group    *group // while the entry is out or parked
+	key      string // its last-value key
+	replaced bool   // a later value came while it was not ready
+	staged   *Staged
+}
+
+func (e *Entry) tied() *ties {
+	if e.ties == nil {
+		e.ties = &ties{}
+	}
+	return e.ties
+}
+
+// total counts entries and the bytes of their bodies.
+type total struct{ count, bytes int64 }
+
+func (t *total) add(e *Entry)    { t.count++; t.bytes += int64(e.Size) }
+func (t *total) remove(e *Entry) { t.count--; t.bytes -= int64(e.Size) }
+
+func (t total) plus(u total) total { return total{t.count + u.count, t.bytes + u.bytes} }
+
+// Writes is a batch in the making for each store. A nil one is empty.
+type Writes [2]*store.Batch
+
+// To returns the batch for a home other than Memory.
+func (w *Writes) To(h Home) *store.Batch {
+	if w[h] == nil {
+		w[h] = &store.Batch{}
+	}
+	return w[h]
+}
+
+// Settle adds the record that removes an entry of a queue from its home.
+func (w *Writes) Settle(id store.QueueID, e *Entry) {
+	if e.Home == Memory {
+		return
+	}
+	b := w.To(e.Home)
+	n := len(b.Settles)
+	if n == 0 || b.Settles[n-1].Queue != id || b.Settles[n-1].Lane != e.Lane {
+		b.Settles = append(b.Settles, store.Settle{Queue: id, Lane: e.Lane})
+		n++
+	}
+	b.Settles[n-1].Seqs = append(b.Settles[n-1].Seqs, e.Seq)
+}

@@ -1,0 +1,110 @@
+package queue
+
+import (
+	"maps"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// maxGroups bounds the groups whose consumer a queue remembers. Past it, those with nothing out are forgotten.
+const maxGroups = 100_000
+
+// group keeps the messages of one name in order: they go to one consumer, and wait while one of them is parked.
+// It passes to another consumer only when none of its entries is out.
+type group struct {
+	owner   *Consumer
+	members int       // its entries that are out or parked
+	parked  int       // of those
+	skipped store.Seq // the first entry that a consumer passed over because of the group, or zero
+}
+
+// groupAllows says whether a message's group lets a consumer have it, and notes a refusal.
+func (q *Queue) groupAllows(c *Consumer, seq store.Seq, m *message.Message) bool {
+	if m.Extra == nil {
+		return true
+	}
+	g := q.groups[m.Extra.Group]
+	if g == nil || g.parked == 0 && (g.owner == c || g.owner == nil && g.members == 0) {
+		return true
+	}
+	if g.skipped == 0 || seq < g.skipped {
+		g.skipped = seq
+	}
+	return false
+}
+
+func (q *Queue) owns(c *Consumer, name string) bool {
+	g := q.groups[name]
+	return g != nil && g.owner == c
+}
+
+// join counts an entry as a member of its group.
+func (q *Queue) join(e *Entry, name string) *group {
+	g := q.groups[name]
+	if g == nil {
+		q.forgetGroups()
+		g = &group{}
+		q.groups[name] = g
+	}
+	g.members++
+	e.tied().group = g
+	return g
+}
+
+// forgetGroups makes room for one more group. It looks only now and then, in case all of them are busy.
+func (q *Queue) forgetGroups() {
+	if q.groups == nil {
+		q.groups = map[string]*group{}
+	}
+	if n := len(q.groups); n == 0 || n%maxGroups != 0 {
+		return
+	}
+	maps.DeleteFunc(q.groups, func(_ string, g *group) bool {
+		if g.members == 0 && len(q.groups) > maxGroups/2 {
+			q.reopen(g)
+			return true
+		}
+		return false
+	})
+}
+
+// assign gives an entry's group to the consumer that has taken the entry.
+func (q *Queue) assign(c *Consumer, e *Entry, extra *message.Extra) {
+	g := q.join(e, extra.Group)
+	g.owner = c
+	if extra.EndsGroup {
+		delete(q.groups, extra.Group)
+		q.reopen(g)
+	}
+}
+
+// leaveGroup undoes join, if the entry is a member of a group.
+func (q *Queue) leaveGroup(e *Entry) {
+	if e.ties == nil || e.ties.group == nil {
+		return
+	}
+	g := e.ties.group
+	e.ties.group = nil
+	if g.members--; g.members == 0 && g.owner == nil {
+		q.reopen(g)
+	}
+}
+
+// disown frees the groups of a consumer that has left.
+func (q *Queue) disown(c *Consumer) {
+	for _, g := range q.groups {
+		if g.owner == c {
+			g.owner = nil
+			q.reopen(g)
+		}
+	}
+}
+
+// reopen makes consumers look again at what they passed over because of a group.
+func (q *Queue) reopen(g *group) {
+	if g.skipped != 0 {
+		q.rewind(g.skipped, true)
+		g.skipped = 0
+	}
+}

@@ -1,0 +1,67 @@
+package queue
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/message"
+)
+
+// A last-value queue keeps all its entries resident, though not their bodies, so that a new value finds the one
+// it replaces. The worker pages in whatever backlog it has, which also rebuilds the index after a restart.
+
+// valueKey returns a message's last-value key, or "".
+func (q *Queue) valueKey(m *message.Message) string {
+	name := q.Settings().LastValueKey
+	if name == "" || m == nil {
+		return ""
+	}
+	if value, ok := q.shared.Codecs.Property(m, name); ok && value != nil {
+		return fmt.Sprint(value)
+	}
+	return ""
+}
+
+// setValue indexes a resident entry, and of two with one key drops the earlier.
+func (q *Queue) setValue(key string, e *Entry) {
+	if q.values == nil {
+		q.values = map[string]*Entry{}
+	}
+	old := q.values[key]
+	if old != nil && old.Seq > e.Seq {
+		old, e = e, old
+	}
+	q.values[key] = e
+	e.tied().key = key
+	switch {
+	case old == nil:
+	case old.state == ready:
+		q.take(old)
+		q.replace(old)
+	default:
+		old.tied().replaced = true
+	}
+}
+
+func (q *Queue) replace(e *Entry) {
+	q.counters.Replaced++
+	q.remove(e)
+}
+
+func (q *Queue) forgetValue(e *Entry) {
+	if e.ties != nil && q.values[e.ties.key] == e {
+		delete(q.values, e.ties.key)
+	}
+}
+
+// reindexValues starts the index afresh, under a new key, from the bodies that are in memory.
+func (q *Queue) reindexValues() {
+	q.values = nil
+	for _, l := range q.lanes {
+		for _, e := range slices.Collect(l.ready.from(0)) {
+			if key := q.valueKey(e.msg); key != "" {
+				q.setValue(key, e)
+			}
+		}
+	}
+}

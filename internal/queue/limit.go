@@ -1,0 +1,90 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+)
+
+func exceeds(s *policy.Settings, t total) bool {
+	return s.MaxMessages != policy.Unlimited && t.count > s.MaxMessages ||
+		s.MaxBytes != policy.Unlimited && t.bytes > s.MaxBytes
+}
+
+func limited(s *policy.Settings) bool {
+	return s.MaxMessages != policy.Unlimited || s.MaxBytes != policy.Unlimited
+}
+
+// refuses says whether the queue refuses more entries, and counts them if so.
+func (q *Queue) refuses(more total) bool {
+	s := q.Settings()
+	if !limited(s) || s.Overflow != policy.Refuse && s.Overflow != policy.RefuseDeadLetter ||
+		!exceeds(s, q.load().plus(more)) {
+		return false
+	}
+	q.counters.Refused += more.count
+	return true
+}
+
+// Refuses says whether the queue would refuse a transaction's messages. They are counted as refused if so.
+func (q *Queue) Refuses(s *Staged) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.refuses(s.total())
+}
+
+// Gate returns nil if a producer may send a body of some size now. Otherwise it returns a channel that is closed
+// when it is worth asking again, and whether it is the queue's limit that holds the producer.
+func (q *Queue) Gate(size int) (retry <-chan struct{}, full bool) {
+	if q.Settings().Overflow != policy.Block && !q.swamped.Load() {
+		return nil, false
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.stopped || !q.holdsBack(size) {
+		return nil, false
+	}
+	if q.gate == nil {
+		q.gate = make(chan struct{})
+	}
+	return q.gate, !q.swamped.Load()
+}
+
+// holdsBack lets a body that is larger than the limit into an empty queue, since it would wait for ever.
+func (q *Queue) holdsBack(size int) bool {
+	s, load := q.Settings(), q.load()
+	return q.swamped.Load() || s.Overflow == policy.Block && load.count > 0 && exceeds(s, load.plus(total{1, int64(size)}))
+}
+
+func (q *Queue) openGate() {
+	if q.gate != nil {
+		close(q.gate)
+		q.gate = nil
+	}
+}
+
+// oldest returns the lane from which the queue has to drop an entry, if it has to: that of the lowest priority.
+func (q *Queue) oldest() *lane {
+	if s := q.Settings(); s.Overflow != policy.DropOldest || !limited(s) || !exceeds(s, q.waiting()) {
+		return nil
+	}
+	for _, l := range slices.Backward(q.lanes) {
+		if l.ready.len > 0 || l.backlog.count > 0 {
+			return l
+		}
+	}
+	return nil
+}
+
+// trim drops entries until the queue is within its limit, or the next one has to be paged in first.
+func (q *Queue) trim() {
+	for l := q.oldest(); l != nil && !q.swamped.Load(); l = q.oldest() {
+		e := l.ready.after(0)
+		if e == nil || e.Seq > l.horizon {
+			return
+		}
+		q.take(e)
+		q.discard(e, message.OverLimit, "")
+	}
+}

@@ -1,0 +1,195 @@
+package queue
+
+import (
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+func (q *Queue) setNeed(c *Consumer, n need) {
+	c.need = n
+	q.worker.needed = true
+}
+
+func (q *Queue) clearNeeds() {
+	if q.worker.needed {
+		for _, c := range q.turns {
+			c.need = need{}
+		}
+		q.worker.needed = false
+	}
+}
+
+// needy returns a consumer that waits for a read. They take turns, so that one that has far to look does not
+// hold up the others.
+func (q *Queue) needy() *Consumer {
+	if !q.worker.needed {
+		return nil
+	}
+	for i := range q.turns {
+		if at := (q.worker.turn + i) % len(q.turns); q.turns[at].need.lane != nil {
+			q.worker.turn = at
+			return q.turns[at]
+		}
+	}
+	q.worker.needed = false
+	return nil
+}
+
+// laneToExtend returns a lane whose window should grow although no consumer waits for it: to drop its oldest
+// entries, to index its values, or to read ahead.
+func (q *Queue) laneToExtend() *lane {
+	if l := q.oldest(); l != nil && l.backlog.count > 0 && !q.swamped.Load() {
+		return l
+	}
+	for _, l := range q.lanes {
+		if l.backlog.count == 0 {
+			continue
+		}
+		if q.Settings().LastValueKey != "" || len(q.consumers) > 0 && l.ready.len < pageEntries && q.spareMemory() > 0 {
+			return l
+		}
+		break
+	}
+	return nil
+}
+
+// page makes one read on behalf of the consumers.
+func (q *Queue) page() {
+	q.dispatch()
+	q.trim()
+	c := q.needy()
+	q.worker.turn++
+	switch l := q.laneToExtend(); {
+	case c != nil && c.need.cold != 0:
+		q.warmUp(c.need.lane, c.need.cold)
+	case c != nil:
+		l = c.need.lane
+		q.pageIn(l, c.reach(l), c.reach(l) == l.horizon && q.spareMemory() > 0)
+	case l != nil:
+		q.pageIn(l, l.horizon, true)
+	}
+}
+
+// warmUp reads the bodies of a page of ready entries, from one on.
+func (q *Queue) warmUp(l *lane, from store.Seq) {
+	var cold []*Entry
+	var size pageSize
+	for e := range l.ready.from(from - 1) {
+		if e.msg == nil {
+			cold = append(cold, e)
+		}
+		if size.add(e) {
+			break
+		}
+	}
+	messages := make([]*message.Message, len(cold))
+	defer q.endScan()
+	if !q.unlocked(func() error { return q.read(cold, messages) }) {
+		return
+	}
+	for i, e := range cold {
+		switch {
+		case e.state != ready || e.msg != nil:
+		case messages[i] == nil:
+			q.take(e)
+			q.withhold(e)
+		default:
+			q.warm(e, messages[i])
+		}
+	}
+}
+
+// search is one consumer's part in a read of the backlog.
+type search struct {
+	consumer *Consumer
+	matches  []bool // by the index of the entry
+}
+
+// pageIn reads a page of a lane's backlog. It keeps all of it, or only what the consumers that have looked as
+// far as its start may take.
+func (q *Queue) pageIn(l *lane, after store.Seq, keepAll bool) {
+	var searches []search
+	for _, c := range q.turns {
+		if !keepAll && c.need == (need{lane: l}) && c.reach(l) == after {
+			searches = append(searches, search{consumer: c})
+		}
+	}
+	var entries []*Entry
+	var messages []*message.Message
+	homes, end := q.homes(), l.top
+	defer q.endScan()
+	if !q.unlocked(func() (err error) {
+		if entries, end, err = q.scan(homes, l.id, after, end); err != nil {
+			return err
+		}
+		messages = make([]*message.Message, len(entries))
+		err = q.read(entries, messages)
+		for i := range searches {
+			searches[i].examine(messages, q.shared.Codecs)
+		}
+		return err
+	}) {
+		return
+	}
+
+	unbroken := after <= l.horizon
+	for i, e := range entries {
+		if !l.inBacklog(e.Seq) {
+			continue
+		}
+		m := messages[i]
+		if !keepAll && m != nil && !q.sought(searches, i, e.Seq, m) && (e.NotBefore <= q.now || m.Extras().Group == "") {
+			unbroken = false
+			continue
+		}
+		if unbroken {
+			l.horizon = e.Seq
+		}
+		q.bringIn(l, e, m)
+	}
+	if unbroken {
+		l.extendTo(end)
+	}
+	for _, s := range searches {
+		if s.consumer.reach(l) >= after {
+			s.consumer.mark(l).backlog = end
+		}
+	}
+}
+
+func (s *search) examine(messages []*message.Message, codecs message.Codecs) {
+	s.matches = make([]bool, len(messages))
+	for i, m := range messages {
+		s.matches[i] = m != nil && s.consumer.Selector.Matches(m, codecs)
+	}
+}
+
+// sought says whether one of the searching consumers may take the entry at an index.
+func (q *Queue) sought(searches []search, i int, seq store.Seq, m *message.Message) bool {
+	for _, s := range searches {
+		if s.matches[i] && q.groupAllows(s.consumer, seq, m) {
+			return true
+		}
+	}
+	return false
+}
+
+// bringIn makes an entry of the backlog resident.
+func (q *Queue) bringIn(l *lane, e *Entry, m *message.Message) {
+	l.claim(e)
+	if m == nil {
+		q.markOut(e)
+		q.withhold(e)
+		return
+	}
+	q.warm(e, m)
+	q.enter(e)
+}
+
+// extendTo records that no entry of the backlog is left up to end. At the top that empties it, whatever was
+// counted, so that a store that has lost an entry cannot keep the worker looking for it.
+func (l *lane) extendTo(end store.Seq) {
+	if l.horizon = max(l.horizon, end); l.horizon >= l.top {
+		l.backlog = total{}
+	}
+}

@@ -1,0 +1,236 @@
+// Package queue is one queue: its order, its consumers, its limits and its timers.
+//
+// A queue has a lane for each priority and one for delayed entries. The head of a lane is resident, in the
+// window; the rest is its backlog, which only a store holds:
+//
+//	          window                      backlog
+//	| ready, or out at a consumer | in the stores, but for a few that are "far" |  arriving
+//	                           horizon                                         top
+//
+// An entry arrives in three steps. Admit gives it its place, the caller writes it to its store, and Reveal lets
+// consumers have it, in the order of admission. It leaves when it is settled, or through the Mover.
+//
+// All methods are safe for concurrent use. One mutex guards a queue, and nothing waits for I/O under it: reads
+// are made by the queue's worker, a goroutine that exists while there is something to read or to move.
+package queue
+
+import (
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// Shared is what the queues of a broker have in common.
+type Shared struct {
+	Stores      [2]store.Store // by Home
+	Codecs      message.Codecs
+	Log         *slog.Logger
+	NextIDs     func(n uint64) (first uint64)
+	Suspect     store.Seq // entries below it were recovered after an unclean stop
+	MemoryBytes int64     // the budget for the bodies of all queues
+	Workers     sync.WaitGroup
+
+	memory atomic.Int64
+}
+
+// Config is what a queue is created with.
+type Config struct {
+	ID       store.QueueID
+	Name     string // for the log
+	Durable  bool   // its persistent messages outlive a restart
+	Lossy    bool   // it never holds a producer back, and what overflows is not dead-lettered
+	Settings policy.Settings
+	Mover    Mover
+}
+
+// Queue holds messages for consumers.
+type Queue struct {
+	shared  *Shared
+	id      store.QueueID
+	name    string
+	durable bool
+	lossy   bool
+	mover   Mover
+
+	settings atomic.Pointer[policy.Settings]
+	spilling atomic.Bool // the last transient message went to disk
+	swamped  atomic.Bool // entries leave faster than they can be moved
+
+	mu      sync.Mutex
+	now     message.Time // as of taking the lock
+	stopped bool
+	deleted bool
+
+	lanes    []*lane // the priorities, highest first
+	delayed  lane
+	arrivals arrivals
+	parked   parking
+	resident total // the ready and the parked
+	out      int64 // at consumers, in transactions or on the move
+	leaving  []Departure
+	memory   int64 // taken by bodies
+	reported int64 // the part of that which shared.memory includes
+	spilled  bool  // the spill store has held one of its entries
+
+	consumers []*Consumer // in the order of arrival
+	turns     []*Consumer // those that can take more: by priority, and then the longest unserved first
+	draining  []*Consumer
+	active    *Consumer // if set, the only one that is served
+	groups    map[string]*group
+	values    map[string]*Entry // the latest entry for each last-value key
+	gate      chan struct{}     // closed when held producers may try again
+
+	writes Writes   // made under the lock, and appended before it is released
+	buried []*Entry // far entries that those writes settle
+	worker worker
+	timers timers
+
+	counters       Counters
+	usedAt, sentAt message.Time
+}
+
+// New returns an empty queue.
+func New(shared *Shared, c Config) *Queue {
+	q := &Queue{shared: shared, id: c.ID, name: c.Name, durable: c.Durable, lossy: c.Lossy, mover: c.Mover}
+	q.delayed.id = store.Delayed
+	q.timers = newTimers()
+	q.usedAt = message.Now()
+	q.Configure(c.Settings)
+	return q
+}
+
+// ID returns the id under which stores know the queue.
+func (q *Queue) ID() store.QueueID { return q.id }
+
+// Settings returns the current settings, which must not be changed.
+func (q *Queue) Settings() *policy.Settings { return q.settings.Load() }
+
+// Configure replaces the settings. Entries keep the priority and the expiry time that they were given.
+func (q *Queue) Configure(s policy.Settings) {
+	if q.lossy {
+		s.Overflow = policy.DropOldest
+	}
+	s.MemoryLow = min(s.MemoryLow, s.MemoryHigh)
+	q.lock()
+	defer q.unlock()
+	if old := q.settings.Swap(&s); old != nil && old.LastValueKey != s.LastValueKey {
+		q.reindexValues()
+	}
+	q.elect()
+	q.shed()
+	q.openGate()
+}
+
+// Recover tells a new queue what the store holds for it: some lanes, all of whose sequences are at most top, and
+// in them the entries that prepared transactions will settle. It returns those, out.
+func (q *Queue) Recover(lanes []store.LaneTotal, top store.Seq, held []store.Entry) []*Entry {
+	q.lock()
+	defer q.unlock()
+	q.addStaged(&Staged{Lanes: lanes, Earliest: 1}, top)
+	entries := make([]*Entry, len(held))
+	for i, stored := range held {
+		entries[i] = &Entry{Entry: stored, Home: Durable}
+		q.lane(stored.Lane).claim(entries[i])
+		q.markOut(entries[i])
+	}
+	return entries
+}
+
+// Stop ends the queue's timers and its worker, and leaves its entries in the store.
+func (q *Queue) Stop() {
+	q.lock()
+	defer q.unlock()
+	q.stop()
+}
+
+func (q *Queue) stop() {
+	q.stopped = true
+	q.timers.stop()
+	q.arrivals.release(maxSeq)
+	q.openGate()
+}
+
+func (q *Queue) lock() {
+	q.mu.Lock()
+	q.now = message.Now()
+}
+
+// unlock does all that follows from whatever changed under the lock, once for the whole batch.
+func (q *Queue) unlock() {
+	if !q.stopped {
+		q.dispatch()
+		q.trim()
+		q.finishDrains()
+		if q.gate != nil && !q.holdsBack(0) {
+			q.openGate()
+		}
+		q.wakeWorker()
+	}
+	q.write()
+	q.reportMemory()
+	q.mu.Unlock()
+}
+
+// Counters counts what has happened in a queue since the broker started.
+type Counters struct {
+	Enqueued, Acknowledged int64
+	Refused                int64 // sends, at the limit
+	Duplicates             int64 // sends that repeated a key
+	Expired, Overflowed    int64
+	Rejected, Exhausted    int64 // by a consumer; by the delivery limit
+	DeadLettered           int64 // of those four kinds, the ones that were moved and not deleted
+	Replaced               int64 // by a later value
+	Purged                 int64
+	Damaged                int64 // withheld
+}
+
+// Stats is a queue at one moment.
+type Stats struct {
+	Ready, Retrying, Scheduled, Unacknowledged int64
+	Bytes                                      int64 // of the bodies of the ready and the retrying
+	Consumers                                  int
+	Unused                                     time.Duration // since it had a consumer or was touched
+	Idle                                       time.Duration // since that, or since it had a message
+	Counters
+}
+
+// Stats returns the queue's counts.
+func (q *Queue) Stats() Stats {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.stats()
+}
+
+func (q *Queue) stats() Stats {
+	waiting, retrying := q.waiting(), int64(len(q.parked))
+	s := Stats{
+		Ready: waiting.count - retrying, Retrying: retrying, Scheduled: q.delayed.backlog.count,
+		Unacknowledged: q.out, Bytes: waiting.bytes, Consumers: q.consumerCount(), Counters: q.counters,
+	}
+	if now := message.Now(); s.Consumers == 0 {
+		s.Unused = now.Sub(q.usedAt)
+		if q.load().count+q.out == 0 {
+			s.Idle = now.Sub(max(q.usedAt, q.sentAt))
+		}
+	}
+	return s
+}
+
+// Touch counts as a use of the queue.
+func (q *Queue) Touch() {
+	q.lock()
+	defer q.unlock()
+	q.usedAt = q.now
+}
+
+// CountDuplicate records a send that was dropped because it repeated a key.
+func (q *Queue) CountDuplicate() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.counters.Duplicates++
+}

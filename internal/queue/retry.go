@@ -1,0 +1,78 @@
+package queue
+
+import (
+	"container/heap"
+
+	"github.com/pabal-mq/pabal/internal/message"
+)
+
+// maxParked bounds the entries that wait for their redelivery in memory, and so keep their place. Further ones
+// wait in the delayed lane and come back at the end of the queue, unless they are of a group.
+const maxParked = 100_000
+
+// parking is a heap of the entries that wait for their redelivery, by the time when each needs attention.
+type parking []*Entry
+
+func wakeTime(e *Entry) message.Time {
+	if e.At != 0 {
+		return min(e.At, e.NotBefore)
+	}
+	return e.NotBefore
+}
+
+func (p *parking) Len() int           { return len(*p) }
+func (p *parking) Less(i, j int) bool { return wakeTime((*p)[i]) < wakeTime((*p)[j]) }
+func (p *parking) Swap(i, j int)      { (*p)[i], (*p)[j] = (*p)[j], (*p)[i] }
+func (p *parking) Push(e any)         { *p = append(*p, e.(*Entry)) }
+
+func (p *parking) Pop() any {
+	n := len(*p) - 1
+	e := (*p)[n]
+	(*p)[n] = nil
+	*p = (*p)[:n]
+	return e
+}
+
+// next returns when the first entry needs attention.
+func (p *parking) next() message.Time {
+	if len(*p) == 0 {
+		return never
+	}
+	return wakeTime((*p)[0])
+}
+
+// park makes an entry wait until its NotBefore.
+func (q *Queue) park(e *Entry) {
+	q.cool(e)
+	switch {
+	case e.ties != nil && e.ties.group != nil:
+		e.ties.group.parked++
+	case len(q.parked) >= maxParked:
+		q.markOut(e)
+		q.depart(Departure{Entry: e, Kind: Postponed})
+		return
+	}
+	e.state = parked
+	q.resident.add(e)
+	heap.Push(&q.parked, e)
+}
+
+// unpark takes the first entry out of the heap. It is then out.
+func (q *Queue) unpark() *Entry {
+	e := heap.Pop(&q.parked).(*Entry)
+	q.resident.remove(e)
+	q.markOut(e)
+	if e.ties != nil && e.ties.group != nil {
+		if e.ties.group.parked--; e.ties.group.parked == 0 {
+			q.reopen(e.ties.group)
+		}
+	}
+	return e
+}
+
+// retry puts back the entries whose delay is over.
+func (q *Queue) retry() {
+	for q.parked.next() <= q.now {
+		q.putBack(q.unpark())
+	}
+}
