@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -85,9 +87,9 @@ func (l *Layer) Set(name string, value any) error {
 	if !ok {
 		return fmt.Errorf("%w %q: the settings are %s", ErrUnknown, name, strings.Join(Names(), ", "))
 	}
-	text := fmt.Sprint(value)
+	text, single := textOf(value)
 	canonical, ok := s.parse(strings.TrimSpace(text))
-	if !ok {
+	if !ok || !single {
 		return &ValueError{Name: name, Value: text, Allowed: s.allowed}
 	}
 	if name == "dead_letter_queue" && l.has("dead_letter_exchange") ||
@@ -99,6 +101,17 @@ func (l *Layer) Set(name string, value any) error {
 	}
 	(*l)[name] = canonical
 	return nil
+}
+
+// textOf prints a value, and reports whether it is a single one: not nil, a list or a table.
+func textOf(value any) (text string, single bool) {
+	switch v := reflect.ValueOf(value); v.Kind() {
+	case reflect.Float32, reflect.Float64: // without an exponent, so that a whole number reads as one
+		return strconv.FormatFloat(v.Float(), 'f', -1, v.Type().Bits()), true
+	case reflect.Invalid, reflect.Slice, reflect.Map:
+		return fmt.Sprint(value), false
+	}
+	return fmt.Sprint(value), true
 }
 
 func (l *Layer) has(name string) bool {

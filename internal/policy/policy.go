@@ -47,6 +47,7 @@ type compiled struct {
 func Compile(policies []Policy) (Set, error) {
 	var set Set
 	for _, p := range policies {
+		p.Pattern = strings.TrimSpace(p.Pattern)
 		c, err := compile(p)
 		if err != nil {
 			return Set{}, fmt.Errorf("policy %q: %w", p.Pattern+p.Regexp, err)

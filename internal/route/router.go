@@ -17,7 +17,7 @@ func (r *Router[Q]) Route(e *Exchange[Q], m *message.Message, out []Q) []Q {
 	r.queues.items = out
 	r.visit(e, m)
 	if len(r.exchanges.items) > 0 {
-		for i := 0; i < len(r.exchanges.items); i++ { // visit adds to the list
+		for i := 0; i < len(r.exchanges.items); i++ { //nolint:intrange // visit adds to the list
 			if next := r.exchanges.items[i]; next != e {
 				r.visit(next, m)
 			}

@@ -34,7 +34,7 @@ func Compile(text string) (*Selector, error) {
 			len(text), maxLengthBytes)
 	}
 	if strings.TrimFunc(text, isSpace) == "" {
-		return nil, nil //nolint:nilnil // the nil Selector is valid
+		return nil, nil
 	}
 	root, err := parse(text)
 	if err != nil {
