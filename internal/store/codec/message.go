@@ -1,0 +1,144 @@
+package codec
+
+import (
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+)
+
+// The fields that follow a message's body. The numbers are stored, so they never change.
+const (
+	tagTimes    = 2
+	tagGroup    = 4
+	tagSender   = 6
+	tagKeys     = 8
+	tagDeaths   = 10
+	tagSchedule = 12
+	tagJob      = 14
+)
+
+// AppendMessage appends a message: what every message has, then fields for the rest.
+func AppendMessage(buf []byte, m *message.Message) []byte {
+	buf = AppendUints(buf, m.ID, uint64(m.Arrived), uint64(m.Priority)<<1|Bit(m.Persistent), uint64(m.Format))
+	buf = AppendBytes(AppendBytes(buf, m.Exchange), m.RoutingKey)
+	buf = AppendBytes(AppendBytes(buf, m.Properties), m.Body)
+	if m.Expires != 0 || m.DeliverAt != 0 {
+		var start int
+		buf, start = BeginField(buf, tagTimes)
+		buf = EndField(AppendUints(buf, uint64(m.Expires), uint64(m.DeliverAt)), start)
+	}
+	if m.Extra != nil {
+		buf = appendExtra(buf, m.Extra)
+	}
+	return buf
+}
+
+func appendExtra(buf []byte, x *message.Extra) []byte {
+	var start int
+	if x.Group != "" || x.EndsGroup {
+		buf, start = BeginField(buf, tagGroup)
+		buf = EndField(AppendUints(AppendBytes(buf, x.Group), Bit(x.EndsGroup)), start)
+	}
+	if x.Sender != "" {
+		buf, start = BeginField(buf, tagSender)
+		buf = EndField(AppendBytes(buf, x.Sender), start)
+	}
+	buf = appendList(buf, tagKeys, x.Keys, func(buf []byte, key *string) []byte { return AppendBytes(buf, *key) })
+	buf = appendList(buf, tagDeaths, x.Deaths, appendDeath)
+	if s := x.Schedule; s != nil {
+		buf, start = BeginField(buf, tagSchedule)
+		buf = AppendUints(buf, uint64(s.Period), uint64(s.Left), uint64(s.Delay), uint64(s.Repeat))
+		buf = EndField(AppendBytes(buf, s.Cron), start)
+	}
+	if x.Job != 0 || x.Occurrence != 0 {
+		buf, start = BeginField(buf, tagJob)
+		buf = EndField(AppendUints(buf, x.Job, uint64(x.Occurrence)), start)
+	}
+	return buf
+}
+
+// DecodeMessage reads what AppendMessage wrote. The message's Properties and Body are parts of data. It shares
+// the strings that it has in common with like, which may be nil.
+func DecodeMessage(data []byte, like *message.Message) (*message.Message, error) {
+	d := Decoder{data: data}
+	m := &message.Message{ID: d.Uint(), Arrived: message.Time(d.Uint())}
+	flags := d.Uint()
+	m.Priority, m.Persistent, m.Format = uint8(flags>>1), flags&1 != 0, message.Format(d.Uint())
+	if like == nil {
+		like = m
+	}
+	m.Exchange, m.RoutingKey = shared(d.Bytes(), like.Exchange), shared(d.Bytes(), like.RoutingKey)
+	m.Properties, m.Body = d.Bytes(), d.Bytes()
+	if d.More() {
+		d.Fail(decodeMessageFields(d.data, m))
+	}
+	if d.err != nil {
+		return nil, d.err
+	}
+	return m, nil
+}
+
+func shared(value []byte, like string) string {
+	if string(value) == like {
+		return like
+	}
+	return string(value)
+}
+
+func decodeMessageFields(data []byte, m *message.Message) error {
+	d := NewDecoder(data)
+	var x message.Extra
+	d.Fields(func(tag uint64) bool {
+		if tag == tagTimes {
+			m.Expires, m.DeliverAt = message.Time(d.Uint()), message.Time(d.Uint())
+			return true
+		}
+		known := d.extra(tag, &x)
+		if known {
+			m.Extra = &x
+		}
+		return known
+	})
+	return d.err
+}
+
+func (d *Decoder) extra(tag uint64, x *message.Extra) (known bool) {
+	switch tag {
+	case tagGroup:
+		x.Group, x.EndsGroup = d.text(), d.Uint() != 0
+	case tagSender:
+		x.Sender = d.text()
+	case tagKeys:
+		x.Keys = readList(d, (*Decoder).text)
+	case tagDeaths:
+		x.Deaths = readList(d, (*Decoder).death)
+	case tagSchedule:
+		x.Schedule = &message.Schedule{
+			Period: time.Duration(d.Uint()), Left: int64(d.Uint()),
+			Delay: time.Duration(d.Uint()), Repeat: int64(d.Uint()), Cron: d.text(),
+		}
+	case tagJob:
+		x.Job, x.Occurrence = d.Uint(), uint32(d.Uint())
+	default:
+		return false
+	}
+	return true
+}
+
+func (d *Decoder) text() string { return string(d.Bytes()) }
+
+func appendDeath(buf []byte, death *message.Death) []byte {
+	for _, text := range []string{death.Queue, death.Cause, death.Exchange, death.RoutingKey} {
+		buf = AppendBytes(buf, text)
+	}
+	buf = AppendUints(buf, uint64(death.Reason), uint64(death.Count), uint64(death.Time), Bit(death.First))
+	return AppendUints(buf, uint64(death.Arrived), uint64(death.Expires), Bit(death.Persistent))
+}
+
+func (d *Decoder) death() message.Death {
+	return message.Death{
+		Queue: d.text(), Cause: d.text(), Exchange: d.text(), RoutingKey: d.text(),
+		Reason: message.Reason(d.Uint()), Count: int64(d.Uint()), Time: message.Time(d.Uint()), First: d.Uint() != 0,
+		Arrived: message.Time(d.Uint()), Expires: message.Time(d.Uint()), Persistent: d.Uint() != 0,
+	}
+}

@@ -1,0 +1,77 @@
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+
+	"github.com/pabal-mq/pabal/internal/store/disk"
+)
+
+const (
+	defaultFileBytes = 16 << 20
+	minFileBytes     = 64 << 10
+	maxFileBytes     = 1 << 30
+
+	defaultInitialFiles = 2
+	maxInitialFiles     = 10_000
+	minMaxFiles         = 2 * headroomFiles
+)
+
+// Options configure a journal. Only Dir is required. All may change from one start to the next.
+type Options struct {
+	Dir string
+	FS  disk.FS // the operating system's if nil
+
+	FileBytes    int64 // the size of a segment: 16 MiB if zero
+	InitialFiles int   // segments that are allocated at the start, and kept: 2 if zero
+	MaxFiles     int   // with FileBytes, bounds the log; no limit but the disk's if zero
+
+	// Volatile makes a journal that promises nothing across a restart. It lives in a subdirectory of Dir, which
+	// it creates on first use, never syncs, and empties when it is opened and closed.
+	Volatile bool
+
+	Logger *slog.Logger // none if nil
+}
+
+// Validate says whether Open would accept the sizes and counts.
+func (o Options) Validate() error {
+	switch {
+	case o.FileBytes != 0 && (o.FileBytes < minFileBytes || o.FileBytes > maxFileBytes):
+		return fmt.Errorf("the journal's file size is %d bytes; choose from 64 KiB to 1 GiB", o.FileBytes)
+	case o.InitialFiles < 0 || o.InitialFiles > maxInitialFiles:
+		return fmt.Errorf("the journal's initial file count is %d; choose from 1 to %d", o.InitialFiles, maxInitialFiles)
+	case o.MaxFiles != 0 && o.MaxFiles < minMaxFiles:
+		return fmt.Errorf("the journal's maximum file count is %d; choose %d or more, or 0 for no limit",
+			o.MaxFiles, minMaxFiles)
+	case o.MaxFiles != 0 && o.InitialFiles > o.MaxFiles:
+		return fmt.Errorf("the journal's initial file count, %d, is above its maximum, %d; lower the one or raise the other",
+			o.InitialFiles, o.MaxFiles)
+	}
+	return nil
+}
+
+// complete validates the options, and fills in their defaults.
+func (o Options) complete() (Options, error) {
+	if o.Dir == "" {
+		return o, errors.New("the journal needs a directory; name one with --data")
+	}
+	if o.FS == nil {
+		o.FS = disk.OS{}
+	}
+	if o.Volatile {
+		o.Dir, o.FS = filepath.Join(o.Dir, volatileDir), disk.Unsynced(o.FS)
+	}
+	o.FileBytes = cmp.Or(o.FileBytes, defaultFileBytes)
+	o.InitialFiles = cmp.Or(o.InitialFiles, defaultInitialFiles)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	return o, o.Validate()
+}
+
+// checkpointBytes is how much log a restart may have to replay, and how much waste compaction lets be.
+func (o *Options) checkpointBytes() int64 { return min(64<<20, 4*o.FileBytes) }
+
+// cacheItems is how many index items stay decoded: 7 MiB of them, or fewer beside small files.
+func (o *Options) cacheItems() int { return int(min(128<<10, o.FileBytes/64)) }
