@@ -230,16 +230,15 @@ func (q *Queue) addStaged(s *Staged, top store.Seq) {
 	q.timers.noteBacklog(s.Earliest)
 }
 
-// Await returns when all that has been admitted so far is revealed, or the queue has stopped.
-func (q *Queue) Await() {
+// Arrivals returns a channel that is closed when all that has been admitted so far is revealed, or nil if it is.
+func (q *Queue) Arrivals() <-chan struct{} {
 	q.mu.Lock()
+	defer q.mu.Unlock()
 	b := barrier{seq: q.arrivals.last()}
 	if b.seq == 0 || q.stopped {
-		q.mu.Unlock()
-		return
+		return nil
 	}
 	b.passed = make(chan struct{})
 	q.arrivals.barriers = append(q.arrivals.barriers, b)
-	q.mu.Unlock()
-	<-b.passed
+	return b.passed
 }

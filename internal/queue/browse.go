@@ -60,9 +60,6 @@ func (b *Browser) Drain(done func()) {
 	}
 }
 
-// Pause is Close, since a browser holds nothing.
-func (b *Browser) Pause() { b.Close() }
-
 // Close stops the browser.
 func (b *Browser) Close() {
 	b.q.mu.Lock()

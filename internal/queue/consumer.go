@@ -160,15 +160,6 @@ func (q *Queue) finishDrains() {
 	})
 }
 
-// Pause offers the consumer nothing more, but keeps its place: no other takes over its groups or its exclusive
-// use. That lets its entries go back in order before it closes.
-func (c *Consumer) Pause() {
-	c.q.lock()
-	defer c.q.unlock()
-	c.refused = true
-	c.q.review(c)
-}
-
 // Close detaches the consumer. The entries that it has taken stay out until they are settled.
 func (c *Consumer) Close() {
 	q := c.q

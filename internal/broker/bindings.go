@@ -1,0 +1,258 @@
+package broker
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/route"
+)
+
+type tableBinding = route.Binding[*Queue]
+
+// BindingSpec describes a binding, and all of it identifies one.
+type BindingSpec struct {
+	Exchange   string
+	Queue      string // the target; or
+	ToExchange string
+	Key        string
+	Headers    route.HeaderMatch // on a headers exchange; its values are nil, bools, numbers, strings, bytes or times
+	Selector   string
+}
+
+// bindingDef is stored if both its ends are durable.
+type bindingDef struct {
+	VHost      string   `json:"vhost"`
+	Exchange   string   `json:"exchange"`
+	Queue      string   `json:"queue,omitempty"`
+	ToExchange string   `json:"to_exchange,omitempty"`
+	Key        string   `json:"key,omitempty"`
+	AnyHeader  bool     `json:"any_header,omitempty"`
+	Headers    []header `json:"headers,omitempty"`
+	Selector   string   `json:"selector,omitempty"`
+	FromFile   bool     `json:"from_file,omitempty"`
+}
+
+// header is a value with its type, which JSON would lose.
+type header struct {
+	Name  string `json:"name"`
+	Type  string `json:"type"`
+	Value string `json:"value,omitempty"`
+}
+
+type binding struct {
+	tableBinding
+	def    bindingDef
+	key    string
+	stored bool
+	from   *exchange
+	to     *exchange // nil if it leads to a queue
+}
+
+func newHeader(f message.Field) (header, error) {
+	h := header{Name: f.Name, Value: fmt.Sprint(f.Value)}
+	switch value := f.Value.(type) {
+	case nil:
+		h.Type, h.Value = "void", ""
+	case bool:
+		h.Type = "bool"
+	case int8, int16, int32, int64:
+		h.Type = "int"
+	case float32:
+		h.Type, h.Value = "float", fmt.Sprint(float64(value))
+	case float64:
+		h.Type = "float"
+	case message.Time:
+		h.Type = "time"
+	case string:
+		h.Type, h.Value = "string", strconv.Quote(value)
+	case []byte:
+		h.Type, h.Value = "bytes", strconv.Quote(string(value))
+	default:
+		return h, failf(Invalid, "a binding cannot match the header '%s' against a list or a table: use a plain value", f.Name)
+	}
+	return h, nil
+}
+
+func (h header) field() (f message.Field, err error) {
+	f.Name = h.Name
+	switch h.Type {
+	case "void":
+	case "bool":
+		f.Value, err = strconv.ParseBool(h.Value)
+	case "int":
+		f.Value, err = strconv.ParseInt(h.Value, 10, 64)
+	case "float":
+		f.Value, err = strconv.ParseFloat(h.Value, 64)
+	case "time":
+		var n int64
+		n, err = strconv.ParseInt(h.Value, 10, 64)
+		f.Value = message.Time(n)
+	case "string":
+		f.Value, err = strconv.Unquote(h.Value)
+	case "bytes":
+		var text string
+		text, err = strconv.Unquote(h.Value)
+		f.Value = []byte(text)
+	default:
+		err = errNewer
+	}
+	return f, err
+}
+
+func newBindingDef(vhost string, spec BindingSpec) (bindingDef, error) {
+	def := bindingDef{
+		VHost: vhost, Exchange: spec.Exchange, Queue: spec.Queue, ToExchange: spec.ToExchange, Key: spec.Key,
+		AnyHeader: spec.Headers.Any, Selector: spec.Selector,
+	}
+	if !utf8.ValidString(spec.Key) {
+		return def, failf(Invalid, "the binding key %.100q is not UTF-8", spec.Key)
+	}
+	for _, f := range spec.Headers.Fields {
+		h, err := newHeader(f)
+		if err != nil {
+			return def, err
+		}
+		def.Headers = append(def.Headers, h)
+	}
+	slices.SortStableFunc(def.Headers, func(a, b header) int { return cmp.Compare(a.Name, b.Name) })
+	_, err := compileSelector(spec.Selector)
+	return def, err
+}
+
+// key identifies a binding, whoever defined it.
+func (def bindingDef) key() string {
+	def.FromFile = false
+	sum := sha256.Sum256(encode(def))
+	return hex.EncodeToString(sum[:16])
+}
+
+// addBinding makes a binding, without storing it.
+func (v *vhost) addBinding(def bindingDef) (*binding, error) {
+	b := &binding{def: def, key: def.key(), from: v.exchange(def.Exchange)}
+	if b.from == nil {
+		return nil, v.errNoExchange(def.Exchange)
+	}
+	if err := b.compile(v.broker.shared.Codecs); err != nil {
+		return nil, err
+	}
+	if def.ToExchange != "" {
+		if b.to = v.exchange(def.ToExchange); b.to == nil {
+			return nil, v.errNoExchange(def.ToExchange)
+		}
+		b.Exchange, b.stored = b.to.table, b.to.spec().Durable
+		b.to.incoming[b] = struct{}{}
+	} else {
+		q := v.queue(def.Queue)
+		if q == nil {
+			return nil, v.errNoQueue(def.Queue)
+		}
+		if q.bindings == nil {
+			q.bindings = map[*binding]struct{}{}
+		}
+		b.Queue, b.stored = q, q.def.Durable
+		q.bindings[b] = struct{}{}
+	}
+	b.stored = b.stored && b.from.spec().Durable
+	b.from.outgoing[b], v.bindings[b.key] = struct{}{}, b
+	b.from.table.Bind(&b.tableBinding)
+	return b, nil
+}
+
+func (b *binding) compile(codecs message.Codecs) error {
+	b.Key, b.Headers.Any = b.def.Key, b.def.AnyHeader
+	for _, h := range b.def.Headers {
+		f, err := h.field()
+		if err != nil {
+			return err
+		}
+		b.Headers.Fields = append(b.Headers.Fields, f)
+	}
+	filter, err := compileSelector(b.def.Selector)
+	if filter != nil {
+		b.Filter = func(m *message.Message) bool { return filter.Matches(m, codecs) }
+	}
+	return err
+}
+
+// bind makes and stores a binding. If it exists, the file may take it over.
+func (v *vhost) bind(def bindingDef) (err error) {
+	b := v.bindings[def.key()]
+	switch {
+	case b == nil:
+		if b, err = v.addBinding(def); err != nil {
+			return err
+		}
+	case def.FromFile && !b.def.FromFile:
+		b.def = def
+	default:
+		return nil
+	}
+	if b.stored {
+		v.record(kindBinding, b.key, b.def)
+	}
+	return nil
+}
+
+// unbind removes a binding, and with its last one an auto-delete exchange.
+func (v *vhost) unbind(b *binding) {
+	if v.bindings[b.key] != b {
+		return
+	}
+	b.from.table.Unbind(&b.tableBinding)
+	delete(v.bindings, b.key)
+	delete(b.from.outgoing, b)
+	if b.to != nil {
+		delete(b.to.incoming, b)
+	} else {
+		delete(b.Queue.bindings, b)
+	}
+	if b.stored {
+		v.record(kindBinding, b.key, nil)
+	}
+	if len(b.from.outgoing) == 0 && b.from.spec().AutoDelete {
+		v.removeExchange(b.from)
+	}
+}
+
+// Bind adds a binding, unless it exists.
+func (c *Conn) Bind(spec BindingSpec) error {
+	def, err := newBindingDef(c.vhost.name, spec)
+	if err != nil {
+		return err
+	}
+	return c.change(func(v *vhost) error {
+		if spec.ToExchange == "" {
+			if err := v.checkAccess(spec.Queue, v.queue(spec.Queue), c); err != nil {
+				return err
+			}
+		}
+		return v.bind(def)
+	})
+}
+
+// Unbind removes a binding. A missing one is no error.
+func (c *Conn) Unbind(spec BindingSpec) error {
+	def, err := newBindingDef(c.vhost.name, spec)
+	if err != nil {
+		return err
+	}
+	return c.change(func(v *vhost) error {
+		if err := v.checkAccess(spec.Queue, v.queue(spec.Queue), c); CodeOf(err) == Locked {
+			return err
+		}
+		b := v.bindings[def.key()]
+		if b != nil && b.def.FromFile {
+			return errFromFile("this binding of exchange", spec.Exchange)
+		}
+		if b != nil {
+			v.unbind(b)
+		}
+		return nil
+	})
+}

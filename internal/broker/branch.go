@@ -1,0 +1,241 @@
+package broker
+
+import (
+	"sync"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// A transaction keeps its messages in memory and commits them like any others, until it or all of them together
+// have this much. Then it stages them in the stores.
+const (
+	maxTxBytes    = 2 << 20
+	maxAllTxBytes = 32 << 20
+)
+
+var errRolledBack = failf(RolledBack, "the transaction was rolled back")
+
+type branchState uint8
+
+const (
+	active branchState = iota
+	prepared
+	ended
+)
+
+// branch is a transaction. An XA one belongs to the broker, and any connection may work on it.
+type branch struct {
+	broker *Broker
+	xid    *XID // nil for a local one
+
+	mu      sync.Mutex
+	state   branchState
+	busy    chan struct{} // closed when the prepare or the outcome that is being written is durable
+	conns   int           // that have enlisted and not left
+	failure error         // why it cannot commit
+
+	sends  []txSend // those in memory
+	bytes  int      // of those
+	totals map[*Queue]*queue.Staged
+	acks   []txAck
+	marks  map[txMark]uint64
+
+	id       store.TxID // zero until something is staged
+	stagedIn [2]bool    // by Home
+}
+
+type txSend struct {
+	message *message.Message
+	targets []*Queue
+	entries []txEntry // by the index of the target
+}
+
+type txEntry struct {
+	store.Entry
+	home queue.Home
+}
+
+// txAck is a delivery that the transaction settles. Its session is nil after a restart.
+type txAck struct {
+	settlement
+	session *Session
+	tag     Tag
+}
+
+// txMark is a mark that the commit will set.
+type txMark struct {
+	window *window
+	key    string
+	stored bool
+}
+
+func (b *Broker) newBranch(xid *XID) *branch {
+	return &branch{broker: b, xid: xid, totals: map[*Queue]*queue.Staged{}}
+}
+
+func (br *branch) over() bool {
+	br.mu.Lock()
+	defer br.mu.Unlock()
+	return br.state == ended
+}
+
+func (br *branch) fail(cause error) {
+	br.mu.Lock()
+	defer br.mu.Unlock()
+	if br.state == active && br.failure == nil {
+		br.failure = cause
+	}
+}
+
+// closedToWork returns why the branch takes no more sends or settlements, or nil.
+func (br *branch) closedToWork() error {
+	if br.state != active {
+		return failf(TxState, "the transaction has been prepared or has ended, and takes no more work")
+	}
+	return nil
+}
+
+// add makes a send part of the transaction.
+func (br *branch) add(c *Conn, o *op) (hold, error) {
+	br.mu.Lock()
+	defer br.mu.Unlock()
+	if err := br.closedToWork(); err != nil || br.failure != nil {
+		return hold{}, err
+	}
+	m := o.Message
+	if h := br.broker.probeRoom(m, o.targets); h.retry != nil {
+		return h, nil
+	}
+	m.ID = br.broker.ids.take(1)
+	s := txSend{message: m}
+	for _, q := range o.targets {
+		if br.repeats(c, q, m) {
+			continue
+		}
+		if br.totals[q] == nil {
+			br.totals[q] = &queue.Staged{}
+		}
+		e, home := q.Describe(m)
+		s.targets, s.entries = append(s.targets, q), append(s.entries, txEntry{br.totals[q].Add(e, home), home})
+	}
+	if o.Producer != "" {
+		br.mark(txMark{&br.broker.producers, markKey(o.Producer), true}, o.Sequence)
+	}
+	if len(s.targets) == 0 {
+		return hold{}, nil
+	}
+	size := sendingBytes(m)
+	if len(br.sends) > 0 && br.bytes+size > maxTxBytes {
+		br.stageApart(c)
+	}
+	br.sends, br.bytes = append(br.sends, s), br.bytes+size
+	if br.broker.txBytes.Add(int64(size)) > maxAllTxBytes {
+		br.stageApart(c)
+	}
+	return hold{}, nil
+}
+
+// probeRoom holds a send back while a store that it needs is full. It keeps no room: what transactions hold in
+// memory is bounded, and the stores have that much to spare.
+func (b *Broker) probeRoom(m *message.Message, targets []*Queue) hold {
+	probe := b.newBatch()
+	h := probe.reserve(m, targets)
+	for home, w := range probe.writes {
+		if w != nil {
+			b.shared.Stores[home].Append(w)
+		}
+	}
+	return h
+}
+
+// repeats says whether a message repeats a duplicate key of a queue, or one of this transaction.
+func (br *branch) repeats(c *Conn, q *Queue, m *message.Message) bool {
+	key := q.duplicateKey(m)
+	if key == "" {
+		return false
+	}
+	mark := txMark{&q.keys, markKey(key), q.Keeps(m)}
+	if br.marks[mark] != 0 || c.repeats(&q.keys, key, 1) {
+		q.CountDuplicate()
+		return true
+	}
+	br.mark(mark, 1)
+	return false
+}
+
+func (br *branch) mark(m txMark, sequence uint64) {
+	if br.marks == nil {
+		br.marks = map[txMark]uint64{}
+	}
+	br.marks[m] = sequence
+}
+
+// takeSends empties the list of the sends in memory.
+func (br *branch) takeSends() []txSend {
+	sends := br.sends
+	br.broker.txBytes.Add(int64(-br.bytes))
+	br.sends, br.bytes = nil, 0
+	return sends
+}
+
+// stageApart stages the sends in memory in a batch of their own.
+func (br *branch) stageApart(c *Conn) {
+	c.cut()
+	br.stage(c.batch())
+	c.cut()
+}
+
+// stage moves the sends in memory into a batch, and holds all its records back until the commit.
+func (br *branch) stage(b *batch) {
+	if br.id == 0 {
+		br.id = store.TxID(br.broker.ids.take(1))
+	}
+	for _, s := range br.takeSends() {
+		for i, e := range s.entries {
+			b.hold(s.targets[i], e.Entry, e.home)
+		}
+		b.record(s.message)
+	}
+	for home, w := range b.writes {
+		if w != nil {
+			w.Stage, br.stagedIn[home] = br.id, true
+		}
+	}
+}
+
+// settle takes deliveries into the transaction.
+func (br *branch) settle(s *Session, r Range, o Outcome) (int, error) {
+	br.mu.Lock()
+	defer br.mu.Unlock()
+	if err := br.closedToWork(); err != nil {
+		return 0, err
+	}
+	s.conn.out.mu.Lock()
+	defer s.conn.out.mu.Unlock()
+	return s.each(r, func(u *unacked) {
+		u.inTx = true
+		br.acks = append(br.acks, txAck{settlement: u.feed.settlement(u.entry, o), session: s, tag: u.tag})
+	}), nil
+}
+
+// leave is called when a connection that has enlisted closes. Work that is not prepared is undone, and the branch
+// stays, unable to commit, only while another connection may still try that.
+func (br *branch) leave(c *Conn) {
+	br.mu.Lock()
+	br.conns--
+	var b *batch
+	if br.state == active {
+		b = c.broker.newBatch()
+		br.failure = failf(RolledBack, "a connection that worked on the transaction has closed")
+		if br.undo(b); br.conns == 0 {
+			br.state = ended
+			br.broker.forgetBranch(br)
+		}
+	}
+	br.mu.Unlock()
+	if b != nil {
+		b.submit()
+	}
+}

@@ -1,0 +1,240 @@
+package broker
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/selector"
+)
+
+func compileSelector(text string) (*selector.Selector, error) {
+	s, err := selector.Compile(text)
+	if err != nil {
+		return nil, failf(InvalidSelector, "%v", err)
+	}
+	return s, nil
+}
+
+func (s *Session) newConsumer(spec ConsumerSpec) (*Consumer, error) {
+	c := &Consumer{session: s, id: s.conn.broker.ids.take(1), spec: spec, prefetch: credit{limit: int64(spec.Prefetch)}}
+	var err error
+	if c.selector, err = compileSelector(spec.Selector); err != nil {
+		return nil, err
+	}
+	s.conn.out.mu.Lock()
+	defer s.conn.out.mu.Unlock()
+	if s.closed {
+		return nil, failf(Stopped, "the session is closed")
+	}
+	s.consumers[c] = struct{}{}
+	return c, nil
+}
+
+// Consume adds a consumer, which gets nothing until it is started.
+func (s *Session) Consume(spec ConsumerSpec) (*Consumer, error) {
+	c, err := s.newConsumer(spec)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Browse {
+		s.conn.Flush()
+		for _, d := range spec.From {
+			if q := s.conn.vhost.queue(d.Name); q != nil {
+				err = errors.Join(err, s.conn.broker.await(q.Arrivals()))
+			}
+		}
+	}
+	if err == nil {
+		err = s.conn.change(c.attachAll)
+	}
+	if err != nil {
+		c.Cancel()
+		return nil, err
+	}
+	return c, nil
+}
+
+// attachAll gives a new consumer a feed from each of its queues.
+func (c *Consumer) attachAll(v *vhost) error {
+	var topics []message.Destination
+	for _, d := range c.spec.From {
+		if d.Topic {
+			topics = append(topics, d)
+		} else if err := c.attachQueues(v, d); err != nil {
+			return err
+		}
+	}
+	if len(topics) > 0 {
+		q, err := v.subscribe(c, topics)
+		if err != nil {
+			return err
+		}
+		if err := c.attach(q); err != nil {
+			return err
+		}
+	}
+	v.rememberConsumer(c)
+	return nil
+}
+
+// attachQueues attaches to the queue with a name, or to all that a wildcard matches.
+func (c *Consumer) attachQueues(v *vhost, d message.Destination) error {
+	conn := c.session.conn
+	pattern := route.ParsePattern(d.Name, route.ActiveMQ)
+	if c.spec.Open && !d.Temporary && !pattern.Literal() && !v.isVirtualQueue(d.Name) {
+		c.wildcards = append(c.wildcards, pattern)
+		for q := range v.allQueues() {
+			c.attachIfMatching(q)
+		}
+		return nil
+	}
+	q := v.queue(d.Name)
+	if c.spec.Open {
+		v.warnOfNearMiss(d.Name)
+		var err error
+		if q, err = v.openQueue(d, conn); err != nil {
+			return err
+		}
+	}
+	if err := v.checkAccess(d.Name, q, conn); err != nil {
+		return err
+	}
+	return c.attach(q)
+}
+
+// attachIfMatching attaches to an ordinary queue that one of the consumer's wildcards matches.
+func (c *Consumer) attachIfMatching(q *Queue) {
+	if q.owner != nil || q.hidden() || !slices.ContainsFunc(c.wildcards, func(p route.Pattern) bool { return p.Match(q.name) }) {
+		return
+	}
+	if err := c.attach(q); err != nil {
+		q.vhost.broker.log.Warn("a wildcard consumer leaves a queue out", "queue", q.name, "reason", err)
+	}
+}
+
+// attach adds a feed from a queue, unless the consumer has one.
+func (c *Consumer) attach(q *Queue) error {
+	out := c.session.conn.out
+	out.mu.Lock()
+	attached := slices.ContainsFunc(c.feeds, func(f *feed) bool { return f.queue == q })
+	out.mu.Unlock()
+	if attached {
+		return nil
+	}
+	f, err := c.newFeed(q)
+	if err != nil {
+		return err
+	}
+	out.mu.Lock()
+	cancelled, started := c.cancelled, c.started
+	if !cancelled {
+		c.feeds = append(slices.Clip(c.feeds), f)
+	}
+	out.mu.Unlock()
+	if cancelled {
+		f.source.Close()
+	} else if started {
+		f.source.Resume()
+	}
+	return nil
+}
+
+func (c *Consumer) newFeed(q *Queue) (*feed, error) {
+	f := &feed{consumer: c, queue: q}
+	if c.spec.Browse {
+		f.source = q.Browse(f, c.selector)
+		return f, nil
+	}
+	config := queue.ConsumerConfig{Priority: c.spec.Priority, Exclusive: c.spec.Exclusive, Sole: c.spec.Sole, Passing: c.passing}
+	if !q.subscription {
+		config.Selector = c.selector // a subscription's is applied on the way in
+	}
+	var err error
+	f.attached, err = q.Attach(f, config)
+	f.source = f.attached
+	switch {
+	case errors.Is(err, queue.ErrSole):
+		return nil, failf(Refused, "queue '%s' in vhost '%s' in exclusive use", q.name, q.vhost.name)
+	case errors.Is(err, queue.ErrMaxConsumers):
+		return nil, failf(InUse, "cannot consume from queue '%s': %v", q.name, err)
+	case err != nil:
+		return nil, q.vhost.errNoQueue(q.name)
+	}
+	return f, nil
+}
+
+// Get fetches one message from a queue, whatever the prefetch. The writer calls done with it, or with nil if there
+// is none, and with the number of those that are left.
+func (s *Session) Get(name string, autoAck bool, timeout time.Duration, done func(d *Delivery, left int64)) error {
+	conn := s.conn
+	q := conn.vhost.queue(name)
+	if err := conn.vhost.checkAccess(name, q, conn); err != nil {
+		return err
+	}
+	c, err := s.newConsumer(ConsumerSpec{
+		AutoAck: autoAck, Timeout: timeout, Deliver: func(d *Delivery) { done(d, q.Stats().Ready) },
+	})
+	if err != nil {
+		return err
+	}
+	c.passing = true
+	if err := c.attach(q); err != nil {
+		c.Cancel()
+		return err
+	}
+	c.Grant(1)
+	c.Start()
+	c.Drain(func(unused int) {
+		if c.Cancel(); unused > 0 {
+			done(nil, 0)
+		}
+	})
+	return nil
+}
+
+// rememberConsumer enters a consumer that has all its feeds into the virtual host's lists.
+func (v *vhost) rememberConsumer(c *Consumer) {
+	out := c.session.conn.out
+	out.mu.Lock()
+	cancelled := c.cancelled
+	out.mu.Unlock()
+	if cancelled || c.spec.Browse {
+		return
+	}
+	v.consumers[c] = struct{}{}
+	if len(c.wildcards) > 0 {
+		v.wildcardConsumers[c] = struct{}{}
+	}
+	v.countConsumer(c, 1)
+}
+
+// forgetConsumer undoes rememberConsumer, and deletes the queues that existed only for the consumer.
+func (v *vhost) forgetConsumer(c *Consumer, feeds []*feed) {
+	v.mu.Lock()
+	defer v.unlock()
+	if _, known := v.consumers[c]; !known {
+		return
+	}
+	delete(v.consumers, c)
+	delete(v.wildcardConsumers, c)
+	v.countConsumer(c, -1)
+	for _, f := range feeds {
+		if def := &f.queue.def; def.AutoDelete && !def.FromFile && !(def.Durable && v.broker.stopped()) {
+			_, _ = v.deleteQueue(f.queue, Conditions{Unused: true}) // it stays while it has another consumer
+		}
+	}
+}
+
+func (v *vhost) countConsumer(c *Consumer, change int) {
+	for _, d := range c.spec.From {
+		v.consumerCounts[d] += change
+		v.announce(v.consumerEvent(c, d, change < 0))
+		if v.consumerCounts[d] == 0 {
+			delete(v.consumerCounts, d)
+		}
+	}
+}

@@ -1,0 +1,200 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/selector"
+)
+
+// ConsumerSpec describes a consumer.
+type ConsumerSpec struct {
+	// From is one or more queues and topics, all under one credit. The topics share a subscription.
+	From []message.Destination
+	// Open reads the names as JMS does: * and > are wildcards, which also match later queues, and a missing
+	// destination is created. Otherwise a queue must exist.
+	Open bool
+
+	Selector     string
+	NoLocal      bool   // of a topic, leave out the messages whose Sender is this connection's client id
+	Subscription string // the name of a durable subscription, which needs a client id
+
+	Browse    bool // show the queues' messages and end; settling them only gives credit back
+	AutoAck   bool // a message is consumed when it is written, and takes no credit
+	Exclusive bool // of the consumers that say so, one gets all of the queue's messages until it leaves
+	Sole      bool // no other consumer may share the queue
+	Priority  int  // a consumer is served only when those of a higher priority can take no more
+
+	// Prefetch is how many deliveries may be unacknowledged: Unlimited, or with zero only what Grant allows.
+	Prefetch int
+	// Timeout closes the session if a delivery is unacknowledged for so long. Zero is never. A queue's
+	// consumer_timeout overrides it.
+	Timeout time.Duration
+
+	Info any // the protocol's own description, which events carry
+
+	Deliver func(*Delivery)
+	// Ended, if set, is called when the consumer's queue has been deleted, or a browser has shown everything. The
+	// consumer is then cancelled.
+	Ended func()
+}
+
+// Consumer takes messages from its queues into a session.
+type Consumer struct {
+	session   *Session
+	id        uint64
+	spec      ConsumerSpec
+	selector  *selector.Selector
+	passing   bool            // it is behind Session.Get
+	wildcards []route.Pattern // of queues
+
+	// Guarded by the outbox's lock.
+	feeds     []*feed // replaced, never changed
+	prefetch  credit
+	granted   int
+	drain     *drain
+	started   bool
+	ended     bool
+	cancelled bool
+}
+
+// drain is a call of Drain that has not been answered.
+type drain struct {
+	feeds int // that have not yet said that they have no more
+	done  func(unused int)
+}
+
+// ID identifies the consumer for ever.
+func (c *Consumer) ID() uint64 { return c.id }
+
+// Spec returns what the consumer was made with.
+func (c *Consumer) Spec() ConsumerSpec { return c.spec }
+
+// Start begins the deliveries. Until then the protocol can put its own answer into the outbox.
+func (c *Consumer) Start() {
+	out := c.session.conn.out
+	out.mu.Lock()
+	c.started = true
+	feeds := c.feeds
+	c.endIfSpent()
+	out.mu.Unlock()
+	resume(feeds)
+}
+
+func (c *Consumer) endIfSpent() {
+	if len(c.feeds) > 0 || !c.started || c.ended || c.cancelled || len(c.wildcards) > 0 && !c.spec.Browse {
+		return
+	}
+	c.ended = true
+	c.session.conn.out.do(func() {
+		if c.cancel() && c.spec.Ended != nil {
+			c.spec.Ended()
+		}
+	})
+}
+
+// SetPrefetch changes the consumer's prefetch.
+func (c *Consumer) SetPrefetch(n int) { c.session.conn.setLimit(&c.prefetch, n) }
+
+// Grant allows n deliveries whatever the prefetch, in place of any that are left of an earlier grant.
+func (c *Consumer) Grant(n int) {
+	conn := c.session.conn
+	conn.Flush()
+	conn.out.mu.Lock()
+	c.granted = n
+	resumed := c.prefetch.wakeAll(nil)
+	conn.out.mu.Unlock()
+	resume(resumed)
+}
+
+// Drain ends a grant as soon as it is used up or the queues have nothing more, at any depth. The writer then calls
+// done, after the last delivery, with how many were not used. A later Drain answers an earlier one at once.
+func (c *Consumer) Drain(done func(unused int)) {
+	out := c.session.conn.out
+	out.mu.Lock()
+	if earlier := c.drain; earlier != nil {
+		out.do(func() { earlier.done(0) })
+	}
+	feeds := c.feeds
+	d := &drain{feeds: len(feeds), done: done}
+	if c.drain = d; c.granted == 0 || len(feeds) == 0 || c.cancelled {
+		c.finishDrain()
+		feeds = nil
+	}
+	out.mu.Unlock()
+
+	for _, f := range feeds {
+		f.source.Drain(func() {
+			out.mu.Lock()
+			defer out.mu.Unlock()
+			if d.feeds--; d.feeds == 0 && c.drain == d {
+				c.finishDrain()
+			}
+		})
+	}
+}
+
+func (c *Consumer) finishDrain() {
+	if d, unused := c.drain, c.granted; d != nil {
+		c.drain, c.granted = nil, 0
+		c.session.conn.out.do(func() { d.done(unused) })
+	}
+}
+
+// lacking returns the credit that keeps the consumer from taking a message, or nil.
+func (c *Consumer) lacking() *credit {
+	s := c.session
+	switch {
+	case c.granted > 0:
+	case c.prefetch.full():
+		return &c.prefetch
+	case !c.spec.AutoAck && s.prefetch.full():
+		return &s.prefetch
+	}
+	if room := &s.conn.out.room; room.full() {
+		return room
+	}
+	return nil
+}
+
+func (c *Consumer) takeCredit() {
+	if !c.passing {
+		c.prefetch.used++
+		c.session.prefetch.used++
+	}
+}
+
+// giveCredit undoes takeCredit, and appends the feeds that can go on.
+func (c *Consumer) giveCredit(resumed []*feed) []*feed {
+	if c.passing {
+		return resumed
+	}
+	c.prefetch.used--
+	c.session.prefetch.used--
+	return c.session.prefetch.wake(c.prefetch.wake(resumed))
+}
+
+// Cancel ends the deliveries. Those that are in the outbox are still made, and the unacknowledged stay with the
+// session. It does nothing the second time.
+func (c *Consumer) Cancel() { c.cancel() }
+
+func (c *Consumer) cancel() (first bool) {
+	conn := c.session.conn
+	conn.out.mu.Lock()
+	first, c.cancelled = !c.cancelled, true
+	delete(c.session.consumers, c)
+	c.finishDrain()
+	feeds := c.feeds
+	conn.out.mu.Unlock()
+	if !first {
+		return false
+	}
+	for _, f := range feeds {
+		f.source.Close()
+	}
+	if !c.passing {
+		conn.vhost.forgetConsumer(c, feeds)
+	}
+	return true
+}

@@ -1,0 +1,48 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code is the kind of an Error, for a protocol to translate.
+type Code uint8
+
+// The codes. None of them ends a connection by itself.
+const (
+	Invalid         Code = iota + 1 // a name, an argument or a setting is wrong
+	InvalidSelector                 // the text says where
+	NotFound                        // no such virtual host, destination, exchange or subscription
+	Locked                          // it belongs to another connection
+	Refused                         // not allowed
+	Mismatch                        // it exists with other properties, or is not unused or empty as required
+	InUse                           // a client id or a subscription is taken, or a queue has all its consumers
+	Full                            // a queue is at its limit
+	RolledBack                      // the transaction could not commit, and is undone
+	UnknownTx                       // no such XA branch
+	TxState                         // the branch is not in a state for that
+	TimedOut                        // a delivery was left unacknowledged for too long
+	Stopped                         // the broker or the connection is closing; the outcome is unknown
+)
+
+// Error is every error that this package gives a client. Its text is fit to send.
+type Error struct {
+	Code Code
+	Text string
+}
+
+func (e *Error) Error() string { return e.Text }
+
+// CodeOf returns the code of an Error, and zero for any other error.
+func CodeOf(err error) Code {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return 0
+}
+
+func failf(code Code, format string, args ...any) error {
+	return &Error{Code: code, Text: fmt.Sprintf(format, args...)}
+}
+
+var errStopped = failf(Stopped, "the broker is stopping")

@@ -1,0 +1,151 @@
+package broker
+
+import (
+	"strconv"
+	"sync/atomic"
+
+	"github.com/pabal-mq/pabal/internal/route"
+)
+
+// ExchangeSpec describes an exchange.
+type ExchangeSpec struct {
+	Name       string     `json:"name"`
+	Kind       route.Kind `json:"kind"`
+	Durable    bool       `json:"durable"`
+	AutoDelete bool       `json:"auto_delete,omitempty"` // it ends when its last binding is removed
+	Internal   bool       `json:"internal,omitempty"`    // clients cannot publish to it
+	Delayed    bool       `json:"delayed,omitempty"`     // it routes a message only at its DeliverAt
+	Alternate  string     `json:"alternate,omitempty"`   // the exchange for what it routes nowhere
+}
+
+// exchangeDef is stored if the exchange is durable, unless it is built in.
+type exchangeDef struct {
+	ExchangeSpec
+	VHost    string `json:"vhost"`
+	FromFile bool   `json:"from_file,omitempty"`
+}
+
+type exchange struct {
+	table *route.Exchange[*Queue]
+	def   atomic.Pointer[exchangeDef]
+
+	// Guarded by the virtual host's lock.
+	outgoing, incoming map[*binding]struct{}
+}
+
+func (e *exchange) spec() *exchangeDef { return e.def.Load() }
+
+func (v *vhost) exchangeKey(name string) string { return strconv.Quote(v.name) + name }
+
+// addExchange makes an exchange or, if there is one of that kind, replaces its definition.
+func (v *vhost) addExchange(def exchangeDef) {
+	e := v.exchange(def.Name)
+	if e == nil {
+		e = &exchange{
+			table:    route.NewExchange[*Queue](def.Kind),
+			outgoing: map[*binding]struct{}{}, incoming: map[*binding]struct{}{},
+		}
+	}
+	e.def.Store(&def)
+	v.exchanges.Store(def.Name, e)
+	if def.Alternate != "" {
+		v.diverting[e] = struct{}{}
+	}
+	v.linkAlternates()
+}
+
+func (v *vhost) saveExchange(def exchangeDef) {
+	def.VHost = v.name
+	v.addExchange(def)
+	if def.Durable {
+		v.record(kindExchange, v.exchangeKey(def.Name), def)
+	}
+}
+
+// linkAlternates points each exchange at its alternate, which is named and so may come and go.
+func (v *vhost) linkAlternates() {
+	for e := range v.diverting {
+		if alternate := v.exchange(e.spec().Alternate); alternate != nil {
+			e.table.SetAlternate(alternate.table)
+		} else {
+			e.table.SetAlternate(nil)
+		}
+	}
+}
+
+func (v *vhost) removeExchange(e *exchange) {
+	def := e.spec()
+	if v.exchange(def.Name) != e {
+		return
+	}
+	v.exchanges.Delete(def.Name)
+	delete(v.diverting, e)
+	v.linkAlternates()
+	if def.Durable {
+		v.record(kindExchange, v.exchangeKey(def.Name), nil)
+	}
+	for b := range e.outgoing {
+		v.unbind(b)
+	}
+	for b := range e.incoming {
+		v.unbind(b)
+	}
+}
+
+// DeclareExchange creates an exchange, or checks that it exists as declared.
+func (c *Conn) DeclareExchange(spec ExchangeSpec) error {
+	return c.change(func(v *vhost) error {
+		if e := v.exchange(spec.Name); e != nil {
+			return v.compareExchange(spec, e.spec().ExchangeSpec)
+		}
+		if err := checkName("exchange", spec.Name); err != nil {
+			return err
+		}
+		v.saveExchange(exchangeDef{ExchangeSpec: spec})
+		return nil
+	})
+}
+
+func (v *vhost) compareExchange(received, current ExchangeSpec) error {
+	kind := func(s ExchangeSpec) string {
+		if s.Delayed {
+			return "x-delayed-message (" + s.Kind.String() + ")"
+		}
+		return s.Kind.String()
+	}
+	d := differences{kind: "exchange", name: current.Name, vhost: v.name}
+	d.text("type", kind(received), kind(current))
+	d.flag("durable", received.Durable, current.Durable)
+	d.flag("auto_delete", received.AutoDelete, current.AutoDelete)
+	d.flag("internal", received.Internal, current.Internal)
+	d.text("alternate-exchange", received.Alternate, current.Alternate)
+	return d.first
+}
+
+// InspectExchange describes an exchange. It does not wait.
+func (c *Conn) InspectExchange(name string) (ExchangeSpec, error) {
+	if e := c.vhost.exchange(name); e != nil {
+		return e.spec().ExchangeSpec, nil
+	}
+	return ExchangeSpec{}, c.vhost.errNoExchange(name)
+}
+
+// DeleteExchange deletes an exchange and its bindings. A missing one is no error.
+func (c *Conn) DeleteExchange(name string, when Conditions) error {
+	return c.change(func(v *vhost) error {
+		e := v.exchange(name)
+		_, builtIn := builtInExchanges[name]
+		switch {
+		case e == nil:
+		case builtIn:
+			return failf(Refused, "exchange '%s' is built in, and cannot be deleted", name)
+		case e.spec().FromFile:
+			return errFromFile("exchange", name)
+		case when.Unused && len(e.outgoing) > 0:
+			return failf(Mismatch, "exchange '%s' in vhost '%s' in use", name, v.name)
+		default:
+			v.removeExchange(e)
+		}
+		return nil
+	})
+}

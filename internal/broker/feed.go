@@ -1,0 +1,139 @@
+package broker
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/queue"
+)
+
+// Delivery is a message for a consumer. It is valid during the call that passes it.
+type Delivery struct {
+	Tag          Tag
+	Message      *message.Message // in its sender's format
+	Queue        *Queue
+	Expires      message.Time // in this queue, whose policy may differ from the sender's wish
+	Failures     uint32
+	Redelivered  bool
+	FirstOfGroup bool // this consumer has just been given the message's group
+}
+
+// From returns the destination that the message comes from, as a JMS client knows it.
+func (d *Delivery) From() message.Destination {
+	if from := d.Queue.from.Load(); from != nil {
+		return *from
+	}
+	return message.Destination{Name: d.Message.RoutingKey, Topic: true}
+}
+
+// source is a queue's consumer or browser.
+type source interface {
+	Resume()
+	Drain(done func())
+	Close()
+}
+
+// feed joins a consumer to one of its queues. It is the queue's Sink.
+type feed struct {
+	consumer *Consumer
+	queue    *Queue
+	source   source
+	attached *queue.Consumer // the source, unless that is a browser
+}
+
+func deliveryBytes(m *message.Message) int64 { return int64(m.Size()) + deliveryOverheadBytes }
+
+// Take puts a message into the outbox if there is credit for it.
+func (f *feed) Take(o queue.Offer) bool {
+	c := f.consumer
+	s := c.session
+	out := s.conn.out
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	if c.cancelled || s.closed || out.closed {
+		return false
+	}
+	if lacking := c.lacking(); lacking != nil {
+		lacking.waiting = append(lacking.waiting, f)
+		return false
+	}
+
+	it := item{feed: f, delivery: Delivery{
+		Tag: s.nextTag(), Message: o.Message, Queue: f.queue, Expires: o.Expires,
+		Failures: o.Failures, Redelivered: o.Redelivered, FirstOfGroup: o.FirstOfGroup,
+	}}
+	if c.spec.AutoAck {
+		it.entry = o.Entry
+	} else {
+		u := unacked{tag: it.delivery.Tag, feed: f, entry: o.Entry}
+		if timeout := cmp.Or(o.Timeout, c.spec.Timeout); timeout > 0 && o.Entry != nil {
+			u.deadline = o.Now.Add(timeout)
+			s.watchDeadline(u.deadline, o.Now)
+		}
+		s.unacked = append(s.unacked, u)
+		c.takeCredit()
+	}
+	out.room.used += deliveryBytes(o.Message)
+	out.push(it)
+	if c.granted > 0 {
+		if c.granted--; c.granted == 0 {
+			c.finishDrain()
+		}
+	}
+	return true
+}
+
+// End takes the feed away. A consumer whose last queue has gone is cancelled, unless its wildcard may match another.
+func (f *feed) End() {
+	c := f.consumer
+	out := c.session.conn.out
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	c.feeds = slices.DeleteFunc(slices.Clone(c.feeds), func(other *feed) bool { return other == f })
+	c.endIfSpent()
+}
+
+// settlement is the outcome of a delivery, on its way to the queue.
+type settlement struct {
+	queue.Settlement
+	queue    *Queue
+	consumer *Consumer
+	credited bool // it still counts against its consumer's prefetch
+}
+
+func (f *feed) settlement(e *queue.Entry, o Outcome) settlement {
+	return settlement{
+		Settlement: queue.Settlement{Entry: e, Consumer: f.attached, Outcome: o}, queue: f.queue, consumer: f.consumer,
+	}
+}
+
+// settleAll passes settlements to their queues, one run of the same queue at a time.
+func settleAll(settlements []settlement) {
+	var buffer [64]queue.Settlement
+	run := buffer[:0]
+	for i, s := range settlements {
+		if s.Entry != nil {
+			run = append(run, s.Settlement)
+		}
+		if len(run) > 0 && (i+1 == len(settlements) || settlements[i+1].queue != s.queue) {
+			s.queue.Settle(run)
+			run = run[:0]
+		}
+	}
+}
+
+// conclude settles deliveries of this connection, and only then gives their credit back: one that is requeued is
+// in its place before its consumer asks for the next.
+func (c *Conn) conclude(settlements []settlement) {
+	settleAll(settlements)
+	var resumed []*feed
+	c.out.mu.Lock()
+	for _, s := range settlements {
+		if s.credited {
+			resumed = s.consumer.giveCredit(resumed)
+		}
+	}
+	c.out.mu.Unlock()
+	resume(resumed)
+}

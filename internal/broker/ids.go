@@ -1,0 +1,75 @@
+package broker
+
+import (
+	"crypto/rand"
+	"sync"
+	"sync/atomic"
+
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// leaseIDs is how many ids are leased at a time. The next lease is written when half are used, and so is in the
+// store before any record that needs it.
+const leaseIDs = 1 << 34
+
+// lease is the stored state of the counter.
+type lease struct {
+	Broker  string `json:"broker"`
+	Ceiling uint64 `json:"ceiling"` // no id in use is this high
+	Suspect uint64 `json:"suspect"` // entries below it were in the store at an unclean stop
+	Clean   bool   `json:"clean"`
+}
+
+// ids is the one counter behind the ids of messages, queues and transactions, and the sequences of entries.
+type ids struct {
+	next    atomic.Uint64
+	renewAt atomic.Uint64
+
+	mu    sync.Mutex
+	lease lease
+	store store.Store
+}
+
+// start continues from the last lease, which is zero for a new store.
+func (i *ids) start(s store.Store, last lease) {
+	i.store, i.lease = s, last
+	if last.Broker == "" {
+		i.lease = lease{Broker: rand.Text(), Ceiling: 1}
+	} else if !last.Clean {
+		i.lease.Suspect = last.Ceiling
+	}
+	i.lease.Clean = false
+	i.next.Store(i.lease.Ceiling)
+	i.renew()
+}
+
+// take returns the first of n new ids.
+func (i *ids) take(n uint64) uint64 {
+	end := i.next.Add(n)
+	if end > i.renewAt.Load() {
+		i.renew()
+	}
+	return end - n
+}
+
+func (i *ids) renew() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if next := i.next.Load(); next > i.renewAt.Load() {
+		i.lease.Ceiling = next + leaseIDs
+		i.write()
+		i.renewAt.Store(next + leaseIDs/2)
+	}
+}
+
+// release records a clean stop, and gives back the ids that were not used.
+func (i *ids) release() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.lease.Ceiling, i.lease.Clean = i.next.Load(), true
+	i.write()
+}
+
+func (i *ids) write() {
+	i.store.Append(&store.Batch{Definitions: []store.Definition{{Kind: kindLease, Value: encode(i.lease)}}})
+}

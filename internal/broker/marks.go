@@ -1,0 +1,208 @@
+package broker
+
+import (
+	"container/list"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"sync"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// maxProducers is how many producers' last sequences are remembered.
+const maxProducers = 20_000
+
+// window remembers the most recent marks of one kind: the last sequence of each producer, or for one queue the
+// duplicate keys, whose sequence is 1. A mark is stored in the batch of its message.
+type window struct {
+	queue *Queue // nil for the producers'
+
+	mu    sync.Mutex
+	marks map[string]*list.Element
+	order list.List // of *mark, the oldest first
+}
+
+type mark struct {
+	key      string
+	sequence uint64
+	stored   bool
+	landing  *landing // of the batch that set it; nil if it was recovered
+	index    int      // of its definition in that batch
+}
+
+// markKey bounds the memory that a key takes.
+func markKey(key string) string {
+	if len(key) < sha256.Size {
+		return key
+	}
+	sum := sha256.Sum256([]byte(key))
+	return string(sum[:])
+}
+
+func (w *window) scope() (id store.QueueID, size int) {
+	if w.queue == nil {
+		return 0, maxProducers
+	}
+	return w.queue.ID(), int(w.queue.Settings().DuplicateWindow)
+}
+
+func (w *window) definition(key string, value []byte) store.Definition {
+	id, _ := w.scope()
+	return store.Definition{Kind: kindMark, Key: string(binary.BigEndian.AppendUint64(nil, uint64(id))) + key, Value: value}
+}
+
+// covering returns the mark that a sequence repeats, or nil.
+func (w *window) covering(key string, sequence uint64) *mark {
+	if e := w.marks[key]; e != nil && e.Value.(*mark).sequence >= sequence {
+		return e.Value.(*mark)
+	}
+	return nil
+}
+
+// touch returns the mark for a key, which is then the newest.
+func (w *window) touch(key string) *mark {
+	if e := w.marks[key]; e != nil {
+		w.order.MoveToBack(e)
+		return e.Value.(*mark)
+	}
+	if w.marks == nil {
+		w.marks = map[string]*list.Element{}
+	}
+	m := &mark{key: key}
+	w.marks[key] = w.order.PushBack(m)
+	return m
+}
+
+func (w *window) remember(b *batch, key string, sequence uint64, stored bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.set(b, markKey(key), sequence, stored)
+}
+
+func (w *window) set(b *batch, key string, sequence uint64, stored bool) {
+	if b.landing == nil {
+		b.landing = &landing{}
+	}
+	m := w.touch(key)
+	if m.landing != b.landing {
+		m.landing, m.index = b.landing, -1
+	}
+	m.sequence, m.stored = max(m.sequence, sequence), m.stored || stored
+	if stored && m.index >= 0 {
+		b.writes[queue.Durable].Definitions[m.index].Value = encode(m.sequence)
+	} else if stored {
+		b.define(w.definition(key, encode(m.sequence)))
+		m.index = len(b.writes[queue.Durable].Definitions) - 1
+	}
+	for _, size := w.scope(); w.order.Len() > size; {
+		oldest := w.order.Remove(w.order.Front()).(*mark)
+		delete(w.marks, oldest.key)
+		if oldest.stored {
+			b.define(w.definition(oldest.key, nil))
+		}
+	}
+}
+
+// clear forgets every mark, and returns the records that delete them.
+func (w *window) clear() (deletes []store.Definition) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for key, e := range w.marks {
+		if e.Value.(*mark).stored {
+			deletes = append(deletes, w.definition(key, nil))
+		}
+	}
+	w.marks = nil
+	w.order.Init()
+	return deletes
+}
+
+// repeats says whether a send repeats an earlier one. If so, its answer will wait until that one is durable.
+func (c *Conn) repeats(w *window, key string, sequence uint64) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return c.follows(w.covering(markKey(key), sequence))
+}
+
+func (c *Conn) follows(original *mark) bool {
+	if original != nil && original.landing != nil {
+		c.answerAfter(original.landing)
+	}
+	return original != nil
+}
+
+// duplicateKey returns the key by which a queue knows a message for a duplicate, or "".
+func (q *Queue) duplicateKey(m *message.Message) string {
+	if name := q.Settings().DuplicateKey; name != "" {
+		if value, ok := q.vhost.broker.shared.Codecs.Property(m, name); ok && value != nil {
+			return fmt.Sprint(value)
+		}
+	}
+	return ""
+}
+
+// admitOnce admits a message to a queue in the open batch, unless it repeats a duplicate key.
+func (c *Conn) admitOnce(q *Queue, m *message.Message) error {
+	b, key := c.batch(), q.duplicateKey(m)
+	if key == "" {
+		return b.admit(q, m, store.Attempts{}, false)
+	}
+	key = markKey(key)
+	q.keys.mu.Lock()
+	defer q.keys.mu.Unlock()
+	if c.follows(q.keys.covering(key, 1)) {
+		q.CountDuplicate()
+		return nil
+	}
+	err := b.admit(q, m, store.Attempts{}, false)
+	if err == nil {
+		q.keys.set(b, key, 1, q.Keeps(m))
+	}
+	return err
+}
+
+// storedMark is a mark as a store returns it.
+type storedMark struct {
+	definitionKey string
+	queue         store.QueueID
+	key           string
+	sequence      uint64
+}
+
+func decodeMark(d store.Definition) (m storedMark, err error) {
+	const idBytes = 8
+	if len(d.Key) < idBytes {
+		return m, errNewer
+	}
+	m = storedMark{definitionKey: d.Key, queue: store.QueueID(binary.BigEndian.Uint64([]byte(d.Key))), key: d.Key[idBytes:]}
+	m.sequence, err = decode[uint64](d.Value)
+	return m, err
+}
+
+func (b *Broker) restoreMarks(marks []storedMark, queues map[store.QueueID]*Queue) {
+	var orphans []store.Definition
+	for _, stored := range marks {
+		w := b.windowOf(stored.queue, queues)
+		if w == nil {
+			orphans = append(orphans, store.Definition{Kind: kindMark, Key: stored.definitionKey})
+			continue
+		}
+		m := w.touch(stored.key)
+		m.sequence, m.stored = stored.sequence, true
+	}
+	b.store().Append(&store.Batch{Definitions: orphans})
+}
+
+// windowOf returns the window with a scope, or nil if its queue is gone.
+func (b *Broker) windowOf(id store.QueueID, queues map[store.QueueID]*Queue) *window {
+	if id == 0 {
+		return &b.producers
+	}
+	if q := queues[id]; q != nil {
+		return &q.keys
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package broker
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// The kinds of definition in a store. A value is a version byte, and then JSON.
+const (
+	kindLease    = "lease"    // no key
+	kindQueue    = "queue"    // by its id, in decimal
+	kindExchange = "exchange" // by virtual host and name
+	kindBinding  = "binding"  // by a hash of what it says
+	kindMark     = "mark"     // by the id of its queue, or zero, and its key
+
+	storedVersion = 1
+)
+
+var errNewer = errors.New("it was written by a newer Pabal: run that version or a later one")
+
+func encode(value any) []byte {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // the stored types hold only what JSON can say
+	}
+	return append([]byte{storedVersion}, text...)
+}
+
+func decode[T any](data []byte) (value T, err error) {
+	if len(data) == 0 || data[0] != storedVersion {
+		return value, errNewer
+	}
+	return value, json.Unmarshal(data[1:], &value)
+}
+
+// QueueNames describes each queue that some definitions hold.
+func QueueNames(definitions []store.Definition) map[store.QueueID]string {
+	names := map[store.QueueID]string{}
+	for _, d := range definitions {
+		if d.Kind != kindQueue {
+			continue
+		}
+		if def, err := decode[queueDef](d.Value); err == nil {
+			names[def.ID] = def.Name
+			if def.VHost != DefaultVHost {
+				names[def.ID] = fmt.Sprintf("%s (virtual host %s)", def.Name, def.VHost)
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,56 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+)
+
+// watchDeadline makes sure that the session is looked at no later than a delivery's deadline. It needs the outbox's
+// lock.
+func (s *Session) watchDeadline(at, now message.Time) {
+	if s.timerAt != 0 && s.timerAt <= at {
+		return
+	}
+	s.timerAt = at
+	if s.timer == nil {
+		s.timer = time.AfterFunc(at.Sub(now), s.checkDeadlines)
+	} else {
+		s.timer.Reset(at.Sub(now))
+	}
+}
+
+// checkDeadlines closes the session if a delivery has passed its consumer timeout.
+func (s *Session) checkDeadlines() {
+	late := s.firstLate()
+	if late == nil {
+		return
+	}
+	err := failf(TimedOut, "a delivery from queue '%s' was not acknowledged within its consumer timeout: "+
+		"acknowledge sooner, or raise consumer_timeout", late.name)
+	s.conn.broker.log.Warn("a consumer timed out, and its messages go back", "queue", late.name,
+		"remote", s.conn.options.Remote)
+	s.Close()
+	if s.options.TimedOut != nil {
+		s.conn.out.Do(func() { s.options.TimedOut(err) })
+	}
+}
+
+// firstLate returns the queue of a delivery whose deadline has passed, or sets the timer for the next deadline. A
+// transaction may take as long as it likes.
+func (s *Session) firstLate() *Queue {
+	s.conn.out.mu.Lock()
+	defer s.conn.out.mu.Unlock()
+	now := message.Now()
+	s.timerAt = 0
+	for _, u := range s.unacked {
+		switch {
+		case u.deadline == 0 || u.inTx:
+		case u.deadline <= now:
+			return u.feed.queue
+		default:
+			s.watchDeadline(u.deadline, now)
+		}
+	}
+	return nil
+}

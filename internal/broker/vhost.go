@@ -1,0 +1,146 @@
+package broker
+
+import (
+	"iter"
+	"sync"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+const (
+	// DefaultVHost always exists, and is that of the protocols that have no virtual hosts.
+	DefaultVHost = "/"
+	// maxNameBytes bounds the name of a queue, a topic, an exchange or a subscription.
+	maxNameBytes = 1024
+)
+
+// vhost is a name space of queues, topics and exchanges. Its lock serialises the changes, and sends find their way
+// without it. Its methods need the lock unless they say otherwise.
+type vhost struct {
+	broker        *Broker
+	name          string
+	topicExchange *exchange
+
+	queues    sync.Map // of *Queue, by name
+	exchanges sync.Map // of *exchange
+	topics    sync.Map // of *topic
+	rules     atomic.Pointer[rules]
+
+	mu                sync.Mutex
+	bindings          map[string]*binding // by their stored key; not those that rules derive
+	diverting         map[*exchange]struct{}
+	topicCount        int
+	temporaryTopics   map[*Conn][]*topic
+	conns             map[*Conn]struct{}
+	clients           map[string]*Conn // by client id
+	consumers         map[*Consumer]struct{}
+	wildcardConsumers map[*Consumer]struct{}
+	consumerCounts    map[message.Destination]int
+	watchers          map[*watcher]struct{}
+	records           []store.Definition // appended, as one batch, when the lock is released
+	changes           int                // counts the records
+	stopped           bool
+}
+
+func newVHost(b *Broker, name string) *vhost {
+	v := &vhost{
+		broker: b, name: name,
+		bindings: map[string]*binding{}, diverting: map[*exchange]struct{}{}, temporaryTopics: map[*Conn][]*topic{},
+		conns: map[*Conn]struct{}{}, clients: map[string]*Conn{}, watchers: map[*watcher]struct{}{},
+		consumers: map[*Consumer]struct{}{}, wildcardConsumers: map[*Consumer]struct{}{},
+		consumerCounts: map[message.Destination]int{},
+	}
+	v.rules.Store(&rules{})
+	for name, kind := range builtInExchanges {
+		v.addExchange(exchangeDef{ExchangeSpec: ExchangeSpec{Name: name, Kind: kind, Durable: true}})
+	}
+	v.topicExchange = v.exchange(message.TopicExchange)
+	return v
+}
+
+var builtInExchanges = map[string]route.Kind{
+	"amq.direct": route.Direct, "amq.fanout": route.Fanout, message.TopicExchange: route.Topic,
+	"amq.headers": route.Headers, "amq.match": route.Headers,
+}
+
+// record stores a definition or, if value is nil, deletes it.
+func (v *vhost) record(kind, key string, value any) {
+	d := store.Definition{Kind: kind, Key: key}
+	if value != nil {
+		d.Value = encode(value)
+	}
+	v.records = append(v.records, d)
+	v.changes++
+}
+
+// writeRecords must come before any record that depends on them.
+func (v *vhost) writeRecords() {
+	if len(v.records) > 0 {
+		v.broker.store().Append(&store.Batch{Definitions: v.records})
+		v.records = nil
+	}
+}
+
+func (v *vhost) unlock() {
+	v.writeRecords()
+	v.mu.Unlock()
+}
+
+// stop takes the lock, and ends every timer and worker.
+func (v *vhost) stop() {
+	v.mu.Lock()
+	defer v.unlock()
+	v.stopped = true
+	for q := range v.allQueues() {
+		q.reaper.stop()
+		q.Stop()
+	}
+	for t := range v.allTopics() {
+		t.reaper.stop()
+	}
+}
+
+func lookup[T any](m *sync.Map, name string) *T {
+	if value, ok := m.Load(name); ok {
+		return value.(*T)
+	}
+	return nil
+}
+
+func values[T any](m *sync.Map) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		m.Range(func(_, value any) bool { return yield(value.(*T)) })
+	}
+}
+
+// These need no lock. The first three return nil for a name that is missing.
+
+func (v *vhost) queue(name string) *Queue          { return lookup[Queue](&v.queues, name) }
+func (v *vhost) exchange(name string) *exchange    { return lookup[exchange](&v.exchanges, name) }
+func (v *vhost) topic(name string) *topic          { return lookup[topic](&v.topics, name) }
+func (v *vhost) allQueues() iter.Seq[*Queue]       { return values[Queue](&v.queues) }
+func (v *vhost) allExchanges() iter.Seq[*exchange] { return values[exchange](&v.exchanges) }
+func (v *vhost) allTopics() iter.Seq[*topic]       { return values[topic](&v.topics) }
+
+func (v *vhost) errNoQueue(name string) error {
+	return failf(NotFound, "no queue '%s' in vhost '%s'", name, v.name)
+}
+
+func (v *vhost) errNoExchange(name string) error {
+	return failf(NotFound, "no exchange '%s' in vhost '%s'", name, v.name)
+}
+
+func errFromFile(kind, name string) error {
+	return failf(Refused, "%s '%s' is defined in the broker's configuration file: change it there", kind, name)
+}
+
+func checkName(kind, name string) error {
+	if name == "" || len(name) > maxNameBytes || !utf8.ValidString(name) {
+		return failf(Invalid, "%.100q cannot name a %s: a name is 1 to %d bytes of UTF-8", name, kind, maxNameBytes)
+	}
+	return nil
+}

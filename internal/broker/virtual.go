@@ -1,0 +1,130 @@
+package broker
+
+import (
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/route"
+)
+
+// VirtualTopic feeds the queues that are named Prefix, then the name of a topic that matches Topics, then Postfix.
+type VirtualTopic struct {
+	Topics        string // a wildcard; ">" if empty
+	Prefix        string // words, of which * stands for the consumer group; "Consumer.*." if empty
+	Postfix       string
+	SelectorAware bool // a queue gets a copy only if the selector of one of its consumers matches
+}
+
+// defaultVirtualTopics are ActiveMQ's rule and Amazon MQ's.
+var defaultVirtualTopics = []VirtualTopic{
+	{Topics: "VirtualTopic.>", Prefix: "Consumer.*."},
+	{Topics: "VirtualTopic.>", Prefix: "VirtualTopicConsumers.*."},
+}
+
+type virtualRule struct {
+	VirtualTopic
+	topics route.Pattern
+	prefix []string
+}
+
+// topicOf returns the topic, or wildcard of topics, for which a queue is a consumer group under the rule.
+func (r *virtualRule) topicOf(queue string) (string, bool) {
+	rest := queue
+	for _, want := range r.prefix {
+		word, after, ok := strings.Cut(rest, ".")
+		if !ok || word == "*" || word == ">" || want != "*" && word != want {
+			return "", false
+		}
+		rest = after
+	}
+	rest, ok := strings.CutSuffix(rest, r.Postfix)
+	return rest, ok && r.topics.Match(rest)
+}
+
+// isVirtualQueue says whether a name is that of a consumer group, and so no wildcard even if its topic is one.
+func (v *vhost) isVirtualQueue(name string) bool {
+	rules := v.rules.Load().virtualTopics
+	for i := range rules {
+		if _, ok := rules[i].topicOf(name); ok {
+			return true
+		}
+	}
+	return false
+}
+
+// deriveBindings binds a queue to the topics that its subscription or its name asks for.
+func (q *Queue) deriveBindings() error {
+	if q.subscription {
+		bindings, err := q.def.Subscription.bindings(q)
+		if err == nil {
+			q.setDerived(bindings)
+		}
+		return err
+	}
+	var bindings []*tableBinding
+	for _, r := range q.vhost.rules.Load().virtualTopics {
+		if topic, ok := r.topicOf(q.name); ok {
+			b := &tableBinding{Key: topic, Dialect: route.ActiveMQ, Queue: q}
+			if literal := route.ParsePattern(topic, route.ActiveMQ).Literal(); r.SelectorAware || !literal {
+				b.Filter = func(m *message.Message) bool {
+					return (literal || r.topics.Match(m.RoutingKey)) && (!r.SelectorAware || q.Wanted(m))
+				}
+			}
+			bindings = append(bindings, b)
+		}
+	}
+	q.setDerived(bindings)
+	return nil
+}
+
+// setDerived binds the new before it unbinds the old, so that no message finds neither.
+func (q *Queue) setDerived(bindings []*tableBinding) {
+	table := q.vhost.topicExchange.table
+	for _, b := range bindings {
+		table.Bind(b)
+	}
+	for _, b := range q.derived {
+		table.Unbind(b)
+	}
+	q.derived = bindings
+}
+
+// warnOfNearMiss logs the right name for a consumer's queue that looks meant for a virtual topic, but fits no rule.
+func (v *vhost) warnOfNearMiss(name string) {
+	if v.isVirtualQueue(name) {
+		return
+	}
+	var suggestion string
+	rules := v.rules.Load().virtualTopics
+	for i := len(rules) - 1; i >= 0; i-- {
+		if right, sameStart := rules[i].nearMiss(name); right != "" && (suggestion == "" || sameStart) {
+			suggestion = right
+		}
+	}
+	if suggestion != "" {
+		v.broker.log.Warn("this queue gets nothing from a virtual topic: to join a consumer group, use the suggested name",
+			"queue", name, "suggested", suggestion)
+	}
+}
+
+// nearMiss returns the name that a queue would need under the rule, if it ends in one of the rule's topics or
+// starts as the rule's queues do; and whether it does start so.
+func (r *virtualRule) nearMiss(queue string) (right string, sameStart bool) {
+	words := strings.Split(strings.TrimSuffix(queue, r.Postfix), ".")
+	sameStart = strings.EqualFold(words[0], r.prefix[0])
+	if !sameStart && r.topics.Match("") {
+		return "", false // every name ends in a topic of this rule
+	}
+	for i := range words {
+		topic := strings.Join(words[i:], ".")
+		if (i == 0 && sameStart) || !r.topics.Match(topic) {
+			continue
+		}
+		group := "<group>"
+		if i == len(r.prefix) && i > 1 {
+			group = words[i-1]
+		}
+		return strings.Replace(r.Prefix, "*", group, 1) + topic + r.Postfix, sameStart
+	}
+	return "", false
+}

@@ -1,0 +1,186 @@
+package broker
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+const (
+	// maxXIDPartBytes bounds each part of an XID. XA itself allows 64.
+	maxXIDPartBytes = 256
+	// maxBranches bounds the XA branches that are open or prepared at one time.
+	maxBranches = 100_000
+)
+
+// XID identifies a branch of a distributed transaction. Its parts are arbitrary bytes.
+type XID struct {
+	Format         int32
+	Global, Branch string
+}
+
+var errUnknownTx = failf(UnknownTx, "the transaction is unknown: it was never begun, or has ended")
+
+// Join begins an XA branch, or joins or resumes one. Nothing limits how long it may last.
+func (c *Conn) Join(xid XID) (*Tx, error) {
+	if max(len(xid.Global), len(xid.Branch)) > maxXIDPartBytes {
+		return nil, failf(Invalid, "each part of an XID has at most %d bytes", maxXIDPartBytes)
+	}
+	b := c.broker
+	b.mu.Lock()
+	br := b.branches[xid]
+	if br == nil && len(b.branches) < maxBranches {
+		br = b.newBranch(&xid)
+		b.branches[xid] = br
+	}
+	b.mu.Unlock()
+	if br == nil {
+		return nil, failf(Full, "the broker has %d unfinished XA transactions: finish some first", maxBranches)
+	}
+	return c.enlist(br, &Tx{producer: Producer{conn: c}, xa: true, branch: br}), nil
+}
+
+// Branch returns an XA branch that exists, whichever connection began it.
+func (c *Conn) Branch(xid XID) (*Tx, error) {
+	b := c.broker
+	b.mu.Lock()
+	br := b.branches[xid]
+	b.mu.Unlock()
+	if br == nil {
+		return nil, errUnknownTx
+	}
+	return c.enlist(br, &Tx{producer: Producer{conn: c}, xa: true, branch: br}), nil
+}
+
+func (b *Broker) forgetBranch(br *branch) {
+	if br.xid != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.branches[*br.xid] == br {
+			delete(b.branches, *br.xid)
+		}
+	}
+}
+
+// Prepared returns the branches that await their outcome, in the order of their ids.
+func (b *Broker) Prepared() (xids []XID) {
+	b.mu.Lock()
+	branches := slices.Collect(maps.Values(b.branches))
+	b.mu.Unlock()
+	for _, br := range branches {
+		br.mu.Lock()
+		if br.state == prepared {
+			xids = append(xids, *br.xid)
+		}
+		br.mu.Unlock()
+	}
+	slices.SortFunc(xids, func(a, b XID) int { return cmp.Compare(a.Global+a.Branch, b.Global+b.Branch) })
+	return xids
+}
+
+// Prepare makes an XA branch outlive its connections and the broker. One that has no work is read-only, and ends.
+// Preparing it again succeeds.
+func (t *Tx) Prepare(done func(readOnly bool, err error)) {
+	var readOnly bool
+	t.finish(t.current(false), func(br *branch, c *Conn) (hold, error) {
+		h, err := br.prepare(c)
+		readOnly = err == nil && br.state == ended
+		return h, err
+	}, func(err error) { done(readOnly, err) })
+}
+
+// CommitPrepared is the second phase of a commit.
+func (t *Tx) CommitPrepared(done func(error)) {
+	t.finish(t.current(false), func(br *branch, c *Conn) (hold, error) {
+		if br.state != prepared {
+			return hold{}, failf(TxState, "the transaction is not prepared: prepare it, or commit it in one phase")
+		}
+		br.publish(c.batch())
+		return hold{}, nil
+	}, done)
+}
+
+// preparedInfo is what a store keeps with a prepared transaction.
+type preparedInfo struct {
+	Format int32                    `json:"format"`
+	Global []byte                   `json:"global"`
+	Branch []byte                   `json:"branch"`
+	Counts map[store.QueueID]uint64 `json:"counts,omitempty"` // of the entries that it has numbered, transient too
+	Marks  []preparedMark           `json:"marks,omitempty"`
+}
+
+type preparedMark struct {
+	Queue    store.QueueID `json:"queue,omitempty"`
+	Key      []byte        `json:"key"`
+	Sequence uint64        `json:"sequence"`
+}
+
+func (br *branch) prepare(c *Conn) (hold, error) {
+	switch {
+	case br.xid == nil:
+		return hold{}, failf(TxState, "only an XA transaction can be prepared")
+	case br.state == prepared:
+		return hold{}, nil
+	}
+	if h, err := br.vote(c); h.retry != nil || err != nil {
+		return h, err
+	}
+	if len(br.totals) == 0 && len(br.acks) == 0 {
+		br.state = ended
+		return hold{}, nil
+	}
+	b := c.batch()
+	durable := b.writes.To(queue.Durable)
+	br.settleAcks(b)
+	br.stage(b)
+	durable.Prepare = &store.Prepare{Tx: br.id, Info: encode(br.info())}
+	br.state = prepared
+	return hold{}, nil
+}
+
+func (br *branch) info() preparedInfo {
+	info := preparedInfo{
+		Format: br.xid.Format, Global: []byte(br.xid.Global), Branch: []byte(br.xid.Branch),
+		Counts: map[store.QueueID]uint64{},
+	}
+	for q, total := range br.totals {
+		info.Counts[q.ID()] = total.Count
+	}
+	for m, sequence := range br.marks {
+		if id, _ := m.window.scope(); m.stored {
+			info.Marks = append(info.Marks, preparedMark{Queue: id, Key: []byte(m.key), Sequence: sequence})
+		}
+	}
+	slices.SortFunc(info.Marks, func(a, b preparedMark) int { return bytes.Compare(a.Key, b.Key) })
+	return info
+}
+
+func (b *Broker) restoreBranch(
+	p store.Prepared, info preparedInfo, queues map[store.QueueID]*Queue, held map[store.Seq]*queue.Entry,
+) {
+	br := b.newBranch(&XID{Format: info.Format, Global: string(info.Global), Branch: string(info.Branch)})
+	br.state, br.id, br.stagedIn[queue.Durable] = prepared, p.Tx, true
+	for _, l := range p.Enqueued {
+		if q := queues[l.Queue]; q != nil {
+			if br.totals[q] == nil {
+				br.totals[q] = &queue.Staged{Count: info.Counts[l.Queue], Earliest: 1}
+			}
+			br.totals[q].Lanes = append(br.totals[q].Lanes, l)
+		}
+	}
+	for _, h := range p.Settled {
+		if e := held[h.Seq]; e != nil {
+			br.acks = append(br.acks, txAck{settlement: settlement{Settlement: queue.Settlement{Entry: e}, queue: queues[h.Queue]}})
+		}
+	}
+	for _, m := range info.Marks {
+		if w := b.windowOf(m.Queue, queues); w != nil {
+			br.mark(txMark{w, string(m.Key), true}, m.Sequence)
+		}
+	}
+	b.branches[*br.xid] = br
+}
