@@ -24,6 +24,7 @@ type Config struct {
 // Broker is a running broker.
 type Broker struct {
 	server *server.Server
+	flags  map[string]string
 }
 
 // Start starts a broker, and returns when it serves clients.
@@ -42,7 +43,7 @@ func Start(c Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Broker{s}, nil
+	return &Broker{s, flags}, nil
 }
 
 func load(toml string, flags map[string]string) (*config.Config, error) {
@@ -57,7 +58,7 @@ func (b *Broker) URL() string { return "amqp://guest:guest@" + b.Addr() + "/" }
 
 // Reload replaces the definitions of Config.TOML with those of another text. If that is wrong, nothing changes.
 func (b *Broker) Reload(toml string) error {
-	settings, err := load(toml, nil)
+	settings, err := load(toml, b.flags)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/store/journal"
 )
 
 // The kinds of store.
@@ -34,6 +37,12 @@ const (
 
 // Config is all that a server is told.
 type Config struct {
+	Server
+	Definitions broker.Definitions
+}
+
+// Server is the settings, which change only at a restart.
+type Server struct {
 	Data, Store       string
 	Listen            []string
 	MaxMessageBytes   int64
@@ -42,6 +51,13 @@ type Config struct {
 	Journal           struct {
 		FileBytes              int64
 		InitialFiles, MaxFiles int // no maximum if zero
+	}
+}
+
+// JournalOptions returns the settings that concern the journal.
+func (s *Server) JournalOptions() journal.Options {
+	return journal.Options{
+		Dir: s.Data, FileBytes: s.Journal.FileBytes, InitialFiles: s.Journal.InitialFiles, MaxFiles: s.Journal.MaxFiles,
 	}
 }
 
@@ -104,17 +120,24 @@ func (s Sources) readFile(c *Config) error {
 	if err != nil {
 		return err
 	}
-	journal := top.section("journal")
+	section := top.section("journal")
 	for _, setting := range Settings {
 		if key, ok := strings.CutPrefix(setting.Name, "journal."); ok {
-			setting.read(c, journal, key)
+			setting.read(c, section, key)
 		} else {
 			setting.read(c, top, key)
 		}
 	}
+	c.Definitions = readDefinitions(top)
 	top.finish()
-	journal.finish()
-	return top.doc.err()
+	section.finish()
+	if err := top.doc.err(); err != nil {
+		return err
+	}
+	if err := c.Definitions.Check(); err != nil {
+		return fmt.Errorf("%s: %w", s.File, err)
+	}
+	return nil
 }
 
 func (s Setting) read(c *Config, t *table, key string) {

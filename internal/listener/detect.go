@@ -24,15 +24,19 @@ type Protocol struct {
 
 	// Serve runs a connection, whose prefix has been read already, until it ends or is closed.
 	Serve func(conn net.Conn, prefix []byte)
+
+	// Grace is how long Serve has to end by itself, once the listener stops.
+	Grace time.Duration
 }
 
 func serve(ctx context.Context, conn net.Conn, protocols []Protocol, logger *slog.Logger) {
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-
+	detected := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	protocol, prefix := detect(conn, protocols)
+	detected()
 	switch {
 	case protocol != nil:
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(protocol.Grace, func() { _ = conn.Close() }) })()
 		protocol.Serve(conn, prefix)
 	case len(prefix) == 0 || ctx.Err() != nil: // load balancers probe like this all day
 		logger.Debug("closed a connection that said nothing", "remote", conn.RemoteAddr())

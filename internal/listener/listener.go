@@ -1,8 +1,7 @@
 // Package listener accepts TCP connections and gives each to the protocol that its first bytes name.
 //
-// Binding and serving are apart: the ports stay bound while a broker is rebuilt from its store, and clients
-// that arrive meanwhile wait in the kernel's backlog. Serve owns every goroutine and connection that it
-// starts, and returns only when all have ended.
+// Binding and serving are apart: clients that arrive while a broker recovers wait in the kernel's backlog.
+// Serve owns every goroutine and connection that it starts, and returns only when all have ended.
 package listener
 
 import (
@@ -11,7 +10,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -22,7 +20,7 @@ const acceptPause = 250 * time.Millisecond
 
 // Listener is a set of bound ports.
 type Listener struct {
-	ports  []*net.TCPListener
+	ports  []net.Listener
 	logger *slog.Logger
 }
 
@@ -35,7 +33,7 @@ func Listen(addresses []string, logger *slog.Logger) (*Listener, error) {
 			l.Close()
 			return nil, explain(address, err)
 		}
-		l.ports = append(l.ports, port.(*net.TCPListener))
+		l.ports = append(l.ports, port)
 	}
 	return l, nil
 }
@@ -59,25 +57,22 @@ func (l *Listener) Addrs() []net.Addr {
 	return addrs
 }
 
-// Close releases the ports. Serve must not be running.
+// Close releases the ports.
 func (l *Listener) Close() {
 	for _, port := range l.ports {
 		_ = port.Close()
 	}
 }
 
-// Serve serves clients until ctx ends, then closes their connections and waits for their protocols to return.
-// After that it may be called again.
+// Serve serves clients until ctx ends. Then it releases the ports, closes the connections that outlast their
+// protocol's grace, and waits for all.
 func (l *Listener) Serve(ctx context.Context, protocols []Protocol) {
 	var running sync.WaitGroup
 	for _, port := range l.ports {
-		_ = port.SetDeadline(time.Time{})
 		running.Go(func() { l.accept(ctx, port, protocols, &running) })
 	}
 	<-ctx.Done()
-	for _, port := range l.ports {
-		_ = port.SetDeadline(time.Now()) // interrupts Accept, and keeps the port
-	}
+	l.Close()
 	running.Wait()
 }
 
@@ -87,7 +82,7 @@ func (l *Listener) accept(ctx context.Context, port net.Listener, protocols []Pr
 		switch {
 		case err == nil:
 			running.Go(func() { serve(ctx, conn, protocols, l.logger) })
-		case errors.Is(err, os.ErrDeadlineExceeded):
+		case errors.Is(err, net.ErrClosed):
 			return
 		default:
 			l.logger.Error("cannot accept a connection; if files have run out, raise the limit (ulimit -n)", "error", err)

@@ -51,33 +51,48 @@ func listen(t *testing.T) *Listener {
 	return l
 }
 
-func TestOnePortServesEveryProtocolAgainAndAgain(t *testing.T) {
+func TestOnePortServesEveryProtocol(t *testing.T) {
 	l := listen(t)
-	for range 2 {
-		clients := make([]net.Conn, 3) // they arrive before Serve does; the last says nothing
-		for i := range clients {
-			conn, err := net.Dial("tcp", l.Addrs()[0].String())
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer conn.Close()
-			clients[len(clients)-1-i] = conn
+	clients := make([]net.Conn, 3) // they arrive before Serve does; the last says nothing
+	for i := range clients {
+		conn, err := net.Dial("tcp", l.Addrs()[0].String())
+		if err != nil {
+			t.Fatal(err)
 		}
-		ctx, stop := context.WithCancel(t.Context())
-		stopped := make(chan struct{})
-		go func() { l.Serve(ctx, protocols); close(stopped) }()
+		defer conn.Close()
+		clients[len(clients)-1-i] = conn
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	stopped := make(chan struct{})
+	go func() { l.Serve(ctx, protocols); close(stopped) }()
 
-		long := "ECHO" + strings.Repeat("x", 3*maxPrefixBytes)
-		exchange(t, clients[0], long, long)
-		exchange(t, clients[1], "GET /x HTTP/1.1\r\nHost: h\r\n\r\n", "HTTP/1.1 200 OK")
-		stop()
-		<-stopped
-		for _, conn := range clients {
-			if _, err := io.ReadAll(conn); err != nil {
-				t.Errorf("got %v; want a closed connection", err)
-			}
+	long := "ECHO" + strings.Repeat("x", 3*maxPrefixBytes)
+	exchange(t, clients[0], long, long)
+	exchange(t, clients[1], "GET /x HTTP/1.1\r\nHost: h\r\n\r\n", "HTTP/1.1 200 OK")
+	stop()
+	<-stopped
+	for _, conn := range clients {
+		if _, err := io.ReadAll(conn); err != nil {
+			t.Errorf("got %v; want a closed connection", err)
 		}
 	}
+}
+
+func TestAConnectionOutlastsTheListenerByItsGrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		echo := protocols[0]
+		echo.Grace = time.Minute
+		ctx, stop := context.WithCancel(t.Context())
+		client, server := net.Pipe()
+		go serve(ctx, server, []Protocol{echo}, quiet)
+		exchange(t, client, "ECHO", "ECHO")
+		stop()
+		began := time.Now()
+		exchange(t, client, "bye", "bye")
+		if _, err := io.ReadAll(client); err != nil || time.Since(began) != echo.Grace {
+			t.Errorf("closed after %v with %v; want %v", time.Since(began), err, echo.Grace)
+		}
+	})
 }
 
 func TestTakenPortSaysWhatToDo(t *testing.T) {
