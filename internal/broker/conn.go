@@ -115,10 +115,18 @@ func (c *Conn) Flush() {
 // room, or replies that the client does not take. It fails if the outbox is closed.
 func (c *Conn) Wait() error { return c.waitFor(maxSendingBytes) }
 
-// Finish flushes, and waits until every send has been answered. It is for an orderly close.
+// Finish closes the sessions, and waits until every send has been answered. It is for an orderly close.
 func (c *Conn) Finish() error {
 	c.Flush()
+	c.closeAllSessions()
 	return c.waitFor(0)
+}
+
+func (c *Conn) closeAllSessions() {
+	c.out.mu.Lock()
+	sessions := slices.Collect(maps.Keys(c.sessions))
+	c.out.mu.Unlock()
+	c.closeSessions(sessions, unknownTag)
 }
 
 func (c *Conn) waitFor(sendingBytes int) error {
@@ -160,10 +168,7 @@ func (c *Conn) Close() {
 	for _, br := range branches {
 		br.leave(c)
 	}
-	c.out.mu.Lock()
-	sessions := slices.Collect(maps.Keys(c.sessions))
-	c.out.mu.Unlock()
-	c.closeSessions(sessions, unknownTag)
+	c.closeAllSessions()
 
 	v := c.vhost
 	v.mu.Lock()

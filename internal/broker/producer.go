@@ -11,7 +11,8 @@ import (
 
 // Send is a message on its way in.
 type Send struct {
-	// Message becomes the broker's, which sets its ID and Arrived. It goes to its Exchange and RoutingKey.
+	// Message becomes the broker's, which sets its ID and, if that is zero, Arrived. It goes to its Exchange and
+	// RoutingKey.
 	Message *message.Message
 	// To, if set, is where it goes instead: each of these queues and topics, atomically.
 	To []message.Destination
@@ -29,6 +30,7 @@ type Send struct {
 	// is called once the message is part of that. The calls of one producer are made in order.
 	Done  func(Receipt)
 	Token uint64 // for the receipt
+	Quiet bool   // Done is called only for a refusal
 }
 
 // Receipt answers a Send.
@@ -149,7 +151,7 @@ func (p *Producer) carryOut(o *op) hold {
 	default:
 		h, receipt.Err = c.enqueue(o)
 	}
-	if h.retry == nil && o.Done != nil {
+	if h.retry == nil && o.Done != nil && (!o.Quiet || receipt.Err != nil) {
 		b := c.batch()
 		b.answers = append(b.answers, answer{producer: p, done: o.Done, receipt: receipt})
 	}

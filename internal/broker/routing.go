@@ -17,7 +17,9 @@ func (c *Conn) route(s *Send) ([]*Queue, error) {
 		return nil, errStopped
 	}
 	m := s.Message
-	m.Arrived = message.Now()
+	if m.Arrived == 0 {
+		m.Arrived = message.Now()
+	}
 	if err := startSchedule(m); err != nil {
 		return nil, err
 	}

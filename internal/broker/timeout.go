@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -26,9 +27,9 @@ func (s *Session) checkDeadlines() {
 	if late == nil {
 		return
 	}
-	err := failf(TimedOut, "a delivery from queue '%s' was not acknowledged within its consumer timeout: "+
-		"acknowledge sooner, or raise consumer_timeout", late.name)
-	s.conn.broker.log.Warn("a consumer timed out, and its messages go back", "queue", late.name,
+	err := failf(TimedOut, "delivery acknowledgement timed out after %v: acknowledge sooner, or raise the "+
+		"consumer_timeout of queue '%s'", cmp.Or(late.queue.Settings().ConsumerTimeout, late.consumer.spec.Timeout), late.queue.name)
+	s.conn.broker.log.Warn("a consumer timed out, and its messages go back", "queue", late.queue.name,
 		"remote", s.conn.options.Remote)
 	s.Close()
 	if s.options.TimedOut != nil {
@@ -36,9 +37,9 @@ func (s *Session) checkDeadlines() {
 	}
 }
 
-// firstLate returns the queue of a delivery whose deadline has passed, or sets the timer for the next deadline. A
+// firstLate returns the feed of a delivery whose deadline has passed, or sets the timer for the next deadline. A
 // transaction may take as long as it likes.
-func (s *Session) firstLate() *Queue {
+func (s *Session) firstLate() *feed {
 	s.conn.out.mu.Lock()
 	defer s.conn.out.mu.Unlock()
 	now := message.Now()
@@ -47,7 +48,7 @@ func (s *Session) firstLate() *Queue {
 		switch {
 		case u.deadline == 0 || u.inTx:
 		case u.deadline <= now:
-			return u.feed.queue
+			return u.feed
 		default:
 			s.watchDeadline(u.deadline, now)
 		}

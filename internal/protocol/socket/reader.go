@@ -8,6 +8,7 @@ package socket
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"sync"
@@ -110,6 +111,14 @@ func Grow(b []byte, n, total int) []byte {
 func (r *Reader) Release() {
 	r.unread = nil
 	r.shrink()
+}
+
+// Close discards input until the peer or the Writer's Close ends the connection. To close it with input unread
+// would reset it, and the peer could lose the error that says why.
+func (r *Reader) Close() {
+	r.Release()
+	_ = r.conn.SetReadDeadline(time.Time{})
+	_, _ = io.Copy(io.Discard, r.conn)
 }
 
 // fill reads until n bytes are buffered.

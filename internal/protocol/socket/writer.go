@@ -12,6 +12,8 @@ const (
 	// WriteTimeout is how long a peer may accept no byte at all before it is cut off.
 	WriteTimeout = 30 * time.Second
 
+	closeTimeout = time.Second
+
 	flushBytes  = 128 << 10 // EndFrame flushes when this much is pending
 	writeBytes  = flushBytes + 2*attachBytes
 	attachBytes = 8 << 10 // a smaller body is cheaper to copy than to give its own iovec
@@ -27,6 +29,9 @@ var writeBuffers = sync.Pool{New: func() any { return new([writeBytes]byte) }}
 // To send a frame, append to what Buffer returns, give the result to Put, Attach any body, and call EndFrame.
 // The first failure closes the connection, so that its reader wakes; later frames are dropped.
 type Writer struct {
+	// Failed, if set, is called at the first failure, which may be a heartbeat's.
+	Failed func()
+
 	conn     net.Conn
 	pooled   *[writeBytes]byte
 	buf      []byte
@@ -119,8 +124,20 @@ func (w *Writer) send(vector net.Buffers) {
 		}
 		if w.err = err; err != nil {
 			_ = w.conn.Close()
+			if w.Failed != nil {
+				w.Failed()
+			}
 		}
 	}
+}
+
+// Close ends the output. The peer then has a moment to close its side, after which the connection is closed.
+func (w *Writer) Close() {
+	w.KeepAlive(0, nil)
+	if half, ok := w.conn.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
+	}
+	time.AfterFunc(closeTimeout, func() { _ = w.conn.Close() })
 }
 
 // KeepAlive sends frame whenever nothing else was sent for interval, in place of any earlier setting. An

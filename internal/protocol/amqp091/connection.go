@@ -1,0 +1,168 @@
+package amqp091
+
+import (
+	"errors"
+	"net"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/socket"
+)
+
+var errClosedByClient = errors.New("closed by the client")
+
+type connection struct {
+	server *Server
+	remote net.Addr
+	out    *broker.Outbox
+
+	// Set by the handshake.
+	conn       *broker.Conn
+	client     client
+	user       string
+	frameMax   int
+	channelMax uint16
+
+	// The reader's.
+	in           *socket.Reader
+	decoder      wire.Decoder
+	handling     wire.ID // the last method, which a close names as its cause
+	channels     map[uint16]*channel
+	recent       *channel // the last one that had a frame
+	partialBytes int      // of the messages that have not arrived in full
+	warned       bool     // of an argument that has no meaning here
+
+	// The writer's.
+	w      *socket.Writer
+	silent bool // it has written connection.close or close-ok, after which nothing may follow
+}
+
+// serve reads until the connection has to end, and returns why.
+func (c *connection) serve() error {
+	err := c.handshake()
+	for err == nil {
+		var f wire.Frame
+		if f, err = c.readFrame(); err == nil {
+			err = c.handle(f)
+		}
+	}
+	return err
+}
+
+func (c *connection) readFrame() (wire.Frame, error) {
+	b, err := c.in.Peek(wire.FrameStartBytes)
+	if err != nil {
+		return wire.Frame{}, err
+	}
+	size, err := wire.FrameSize(b, c.frameMax)
+	if err != nil {
+		return wire.Frame{}, err
+	}
+	if b, err = c.in.Next(size); err != nil {
+		return wire.Frame{}, err
+	}
+	return wire.ParseFrame(b)
+}
+
+func (c *connection) decode(f wire.Frame) (wire.Method, error) {
+	m, err := c.decoder.Decode(f.Payload)
+	if c.handling = 0; err == nil {
+		c.handling = wire.IDOf(m)
+	}
+	return m, err
+}
+
+func (c *connection) handle(f wire.Frame) error {
+	if f.Type == wire.HeartbeatFrame {
+		if f.Channel != 0 { // section 4.2.7
+			return wire.FrameError.Errorf("a heartbeat came on channel %d, not 0", f.Channel)
+		}
+		return nil
+	}
+	if c.recent == nil || c.recent.id != f.Channel {
+		c.recent = c.channels[f.Channel]
+	}
+	if c.recent != nil {
+		return c.recent.handle(f)
+	}
+	if f.Type != wire.MethodFrame {
+		return wire.ChannelError.Errorf("content came on channel %d, which is not open", f.Channel)
+	}
+	m, err := c.decode(f)
+	switch {
+	case err != nil:
+		return err
+	case f.Channel != 0:
+		return c.openChannel(f.Channel, m)
+	}
+	switch m.(type) {
+	case *wire.ConnectionClose:
+		return errClosedByClient
+	case *wire.ConnectionUpdateSecret:
+		return wire.NotImplemented.Errorf("a secret cannot be updated: connect again with the new password")
+	}
+	return wire.CommandInvalid.Errorf("%v is not expected on channel 0", c.handling)
+}
+
+func (c *connection) openChannel(id uint16, m wire.Method) error {
+	switch _, opens := m.(*wire.ChannelOpen); {
+	case m == wire.ChannelCloseOk: // both sides closed it at once
+	case !opens:
+		return wire.ChannelError.Errorf("expected channel.open on channel %d, got %v", id, c.handling)
+	case id > c.channelMax:
+		return wire.NotAllowed.Errorf("channel %d is beyond the agreed channel_max of %d", id, c.channelMax)
+	default:
+		c.channels[id] = newChannel(c, id)
+		c.channels[id].reply(&wire.ChannelOpenOk{})
+	}
+	return nil
+}
+
+// end gives up all that the connection has in the broker, and tells the client and the log why.
+func (c *connection) end(cause error) {
+	orderly := errors.Is(cause, errClosedByClient)
+	if c.conn != nil {
+		if orderly {
+			for _, ch := range c.channels {
+				ch.abandonTx()
+			}
+			orderly = c.conn.Finish() == nil
+		}
+		c.conn.Close()
+	}
+	switch e, told := toWire(cause); {
+	case orderly:
+		c.out.Do(func() {
+			c.write(0, wire.ConnectionCloseOk)
+			c.silent = true
+		})
+	case told:
+		method := c.handling
+		c.out.Do(func() { c.writeClose(e, method) })
+		if e.Code != wire.ConnectionForced {
+			c.server.Logger.Warn("closed an AMQP connection", "remote", c.remote, "reason", e)
+		}
+	case errors.Is(cause, socket.ErrSilent), errors.Is(cause, errOtherVersion):
+		c.server.Logger.Warn("closed an AMQP connection", "remote", c.remote, "reason", cause)
+	default:
+		c.server.Logger.Debug("lost an AMQP connection", "remote", c.remote, "reason", cause)
+	}
+}
+
+// send has the writer write a method on channel 0.
+func (c *connection) send(m wire.Method) { c.out.Do(func() { c.write(0, m) }) }
+
+// The rest is for the writer.
+
+func (c *connection) write(channel uint16, m wire.Method) {
+	if !c.silent {
+		c.w.Put(wire.AppendMethod(c.w.Buffer(), channel, m))
+		c.w.EndFrame()
+	}
+}
+
+func (c *connection) writeClose(err error, cause wire.ID) {
+	e, _ := toWire(err)
+	c.write(0, &wire.ConnectionClose{Code: e.Code, Text: e.Error(), Cause: cause})
+	c.silent = true
+}

@@ -1,0 +1,116 @@
+package amqp091
+
+import (
+	"strconv"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+)
+
+// maxMilliseconds bounds a time to live or a delay, at ten years as on RabbitMQ.
+const maxMilliseconds = 315_360_000_000
+
+// readEnvelope fills in what the broker has to know of a message from its properties. It returns the properties
+// to keep, which are the same bytes unless they had a BCC header or asked for a direct reply.
+func (ch *channel) readEnvelope(m *message.Message, encoded []byte) ([]byte, error) {
+	var p wire.Properties
+	if err := p.Parse(encoded); err != nil {
+		return nil, err
+	}
+	if user := p[wire.UserID]; user != nil && string(user) != ch.user {
+		return nil, wire.PreconditionFailed.Errorf("user_id property set to '%s' but authenticated user was '%s'", user, ch.user)
+	}
+	m.Persistent = p[wire.DeliveryMode] != nil && p[wire.DeliveryMode][0] == wire.Persistent
+	if p[wire.Priority] != nil {
+		m.Priority = p[wire.Priority][0]
+	}
+	if err := ch.readHeaders(m, p[wire.Headers]); err != nil {
+		return nil, err
+	}
+	if err := readExpiration(m, p[wire.Expiration]); err != nil {
+		return nil, err
+	}
+
+	blind := m.Extra != nil && wire.Table(p[wire.Headers]).Get("BCC") != nil
+	direct := string(p[wire.ReplyTo]) == directReplyTo
+	if blind {
+		p[wire.Headers] = wire.Table(p[wire.Headers]).Without(func(name string) bool { return name == "BCC" })
+	}
+	if direct {
+		if ch.replyQueue == "" {
+			return nil, wire.PreconditionFailed.Errorf("fast reply consumer does not exist: consume from %s first", directReplyTo)
+		}
+		p.SetText(wire.ReplyTo, ch.replyQueue)
+	}
+	if blind || direct {
+		return p.Append(nil), nil
+	}
+	return encoded, nil
+}
+
+func (ch *channel) readHeaders(m *message.Message, headers wire.Table) error {
+	for name, value := range headers.All() {
+		switch string(name) {
+		case "CC", "BCC":
+			if _, isArray := value.Any().(wire.Array); !isArray {
+				return wire.PreconditionFailed.Errorf("the header %s must be an array of routing keys", name)
+			}
+			extra(m).Keys = append(m.Extras().Keys, texts(value.Array())...)
+		case groupHeader:
+			extra(m).Group, _ = value.Text()
+		case "x-delay":
+			if e, err := ch.conn.InspectExchange(m.Exchange); err == nil && e.Delayed {
+				if err := readDelay(m, value); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func extra(m *message.Message) *message.Extra {
+	if m.Extra == nil {
+		m.Extra = &message.Extra{}
+	}
+	return m.Extra
+}
+
+// texts returns the strings in an array.
+func texts(a wire.Array) (list []string) {
+	for item := range a.All() {
+		if s, ok := item.Text(); ok {
+			list = append(list, s)
+		}
+	}
+	return list
+}
+
+// readDelay takes any number, or one in a string, as clients of RabbitMQ's plugin send all of them.
+func readDelay(m *message.Message, value wire.Value) error {
+	text, isText := value.Text()
+	if !isText {
+		text = string(appendJSON(nil, neutralValue(value)))
+	}
+	delay, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(delay <= maxMilliseconds) {
+		return wire.PreconditionFailed.Errorf("the header x-delay must be a number of milliseconds up to %d", maxMilliseconds)
+	}
+	if delay > 0 {
+		m.DeliverAt = message.Now() + message.Time(delay)
+	}
+	return nil
+}
+
+func readExpiration(m *message.Message, text []byte) error {
+	if text == nil {
+		return nil
+	}
+	ttl, err := strconv.ParseUint(string(text), 10, 64)
+	if err != nil || ttl > maxMilliseconds {
+		return wire.PreconditionFailed.Errorf("invalid expiration '%s': give a number of milliseconds from 0 to %d", text, maxMilliseconds)
+	}
+	m.Arrived = message.Now()
+	m.Expires = m.Arrived + message.Time(ttl)
+	return nil
+}

@@ -1,0 +1,184 @@
+package amqp091
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+)
+
+// What the server proposes. These are RabbitMQ's values.
+const (
+	maxChannels      = 2047
+	maxFrameBytes    = 128 << 10
+	heartbeatSeconds = 60
+	handshakeTimeout = 10 * time.Second
+)
+
+var (
+	// creationDefaults is what an application written for RabbitMQ expects of a queue that it has declared.
+	creationDefaults = policy.Must(map[string]any{"overflow": policy.DropOldest})
+
+	heartbeatFrame = wire.AppendFrame(nil, wire.Frame{Type: wire.HeartbeatFrame})
+
+	errOtherVersion = errors.New("the client asked for another version of AMQP than 0-9-1")
+)
+
+// handshake runs a connection up to connection.open-ok (section 2.2.4).
+func (c *connection) handshake() error {
+	c.in.Deadline = time.Now().Add(handshakeTimeout)
+	header, err := c.in.Next(len(wire.ProtocolHeader))
+	if err != nil {
+		return err
+	}
+	if string(header) != wire.ProtocolHeader {
+		c.out.Do(func() { c.w.Put(append(c.w.Buffer(), wire.ProtocolHeader...)) })
+		return errOtherVersion
+	}
+	for _, step := range []func() error{c.start, c.tune, c.open} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	c.in.Deadline = time.Time{}
+	return nil
+}
+
+// expect reads the next method of the handshake.
+func expect[M wire.Method](c *connection) (none M, err error) {
+	for {
+		f, err := c.readFrame()
+		switch {
+		case err != nil:
+			return none, err
+		case f.Type == wire.HeartbeatFrame:
+			continue
+		case f.Type != wire.MethodFrame:
+			return none, wire.UnexpectedFrame.Errorf("expected %v, got content", wire.IDOf(none))
+		}
+		m, err := c.decode(f)
+		if wanted, ok := m.(M); err != nil || ok && f.Channel == 0 {
+			return wanted, err
+		}
+		if _, ok := m.(*wire.ConnectionClose); ok {
+			return none, errClosedByClient
+		}
+		return none, wire.CommandInvalid.Errorf("expected %v, got %v", wire.IDOf(none), wire.IDOf(m))
+	}
+}
+
+func (c *connection) start() error {
+	var capabilities wire.Table
+	for _, name := range []string{
+		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify", "connection.blocked",
+		"consumer_priorities", "authentication_failure_close", "per_consumer_qos", "direct_reply_to",
+	} {
+		capabilities = capabilities.Add(name, true)
+	}
+	c.send(&wire.ConnectionStart{
+		Minor: 9, Mechanisms: []byte("PLAIN AMQPLAIN"), Locales: []byte("en_US"),
+		Properties: wire.Table{}.Add("product", "Pabal").Add("version", c.server.Version).Add("platform", "Go").
+			Add("capabilities", capabilities),
+	})
+	ok, err := expect[*wire.ConnectionStartOk](c)
+	if err != nil {
+		return err
+	}
+	c.client = describeClient(ok.Properties)
+	user, password, err := credentials(ok)
+	if err != nil {
+		return err
+	}
+	identity, err := c.server.Auth.Login(user, password, c.remote)
+	if err != nil {
+		return wire.AccessRefused.Errorf("%v", err)
+	}
+	c.user = identity.User
+	return nil
+}
+
+// client is what a client has said about itself.
+type client struct {
+	hearsBlocked, hearsCancel bool
+
+	// Celery raises the prefetch of a running consumer for each delayed task that it holds. Unless the server is
+	// named RabbitMQ it does so with a basic.qos that is not global, which on RabbitMQ affects only later consumers.
+	livePrefetch bool
+}
+
+func describeClient(properties wire.Table) client {
+	capabilities := properties.Get("capabilities").Table()
+	return client{
+		hearsBlocked: capabilities.Get("connection.blocked").Any() == true,
+		hearsCancel:  capabilities.Get("consumer_cancel_notify").Any() == true,
+		livePrefetch: properties.Get("product").Any() == "py-amqp",
+	}
+}
+
+func credentials(m *wire.ConnectionStartOk) (user, password string, err error) {
+	switch m.Mechanism {
+	case "PLAIN": // RFC 4616
+		if parts := strings.Split(string(m.Response), "\x00"); len(parts) == 3 {
+			return parts[1], parts[2], nil
+		}
+	case "AMQPLAIN":
+		user, hasUser := wire.Table(m.Response).Get("LOGIN").Text()
+		password, hasPassword := wire.Table(m.Response).Get("PASSWORD").Text()
+		if hasUser && hasPassword {
+			return user, password, nil
+		}
+	default:
+		return "", "", wire.AccessRefused.Errorf("the mechanism %.20q is not supported: use PLAIN or AMQPLAIN", m.Mechanism)
+	}
+	return "", "", wire.AccessRefused.Errorf("the %s response does not hold a user and a password", m.Mechanism)
+}
+
+func (c *connection) tune() error {
+	c.send(&wire.ConnectionTune{ChannelMax: maxChannels, FrameMax: maxFrameBytes, Heartbeat: heartbeatSeconds})
+	ok, err := expect[*wire.ConnectionTuneOk](c)
+	if err != nil {
+		return err
+	}
+	frameMax := cmp.Or(ok.FrameMax, maxFrameBytes)
+	switch {
+	case frameMax < wire.MinFrameBytes || frameMax > maxFrameBytes:
+		return wire.NotAllowed.Errorf("frame_max is %d: it must be from %d to %d", frameMax, wire.MinFrameBytes, maxFrameBytes)
+	case ok.ChannelMax > maxChannels:
+		return wire.NotAllowed.Errorf("channel_max is %d: it must be at most %d", ok.ChannelMax, maxChannels)
+	}
+	c.frameMax, c.channelMax = int(frameMax), cmp.Or(ok.ChannelMax, maxChannels)
+	heartbeat := time.Duration(ok.Heartbeat) * time.Second
+	c.in.Timeout = 2 * heartbeat // section 4.2.7
+	c.out.Do(func() { c.w.KeepAlive(heartbeat/2, heartbeatFrame) })
+	return nil
+}
+
+func (c *connection) open() error {
+	m, err := expect[*wire.ConnectionOpen](c)
+	if err != nil {
+		return err
+	}
+	options := broker.ConnOptions{
+		VHost: m.VirtualHost, User: c.user, Remote: c.remote.String(), Defaults: creationDefaults,
+		Stopping: func() { c.writeClose(wire.ConnectionForced.Errorf("the broker is stopping"), 0) },
+	}
+	if c.client.hearsBlocked {
+		options.Blocked = func(reason string) { c.write(0, &wire.ConnectionBlocked{Reason: reason}) }
+		options.Unblocked = func() { c.write(0, wire.ConnectionUnblocked) }
+	}
+	if c.conn, err = c.server.Broker.Connect(c.out, options); broker.CodeOf(err) == broker.Stopped {
+		return err
+	} else if err != nil {
+		return wire.NotAllowed.Errorf("%v", err)
+	}
+	c.in.BeforeRead = func() error {
+		c.conn.Flush()
+		return c.conn.Wait()
+	}
+	c.send(&wire.ConnectionOpenOk{})
+	return nil
+}

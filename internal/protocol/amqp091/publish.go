@@ -1,0 +1,164 @@
+package amqp091
+
+import (
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/socket"
+)
+
+// content is a message whose frames are arriving (section 4.2.6).
+type content struct {
+	expected  wire.FrameType // zero between messages
+	message   *message.Message
+	mandatory bool
+	header    []byte // the properties, until the first body frame shows that the client has more than a claim
+	payload   []byte // the properties and then the body, in one allocation
+	total     int    // the length that payload will have
+}
+
+// A receipt's token is the message's number for confirms, or zero, and below it one bit.
+const mandatoryBit = 1
+
+func (ch *channel) confirmSelect() error {
+	if ch.tx.Load() != nil {
+		return wire.PreconditionFailed.Errorf("cannot switch from tx to confirm mode")
+	}
+	ch.confirming = true
+	return nil
+}
+
+func (ch *channel) basicPublish(m *wire.BasicPublish) error {
+	if m.Immediate {
+		return wire.NotImplemented.Errorf("immediate is not supported: give the message an expiration of 0")
+	}
+	ch.content.expected, ch.content.mandatory = wire.HeaderFrame, m.Mandatory
+	ch.content.message = &message.Message{Exchange: m.Exchange, RoutingKey: m.RoutingKey, Format: message.AMQP091}
+	return nil
+}
+
+func (ch *channel) addContent(f wire.Frame) error {
+	switch ch.content.expected {
+	case 0:
+		return wire.UnexpectedFrame.Errorf("content came on channel %d without a basic.publish", ch.id)
+	case f.Type:
+	default:
+		return wire.UnexpectedFrame.Errorf("expected a frame of type %d on channel %d, got type %d", ch.content.expected, ch.id, f.Type)
+	}
+	if f.Type == wire.HeaderFrame {
+		return ch.addHeader(f.Payload)
+	}
+	return ch.addBody(f.Payload)
+}
+
+func (ch *channel) addHeader(payload []byte) error {
+	c := &ch.content
+	bodyBytes, properties, err := wire.ParseContentHeader(payload)
+	if err != nil {
+		return err
+	}
+	if limit := ch.server.MaxMessageBytes; bodyBytes > uint64(limit) {
+		return wire.PreconditionFailed.Errorf("message size %d is larger than configured max size %d: raise max_message_size",
+			bodyBytes, limit)
+	}
+	if properties, err = ch.readEnvelope(c.message, properties); err != nil {
+		return err
+	}
+	c.expected, c.header, c.total = wire.BodyFrame, append(c.header[:0], properties...), len(properties)+int(bodyBytes)
+	if bodyBytes == 0 {
+		return ch.addBody(nil)
+	}
+	return nil
+}
+
+func (ch *channel) addBody(part []byte) error {
+	c := &ch.content
+	if c.payload == nil && len(c.header)+len(part) == c.total {
+		return ch.publish(slices.Concat(c.header, part))
+	}
+	before := len(c.payload)
+	if c.payload == nil {
+		c.payload = slices.Clone(c.header)
+	}
+	if len(c.payload)+len(part) > c.total {
+		return wire.FrameError.Errorf("a body is longer than the %d bytes that its header gave", c.total-len(c.header))
+	}
+	c.payload = append(socket.Grow(c.payload, len(part), c.total), part...)
+	if ch.partialBytes += len(c.payload) - before; len(c.payload) == c.total {
+		return ch.publish(c.payload)
+	}
+	if limit := 2 * max(ch.server.MaxMessageBytes, maxFrameBytes); ch.partialBytes > limit {
+		return wire.ResourceError.Errorf("the channels have over %d bytes of unfinished messages: send fewer at a time", limit)
+	}
+	return nil
+}
+
+// dropContent makes the channel ready for its next method.
+func (ch *channel) dropContent() {
+	const keptHeaderBytes = 4 << 10
+	c := &ch.content
+	ch.partialBytes -= len(c.payload)
+	if c.expected, c.message, c.payload = 0, nil, nil; cap(c.header) > keptHeaderBytes {
+		c.header = nil
+	}
+}
+
+func (ch *channel) publish(payload []byte) error {
+	c := &ch.content
+	n := len(c.header)
+	c.message.Properties, c.message.Body = payload[:n:n], payload[n:]
+	s := broker.Send{Message: c.message, Done: ch.receipt, Quiet: !ch.confirming && !c.mandatory}
+	if ch.confirming {
+		ch.published++
+		s.Token = ch.published << 1
+	}
+	if c.mandatory {
+		s.Token |= mandatoryBit
+	}
+	ch.dropContent()
+	if tx := ch.tx.Load(); tx != nil {
+		return tx.Send(s)
+	}
+	return ch.producer.Send(s)
+}
+
+// answer tells the client what became of a message. It is for the writer. A refusal that no nack or failed commit
+// can report is a basic.return, so that it is never silent.
+func (ch *channel) answer(r broker.Receipt) {
+	number := r.Token >> 1
+	switch {
+	case r.Err != nil && number != 0:
+		ch.writeConfirms()
+		ch.write(&wire.BasicNack{DeliveryTag: number})
+		return
+	case r.Err != nil && ch.tx.Load() == nil:
+		e, _ := toWire(r.Err)
+		ch.writeReturn(r.Message, e.Code, e.Error())
+	case !r.Routed && r.Token&mandatoryBit != 0:
+		ch.writeReturn(r.Message, wire.NoRoute, wire.NoRoute.String())
+	}
+	if number != 0 {
+		ch.held, ch.lastHeld = ch.held+1, number
+	}
+	if !r.More {
+		ch.writeConfirms()
+	}
+}
+
+func (ch *channel) writeConfirms() {
+	if ch.held > 0 && ch.writable() {
+		ack := wire.BasicAck{DeliveryTag: ch.lastHeld, Multiple: ch.held > 1}
+		ch.w.Put(ack.Append(ch.w.Buffer(), ch.id))
+		ch.w.EndFrame()
+	}
+	ch.held = 0
+}
+
+func (ch *channel) writeReturn(m *message.Message, code wire.Code, text string) {
+	if ch.writable() {
+		ch.write(&wire.BasicReturn{Code: code, Text: text, Exchange: m.Exchange, RoutingKey: m.RoutingKey})
+		ch.writeContent(m.Properties, m.Body)
+	}
+}

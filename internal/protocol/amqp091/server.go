@@ -1,0 +1,49 @@
+// Package amqp091 serves AMQP 0-9-1 as RabbitMQ speaks it.
+//
+// A connection has two goroutines. The reader takes frames apart and calls the broker, and the writer runs the
+// connection's outbox. Only the writer touches the socket's output, so whatever the reader has to say it puts into
+// the outbox. Fields say which of the two owns them.
+package amqp091
+
+import (
+	"bytes"
+	"log/slog"
+	"net"
+	"sync"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/socket"
+)
+
+// Server serves clients of one broker.
+type Server struct {
+	Broker          *broker.Broker
+	Auth            auth.Authenticator
+	Logger          *slog.Logger
+	MaxMessageBytes int
+	Version         string
+}
+
+// Detect reports whether a connection asks for AMQP. One that asks for another version is told which is served.
+func Detect(prefix []byte) bool { return bytes.HasPrefix(prefix, []byte(wire.ProtocolHeader[:4])) }
+
+// Serve runs a connection, whose prefix has been read already, until it ends.
+func (s *Server) Serve(conn net.Conn, prefix []byte) {
+	c := &connection{
+		server: s, remote: conn.RemoteAddr(),
+		in: socket.NewReader(conn, prefix), w: socket.NewWriter(conn), out: broker.NewOutbox(),
+		frameMax: maxFrameBytes, channels: map[uint16]*channel{},
+	}
+	c.w.Failed = c.out.Close
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		_ = c.out.Run(c.w.Flush) // the reader reports how the connection ended
+		c.w.Close()
+	})
+	c.end(c.serve())
+	c.out.Close()
+	c.in.Close()
+	writer.Wait()
+}

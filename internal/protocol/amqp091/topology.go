@@ -1,0 +1,137 @@
+package amqp091
+
+import (
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/route"
+)
+
+// reservedPrefix starts the names that a client may declare only if they exist.
+const reservedPrefix = "amq."
+
+var errDefaultExchange = wire.AccessRefused.Errorf("operation not permitted on the default exchange")
+
+func errReserved(kind, name string) error {
+	return wire.AccessRefused.Errorf("%s name '%s' contains reserved prefix '%s*'", kind, name, reservedPrefix)
+}
+
+func (ch *channel) exchangeDeclare(m *wire.ExchangeDeclare) error {
+	_, missing := ch.conn.InspectExchange(m.Exchange)
+	switch {
+	case m.Exchange == "":
+		return errDefaultExchange
+	case m.Passive:
+		return missing
+	case missing != nil && strings.HasPrefix(m.Exchange, reservedPrefix):
+		return errReserved("exchange", m.Exchange)
+	}
+	spec, err := exchangeSpec(m)
+	if err != nil {
+		return err
+	}
+	return ch.conn.DeclareExchange(spec)
+}
+
+func (ch *channel) exchangeDelete(m *wire.ExchangeDelete) error {
+	if m.Exchange == "" {
+		return errDefaultExchange
+	}
+	return ch.conn.DeleteExchange(m.Exchange, broker.Conditions{Unused: m.IfUnused})
+}
+
+func (ch *channel) exchangeBinding(m *wire.ExchangeBind, apply func(broker.BindingSpec) error) error {
+	if m.Destination == "" {
+		return errDefaultExchange
+	}
+	return ch.binding(broker.BindingSpec{Exchange: m.Source, ToExchange: m.Destination, Key: m.RoutingKey}, m.Arguments, apply)
+}
+
+func (ch *channel) queueBinding(queue, exchange, key string, arguments wire.Table, apply func(broker.BindingSpec) error) error {
+	name, err := ch.queueName(queue)
+	if err != nil {
+		return err
+	}
+	if queue == "" && key == "" {
+		key = name
+	}
+	return ch.binding(broker.BindingSpec{Exchange: exchange, Queue: name, Key: key}, arguments, apply)
+}
+
+// binding makes or removes a binding. Only a headers exchange reads its arguments.
+func (ch *channel) binding(spec broker.BindingSpec, arguments wire.Table, apply func(broker.BindingSpec) error) error {
+	if spec.Exchange == "" {
+		return errDefaultExchange
+	}
+	if e, err := ch.conn.InspectExchange(spec.Exchange); err == nil && e.Kind == route.Headers {
+		if spec.Headers, err = headerMatch(arguments); err != nil {
+			return err
+		}
+	}
+	return apply(spec)
+}
+
+// queueName resolves the empty name, which stands for the queue that the channel declared last.
+func (ch *channel) queueName(name string) (string, error) {
+	switch {
+	case name != "":
+		return name, nil
+	case ch.lastQueue == "":
+		return "", wire.NotFound.Errorf("no previously declared queue")
+	}
+	return ch.lastQueue, nil
+}
+
+func (ch *channel) queueDeclare(m *wire.QueueDeclare) error {
+	q, err := ch.declareOrInspect(m)
+	if err == nil {
+		ch.lastQueue = q.Name
+	}
+	return ch.replyUnless(err, m.NoWait, &wire.QueueDeclareOk{Queue: q.Name, Messages: count(q.Ready), Consumers: uint32(q.Consumers)})
+}
+
+func (ch *channel) declareOrInspect(m *wire.QueueDeclare) (none broker.QueueInfo, err error) {
+	switch {
+	case isDirectReply(m.Queue):
+		return ch.inspectReplyQueue(m.Queue)
+	case m.Passive:
+		name, err := ch.queueName(m.Queue)
+		if err != nil {
+			return none, err
+		}
+		return ch.conn.InspectQueue(name)
+	case strings.HasPrefix(m.Queue, reservedPrefix):
+		if _, err := ch.conn.InspectQueue(m.Queue); broker.CodeOf(err) == broker.NotFound {
+			return none, errReserved("queue", m.Queue)
+		}
+	}
+	spec, unknown, err := queueSpec(m)
+	if err != nil {
+		return none, err
+	}
+	if len(unknown) > 0 && !ch.warned {
+		ch.warned = true
+		ch.server.Logger.Warn("a client declares a queue with arguments that have no effect", "remote", ch.remote,
+			"queue", m.Queue, "arguments", unknown)
+	}
+	return ch.conn.DeclareQueue(spec)
+}
+
+func (ch *channel) queuePurge(m *wire.QueuePurge) error {
+	name, err := ch.queueName(m.Queue)
+	if err != nil {
+		return err
+	}
+	n, err := ch.conn.PurgeQueue(name)
+	return ch.replyUnless(err, m.NoWait, &wire.QueuePurgeOk{Messages: count(n)})
+}
+
+func (ch *channel) queueDelete(m *wire.QueueDelete) error {
+	name, err := ch.queueName(m.Queue)
+	if err != nil {
+		return err
+	}
+	n, err := ch.conn.DeleteQueue(name, broker.Conditions{Unused: m.IfUnused, Empty: m.IfEmpty})
+	return ch.replyUnless(err, m.NoWait, &wire.QueueDeleteOk{Messages: count(n)})
+}
