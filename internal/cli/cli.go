@@ -36,6 +36,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := group("pabal", "A message broker for the clients of RabbitMQ and ActiveMQ",
 		serveCommand(), sendCommand(), receiveCommand(), benchCommand(), versionCommand(),
 		group("config", "Work with a configuration file", configCheckCommand()),
+		group("store", "Work with a stopped broker's journal", storeCheckCommand(), storeRepairCommand()),
 	)
 	root.Version, root.SilenceErrors, root.SilenceUsage = server.Version(), true, true
 	root.SetArgs(args)

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/store/journal"
 )
 
 // Setting is a server setting, which the file, a variable or a flag may give.
@@ -119,9 +120,9 @@ func size(least, most string, field func(*Config) *int64) func(*Config, string) 
 }
 
 func setInitialFiles(c *Config, text string) error {
-	n, err := strconv.ParseUint(text, 10, 16)
-	if c.Journal.InitialFiles = int(n); err != nil || n == 0 {
-		return errors.New("a whole number from 1 to 65535")
+	n, err := strconv.Atoi(text)
+	if c.Journal.InitialFiles = n; err != nil || n < 1 || n > journal.MostInitialFiles {
+		return fmt.Errorf("a whole number from 1 to %d", journal.MostInitialFiles)
 	}
 	return nil
 }
@@ -132,11 +133,8 @@ func setMaxFiles(c *Config, text string) error {
 		return nil
 	}
 	n, err := strconv.Atoi(text)
-	if c.Journal.MaxFiles = n; err != nil || n < minJournalFiles {
-		return fmt.Errorf(`a whole number of at least %d, or %q`, minJournalFiles, unlimited)
+	if c.Journal.MaxFiles = n; err != nil || n < journal.LeastMaxFiles {
+		return fmt.Errorf(`a whole number of at least %d, or %q`, journal.LeastMaxFiles, unlimited)
 	}
 	return nil
 }
-
-// minJournalFiles leaves a full journal the room that it needs to be drained and compacted.
-const minJournalFiles = 4

@@ -3,7 +3,6 @@ package journal
 import (
 	"bytes"
 	"errors"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -138,22 +137,6 @@ func TestFileSizeMayChangeBetweenStarts(t *testing.T) {
 	}
 	if got := contents(t, open(t, o)).Messages; len(got) != int(seq) {
 		t.Fatalf("%d of %d messages are left", len(got), seq)
-	}
-}
-
-type networkFS struct{ disk.FS }
-
-func (networkFS) Volume(string) (disk.Volume, error) {
-	return disk.Volume{FreeBytes: 1 << 30, Network: true}, nil
-}
-
-func TestNetworkVolumeGetsAWarning(t *testing.T) {
-	var logged bytes.Buffer
-	o := small(networkFS{simulated.New()})
-	o.Logger = slog.New(slog.NewTextHandler(&logged, nil))
-	check(t, open(t, o).Close())
-	if !strings.Contains(logged.String(), "network file system") {
-		t.Fatalf("the log is %q", &logged)
 	}
 }
 

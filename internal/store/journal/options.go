@@ -16,8 +16,12 @@ const (
 	maxFileBytes     = 1 << 30
 
 	defaultInitialFiles = 2
-	maxInitialFiles     = 10_000
-	minMaxFiles         = 2 * headroomFiles
+)
+
+// The bounds of the file counts. The least maximum leaves a full journal the room to be drained and compacted.
+const (
+	MostInitialFiles = 10_000
+	LeastMaxFiles    = 2 * headroomFiles
 )
 
 // Options configure a journal. Only Dir is required. All may change from one start to the next.
@@ -36,16 +40,15 @@ type Options struct {
 	Logger *slog.Logger // none if nil
 }
 
-// Validate says whether Open would accept the sizes and counts.
-func (o Options) Validate() error {
+func (o Options) validate() error {
 	switch {
 	case o.FileBytes != 0 && (o.FileBytes < minFileBytes || o.FileBytes > maxFileBytes):
 		return fmt.Errorf("the journal's file size is %d bytes; choose from 64 KiB to 1 GiB", o.FileBytes)
-	case o.InitialFiles < 0 || o.InitialFiles > maxInitialFiles:
-		return fmt.Errorf("the journal's initial file count is %d; choose from 1 to %d", o.InitialFiles, maxInitialFiles)
-	case o.MaxFiles != 0 && o.MaxFiles < minMaxFiles:
+	case o.InitialFiles < 0 || o.InitialFiles > MostInitialFiles:
+		return fmt.Errorf("the journal's initial file count is %d; choose from 1 to %d", o.InitialFiles, MostInitialFiles)
+	case o.MaxFiles != 0 && o.MaxFiles < LeastMaxFiles:
 		return fmt.Errorf("the journal's maximum file count is %d; choose %d or more, or 0 for no limit",
-			o.MaxFiles, minMaxFiles)
+			o.MaxFiles, LeastMaxFiles)
 	case o.MaxFiles != 0 && o.InitialFiles > o.MaxFiles:
 		return fmt.Errorf("the journal's initial file count, %d, is above its maximum, %d; lower the one or raise the other",
 			o.InitialFiles, o.MaxFiles)
@@ -67,7 +70,7 @@ func (o Options) complete() (Options, error) {
 	o.FileBytes = cmp.Or(o.FileBytes, defaultFileBytes)
 	o.InitialFiles = cmp.Or(o.InitialFiles, defaultInitialFiles)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	return o, o.Validate()
+	return o, o.validate()
 }
 
 // checkpointBytes is how much log a restart may have to replay, and how much waste compaction lets be.

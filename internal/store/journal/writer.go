@@ -45,14 +45,6 @@ func (w *writer) begin() error {
 			return fmt.Errorf("cannot start the journal: %w; it needs room for a file of %d bytes", err, w.log.FileBytes)
 		}
 	}
-	volume, err := w.log.FS.Volume(w.log.Dir)
-	if err != nil {
-		return err
-	}
-	if volume.Network {
-		w.log.Logger.Warn("the journal is on a network file system: confirmed messages are safe only if its server honours syncs and locks",
-			"dir", w.log.Dir)
-	}
 	w.intake.batches = w.state.aborts()
 	if err := w.provide(); err != nil {
 		return err

@@ -1,0 +1,8 @@
+//go:build long
+
+package journal
+
+const (
+	crashSeeds    = 40
+	failureStride = 1
+)
