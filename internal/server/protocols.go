@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091"
@@ -17,7 +18,11 @@ const farewell = 2 * time.Second
 var codecs = message.Codecs{message.AMQP091: amqp091.Codec{}, message.OpenWire: openwire.Codec{}}
 
 func (s *Server) protocols() []listener.Protocol {
+	amqp := &amqp091.Server{
+		Broker: s.broker, Auth: auth.Guest{}, Logger: s.Logger, MaxMessageBytes: int(s.Config.MaxMessageBytes), Version: Version(),
+	}
 	return []listener.Protocol{
+		{Name: "AMQP 0-9-1", Detect: amqp091.Detect, Serve: amqp.Serve, Grace: farewell},
 		listener.HTTP(health(), s.Logger),
 	}
 }
