@@ -207,6 +207,7 @@ func TestBacklogFillsASmallDisk(t *testing.T) {
 	const size = 64 << 10
 	p := harness.Spawn(t)
 	for round := range 3 {
+		harness.Eventually(t, "the drained store to shrink", func() bool { return diskMiB(p) < 64 })
 		conn, ch := confirming(t, p, "q")
 		blocked := conn.NotifyBlocked(make(chan amqp.Blocking, 100))
 		ended, full := make(chan int, 1), make(chan struct{})
@@ -231,6 +232,9 @@ func TestBacklogFillsASmallDisk(t *testing.T) {
 		q, err := consumer.QueueDeclarePassive("q", true, false, false, false, nil)
 		must(t, err)
 		t.Logf("round %d: blocked at %d MiB of messages and %.0f MiB of disk", round, q.Messages*size>>20, diskMiB(p))
+		if q.Messages*size < 300<<20 {
+			t.Error("the producer was blocked with more than a quarter of the disk unused")
+		}
 		if round == 1 {
 			crash(t, p)
 			_, consumer = open(t, p.AMQP())
