@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -25,6 +26,23 @@ func (d *Delivery) From() message.Destination {
 		return *from
 	}
 	return message.Destination{Name: d.Message.RoutingKey, Topic: true}
+}
+
+// Origin returns where a dead letter was before, or the topic through which a message came to its queue. Otherwise
+// its name is empty.
+func (d *Delivery) Origin() message.Destination {
+	m := d.Message
+	if m.Extra != nil && len(m.Extra.Deaths) > 0 {
+		death := &m.Extra.Deaths[0]
+		if strings.HasPrefix(death.Queue, subscriptionPrefix) {
+			return message.Destination{Name: death.RoutingKey, Topic: true}
+		}
+		return message.Destination{Name: death.Queue}
+	}
+	if m.Exchange == message.TopicExchange && !d.Queue.subscription {
+		return message.Destination{Name: m.RoutingKey, Topic: true}
+	}
+	return message.Destination{}
 }
 
 // source is a queue's consumer or browser.

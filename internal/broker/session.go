@@ -190,9 +190,14 @@ func (s *Session) Seen(r Range) {
 func (s *Session) Close() { s.CloseAfter(unknownTag) }
 
 // CloseAfter is Close when the application saw the deliveries up to a tag, and none after it.
-func (s *Session) CloseAfter(seen Tag) {
-	s.conn.Flush()
-	s.conn.closeSessions([]*Session{s}, seen)
+func (s *Session) CloseAfter(seen Tag) { s.conn.CloseSessions([]*Session{s}, seen) }
+
+// CloseSessions closes sessions when the client has said which of their deliveries its application saw last. Those
+// after it go back unmarked. A failure is counted for the others if their session had that delivery or is the only
+// one; in the rest they may have been mere prefetch.
+func (c *Conn) CloseSessions(sessions []*Session, seen Tag) {
+	c.Flush()
+	c.closeSessions(sessions, seen)
 }
 
 // closeSessions puts every delivery back before any consumer leaves its queue, so that whoever takes over gets
@@ -202,7 +207,7 @@ func (c *Conn) closeSessions(sessions []*Session, seen Tag) {
 	var consumers []*Consumer
 	c.out.mu.Lock()
 	for _, s := range sessions {
-		settlements = append(settlements, s.abandon(seen)...)
+		settlements = append(settlements, s.abandon(seen, len(sessions) == 1)...)
 		consumers = slices.AppendSeq(consumers, maps.Keys(s.consumers))
 	}
 	resumed := c.out.room.wake(nil)
@@ -217,7 +222,7 @@ func (c *Conn) closeSessions(sessions []*Session, seen Tag) {
 }
 
 // abandon closes the session, and returns the settlements of its deliveries.
-func (s *Session) abandon(seen Tag) []settlement {
+func (s *Session) abandon(seen Tag, alone bool) []settlement {
 	s.closed = true
 	delete(s.conn.sessions, s)
 	if s.timer != nil {
@@ -225,12 +230,13 @@ func (s *Session) abandon(seen Tag) []settlement {
 	}
 	settlements, unwritten := s.conn.out.withdraw(s)
 	stopping, blamed := s.conn.broker.stopped(), map[*Consumer]bool{}
+	sawAll := seen != unknownTag && (alone || len(s.span(Range{seen, seen})) > 0)
 	s.each(Range{Last: LastTag}, func(u *unacked) {
 		o := Returned
 		switch {
 		case u.tag >= unwritten || u.tag > seen && !u.seen:
 			o = Unseen
-		case !stopping && (u.seen || seen != unknownTag || !blamed[u.feed.consumer]):
+		case !stopping && (u.seen || sawAll || seen == unknownTag && !blamed[u.feed.consumer]):
 			o = Failed
 		}
 		blamed[u.feed.consumer] = true

@@ -21,8 +21,12 @@ func (s *Server) protocols() []listener.Protocol {
 	amqp := &amqp091.Server{
 		Broker: s.broker, Auth: auth.Guest{}, Logger: s.Logger, MaxMessageBytes: int(s.Config.MaxMessageBytes), Version: Version(),
 	}
+	openWire := &openwire.Server{
+		Broker: s.broker, Auth: auth.Guest{}, Logger: s.Logger, MaxMessageBytes: int(s.Config.MaxMessageBytes), Version: Version(),
+	}
 	return []listener.Protocol{
 		{Name: "AMQP 0-9-1", Detect: amqp091.Detect, Serve: amqp.Serve, Grace: farewell},
+		{Name: "OpenWire", Detect: openwire.Detect, Serve: openWire.Serve, Grace: farewell},
 		listener.HTTP(health(), s.Logger),
 	}
 }

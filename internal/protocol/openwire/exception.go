@@ -1,6 +1,13 @@
 package openwire
 
-import "fmt"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+)
 
 // class is a Java exception class. The names are those of javax.jms, which newer clients turn into jakarta.jms.
 type class string
@@ -29,3 +36,40 @@ func (e *exception) Error() string { return e.text }
 func (c class) errorf(format string, args ...any) error {
 	return &exception{class: c, text: fmt.Sprintf(format, args...)}
 }
+
+var classes = map[broker.Code]class{
+	broker.InvalidSelector: invalidSelector,
+	broker.NotFound:        invalidDestination,
+	broker.Locked:          invalidDestination,
+	broker.Full:            resourceAllocation,
+	broker.RolledBack:      transactionRolledBack,
+	broker.TxState:         illegalState,
+}
+
+func throwable(err error) wire.Throwable {
+	c := cmp.Or(classes[broker.CodeOf(err)], general)
+	if e, ok := errors.AsType[*exception](err); ok {
+		c = e.class
+	}
+	return wire.Throwable{Class: wire.NewText(string(c)), Message: wire.NewText(err.Error())}
+}
+
+// xaCodes are the numbers of javax.transaction.xa.XAException.
+var xaCodes = map[broker.Code]int{
+	broker.RolledBack: 100, // XA_RBROLLBACK
+	broker.UnknownTx:  -4,  // XAER_NOTA
+	broker.Invalid:    -5,  // XAER_INVAL
+	broker.TxState:    -6,  // XAER_PROTO
+}
+
+// xaError makes an XAException of an error. Its code is not on the wire, so the client takes it from the text's end.
+func xaError(err error) error {
+	const resourceManagerError = -3
+	if err == nil || stopping(err) {
+		return err
+	}
+	return xaFailure.errorf("%v xaErrorCode:%d", err, cmp.Or(xaCodes[broker.CodeOf(err)], resourceManagerError))
+}
+
+// stopping says whether an error leaves the outcome unknown. It gets no answer, so that a failover client asks again.
+func stopping(err error) bool { return broker.CodeOf(err) == broker.Stopped }

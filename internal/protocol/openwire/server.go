@@ -7,10 +7,12 @@ package openwire
 import (
 	"log/slog"
 	"net"
+	"sync"
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
 
 // Server serves OpenWire connections. It must not be copied once it is in use.
@@ -20,6 +22,9 @@ type Server struct {
 	Logger          *slog.Logger
 	MaxMessageBytes int    // of a body and its properties
 	Version         string // the product's, which clients are told
+
+	mu       sync.Mutex
+	loggedIn map[string]*login // by connection id
 }
 
 // Detect reports whether a connection starts with a WireFormatInfo.
@@ -30,4 +35,45 @@ func Detect(prefix []byte) bool {
 }
 
 // Serve runs a connection, whose prefix has been read already, until it ends.
-func (s *Server) Serve(conn net.Conn, _ []byte) { _ = conn.Close() }
+func (s *Server) Serve(conn net.Conn, prefix []byte) {
+	c := &connection{
+		server: s, socket: conn, in: socket.NewReader(conn, prefix),
+		out: &output{Outbox: broker.NewOutbox(), w: socket.NewWriter(conn), stopped: make(chan struct{})},
+	}
+	go c.out.run()
+	c.end(c.serve())
+	c.out.Close()
+	c.in.Close()
+	<-c.out.stopped
+}
+
+// claim gives a login its connection id. A failover client comes back with the same id while its old socket may
+// still look alive, so that one is cut off, and the new one waits until all that it held is free.
+func (s *Server) claim(l *login) error {
+	for {
+		s.mu.Lock()
+		if s.loggedIn == nil {
+			s.loggedIn = map[string]*login{}
+		}
+		old := s.loggedIn[l.id]
+		if old == nil {
+			s.loggedIn[l.id] = l
+		}
+		s.mu.Unlock()
+		switch {
+		case old == nil:
+			return nil
+		case !old.failover || !l.failover || old.user != l.user || old.clientID != l.clientID:
+			return illegalState.errorf("the connection id %.100q is in use by another connection", l.id)
+		}
+		old.cutOff()
+		<-old.released
+	}
+}
+
+func (s *Server) release(l *login) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.loggedIn, l.id)
+	close(l.released)
+}

@@ -115,7 +115,7 @@ var constructors = [256]func() Structure{
 // newStructure returns an empty structure of a type, or nil if there is no such type.
 func newStructure(t Type) Structure {
 	switch {
-	case t.isMessage():
+	case t.IsMessage():
 		return &Message{Kind: t}
 	case t >= TypeQueue && t <= TypeTempTopic:
 		return &Destination{Kind: t}
@@ -127,7 +127,8 @@ func newStructure(t Type) Structure {
 	return nil
 }
 
-func (t Type) isMessage() bool { return t >= TypeMessage && t <= TypeBlobMessage }
+// IsMessage reports whether the type is that of a Message.
+func (t Type) IsMessage() bool { return t >= TypeMessage && t <= TypeBlobMessage }
 
 func errUnknownType(t Type) error {
 	return fmt.Errorf("type %d is not one that a JMS client sends", t)
@@ -154,7 +155,7 @@ func (d *Decoder) Decode(frame []byte) (Command, error) {
 	*c = coder{buf: frame, decoding: true, version: d.Version}
 	var command Command
 	switch t := Type(c.fixed(1)[0]); {
-	case t.isMessage():
+	case t.IsMessage():
 		d.message = Message{Kind: t}
 		command = &d.message
 	case t == TypeMessageAck:

@@ -128,7 +128,7 @@ func (v *Message) Load(stored, content []byte) error {
 	c := coder{buf: stored, decoding: true}
 	var hasContent bool
 	v.stored(&c, &hasContent)
-	if !v.Kind.isMessage() {
+	if !v.Kind.IsMessage() {
 		c.fail(fmt.Errorf("type %d is not a message", v.Kind))
 	}
 	if c.err != nil {

@@ -1,0 +1,113 @@
+package openwire
+
+import (
+	"sync"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+)
+
+// acknowledge handles a MessageAck. Outside a transaction, one for messages that the consumer does not hold is no
+// error: after a failover they are from the old socket.
+func (l *login) acknowledge(ack *wire.MessageAck) error {
+	c := l.consumer(&ack.Consumer)
+	consumes := ack.Kind == wire.AckStandard || ack.Kind == wire.AckIndividual
+	switch {
+	case ack.Kind > wire.AckExpired:
+		return general.errorf("there is no acknowledgement of type %d", ack.Kind)
+	case c != nil && c.advisor != nil:
+	case c != nil && c.browser:
+		c.deliveries.Settle(c.rangeOf(ack), broker.Accepted, "")
+	case consumes && ack.Transaction.Kind != 0:
+		return l.acknowledgeIn(c, ack)
+	case c == nil, ack.Kind == wire.AckRedelivered:
+	case ack.Kind == wire.AckDelivered:
+		c.deliveries.Seen(c.rangeOf(ack))
+	case ack.Kind == wire.AckPoison:
+		c.deliveries.Settle(c.rangeOf(ack), broker.Rejected, ack.PoisonCause.String())
+	case ack.Kind == wire.AckExpired:
+		c.deliveries.Settle(c.rangeOf(ack), broker.Expired, "")
+	default:
+		c.deliveries.Settle(c.rangeOf(ack), broker.Accepted, "")
+	}
+	return nil
+}
+
+// acknowledgeIn makes an acknowledgement part of a transaction. If the consumer no longer holds the message, another
+// may have it, and the transaction must not commit.
+func (l *login) acknowledgeIn(c *consumer, ack *wire.MessageAck) error {
+	tx, err := l.transactionOf(&ack.Transaction)
+	if err != nil {
+		return err
+	}
+	taken := 0
+	if c != nil {
+		taken, err = tx.Settle(c.deliveries, c.rangeOf(ack), broker.Accepted)
+	}
+	if taken == 0 {
+		tx.Fail(illegalState.errorf("the consumer no longer holds the message %.100q that it acknowledged", ack.Last.String()))
+	}
+	return err
+}
+
+// rangeOf returns the deliveries that an acknowledgement is about.
+func (c *consumer) rangeOf(ack *wire.MessageAck) broker.Range {
+	r := broker.Range{Last: c.renumbered.tag(&ack.Last)}
+	switch {
+	case ack.Kind == wire.AckIndividual:
+		r.First = r.Last
+	case !ack.First.IsNull():
+		r.First = c.renumbered.tag(&ack.First)
+	case ack.Kind != wire.AckStandard && ack.Count <= 1:
+		r.First = r.Last
+	}
+	return r
+}
+
+// maxRenumbered bounds the redeliveries that a consumer remembers after a failover. They are its first.
+const maxRenumbered = 32_768
+
+// renumbering finds a message that has been delivered again after a failover. A client that had it in an open
+// transaction drops the new copy and acknowledges the old one, whose tag is no more. Nil remembers nothing.
+type renumbering struct {
+	mu    sync.Mutex // the writer notes and the reader looks up
+	first broker.Tag
+	tags  map[messageKey]broker.Tag
+}
+
+type messageKey struct {
+	connection                  string
+	session, producer, sequence int64
+}
+
+func keyOf(id *wire.MessageID) messageKey {
+	return messageKey{string(id.Producer.Connection), id.Producer.Session, id.Producer.Value, id.Sequence}
+}
+
+func (r *renumbering) note(id *wire.MessageID) {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.tags == nil {
+		r.first, r.tags = broker.Tag(id.BrokerSequence), map[messageKey]broker.Tag{}
+	}
+	if len(r.tags) < maxRenumbered {
+		r.tags[keyOf(id)] = broker.Tag(id.BrokerSequence)
+	}
+}
+
+// tag returns the tag under which the message with an id is held now.
+func (r *renumbering) tag(id *wire.MessageID) broker.Tag {
+	tag := broker.Tag(max(id.BrokerSequence, 0))
+	if r == nil {
+		return tag
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if tag < r.first {
+		return max(tag, r.tags[keyOf(id)])
+	}
+	return tag
+}

@@ -1,0 +1,179 @@
+package openwire
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/selector"
+)
+
+const (
+	advisoryPrefix     = "ActiveMQ.Advisory."
+	connectionAdvisory = advisoryPrefix + "Connection"
+	consumerAdvisory   = advisoryPrefix + "Consumer."
+)
+
+var destinationAdvisories = map[wire.Type]string{
+	wire.TypeQueue:     advisoryPrefix + "Queue",
+	wire.TypeTopic:     advisoryPrefix + "Topic",
+	wire.TypeTempQueue: advisoryPrefix + "TempQueue",
+	wire.TypeTempTopic: advisoryPrefix + "TempTopic",
+}
+
+func isAdvisory(d message.Destination) bool {
+	return d.Topic && strings.HasPrefix(d.Name, advisoryPrefix)
+}
+
+// advisor turns the broker's events into a consumer's messages. They pass through no queue and take no credit, since
+// a client must hear of a temporary destination before it gets a request that names it.
+type advisor struct {
+	consumer *consumer
+	conn     *broker.Conn
+	brokerID string
+	topics   []route.Pattern
+	kinds    broker.EventKind
+	selector *selector.Selector
+	stop     func()
+
+	// The writer's.
+	id      wire.MessageID // of the last advisory
+	granted int
+}
+
+func (l *login) newAdvisor(c *consumer, info *wire.ConsumerInfo, from []message.Destination) (*advisor, error) {
+	if info.Browser || info.Subscription != nil {
+		return nil, invalidDestination.errorf("an advisory topic has neither browsers nor durable subscriptions")
+	}
+	a := &advisor{consumer: c, conn: l.conn, brokerID: l.server.Broker.ID()}
+	a.id = wire.MessageID{BrokerSequence: wire.NoneDelivered, Producer: wire.ProducerID{
+		Connection: wire.NewText("ID:pabal-advisory-" + strconv.FormatUint(l.conn.ID(), 10)), Value: c.id.Value,
+	}}
+	for _, d := range from {
+		if !isAdvisory(d) {
+			return nil, invalidDestination.errorf("%v cannot be in a list with advisory topics: give it a consumer of its own", d)
+		}
+		topic := route.ParsePattern(d.Name, route.ActiveMQ)
+		kinds := kindsOf(topic)
+		if kinds == 0 {
+			l.server.Logger.Warn("a client listens for an advisory that Pabal does not send: "+
+				"there are those for destinations, consumers and connections", "topic", d.Name)
+		}
+		a.topics, a.kinds = append(a.topics, topic), a.kinds|kinds
+	}
+	var err error
+	if a.selector, err = selector.Compile(info.Selector.String()); err != nil {
+		return nil, invalidSelector.errorf("%v", err)
+	}
+	return a, nil
+}
+
+// kindsOf returns the events of which some may be told on a topic.
+func kindsOf(topic route.Pattern) (kinds broker.EventKind) {
+	for kind, name := range destinationAdvisories {
+		if topic.Match(name) && kind >= wire.TypeTempQueue {
+			kinds |= broker.TemporaryDestinations
+		} else if topic.Match(name) {
+			kinds |= broker.Destinations
+		}
+	}
+	if topic.Match(connectionAdvisory) {
+		kinds |= broker.Connections
+	}
+	switch subject, _, _ := strings.Cut(strings.TrimPrefix(topic.String(), advisoryPrefix), "."); subject {
+	case "Consumer", "*", ">":
+		kinds |= broker.Consumers
+	}
+	return kinds
+}
+
+func (a *advisor) Start() { a.stop = a.conn.Watch(a.kinds, a.tell) }
+
+func (a *advisor) SetPrefetch(int) {}
+
+func (a *advisor) Grant(n int) { a.consumer.out.Do(func() { a.granted = n }) }
+
+func (a *advisor) Drain(done func(unused int)) {
+	a.consumer.out.Do(func() {
+		done(a.granted)
+		a.granted = 0
+	})
+}
+
+// tell writes the advisory for an event, if the consumer has asked for it.
+func (a *advisor) tell(e broker.Event) {
+	topic, subject := describe(e)
+	if !slices.ContainsFunc(a.topics, func(p route.Pattern) bool { return p.Match(topic) }) {
+		return
+	}
+	fields := []message.Field{{Name: "originBrokerId", Value: a.brokerID}, {Name: "originBrokerName", Value: brokerName}}
+	if e.Kind == broker.Consumers {
+		fields = append(fields, message.Field{Name: "consumerCount", Value: int32(e.Consumers)})
+	}
+	a.id.Sequence++
+	w := wire.Message{
+		Kind: wire.TypeMessage, ID: a.id, Producer: a.id.Producer, JMSType: wire.Text("Advisory"), Advised: subject,
+		Destination: wire.Destination{Kind: wire.TypeTopic, Name: wire.NewText(topic)},
+		Timestamp:   int64(message.Now()), Properties: wire.AppendMap(nil, fields),
+	}
+	c := a.consumer
+	if a.selector.Matches(&message.Message{Format: message.OpenWire, Properties: w.AppendStored(nil)}, c.codecs) {
+		a.granted = 0
+		c.out.write(&wire.MessageDispatch{Consumer: c.id, Destination: w.Destination, Message: w})
+	}
+}
+
+// describe returns the topic on which an event is told, and the command that stands for it.
+func describe(e broker.Event) (topic string, subject wire.Structure) {
+	connection, destination := connectionIDOf(e.Conn), wireDestination(e.Destination)
+	switch e.Kind {
+	case broker.Connections:
+		if e.Removed {
+			return connectionAdvisory, &wire.RemoveInfo{ID: &connection}
+		}
+		o := e.Conn.Options()
+		return connectionAdvisory, &wire.ConnectionInfo{
+			ID: connection, ClientID: wire.OptionalText(o.ClientID), User: wire.OptionalText(o.User),
+			ClientIP: wire.NewText("tcp://" + o.Remote),
+		}
+	case broker.Consumers:
+		if topic = consumerAdvisory + "Queue."; e.Destination.Topic {
+			topic = consumerAdvisory + "Topic."
+		}
+		return topic + e.Destination.Name, describeConsumer(e, connection)
+	}
+	return destinationAdvisories[destination.Kind],
+		&wire.DestinationInfo{Connection: connection, Destination: destination, Remove: e.Removed}
+}
+
+func describeConsumer(e broker.Event, connection wire.ConnectionID) wire.Structure {
+	spec := e.Consumer.Spec()
+	id, ok := spec.Info.(wire.ConsumerID)
+	if !ok {
+		id = wire.ConsumerID{Connection: connection.Value, Value: int64(e.Consumer.ID())}
+	}
+	if e.Removed {
+		return &wire.RemoveInfo{ID: &id}
+	}
+	return &wire.ConsumerInfo{
+		ID: id, Destination: wireDestination(e.Destination), Prefetch: int32(spec.Prefetch),
+		Selector: wire.OptionalText(spec.Selector), Subscription: wire.OptionalText(spec.Subscription),
+		ClientID: wire.OptionalText(e.Conn.Options().ClientID),
+		NoLocal:  spec.NoLocal, Exclusive: spec.Exclusive, Priority: byte(spec.Priority),
+	}
+}
+
+// connectionIDOf returns a connection's own id, or makes one for a connection of another protocol.
+func connectionIDOf(c *broker.Conn) wire.ConnectionID {
+	if c == nil {
+		return wire.ConnectionID{}
+	}
+	if id, ok := c.Options().Info.(wire.ConnectionID); ok {
+		return id
+	}
+	return wire.ConnectionID{Value: wire.NewText("ID:pabal-connection-" + strconv.FormatUint(c.ID(), 10))}
+}

@@ -1,0 +1,77 @@
+package openwire
+
+import (
+	"math"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+)
+
+// firstOfGroupProperty became a field in OpenWire 10.
+const firstOfGroupProperty = "JMSXGroupFirstForConsumer"
+
+// deliver writes a message. It is for the writer.
+func (c *consumer) deliver(d *broker.Delivery) {
+	m := c.codecs.Convert(d.Message, message.OpenWire)
+	dispatch := &c.out.dispatch
+	w := &dispatch.Message
+	if load(w, m) != nil { // a newer version of Pabal stored it; the body alone must not block its queue
+		*w = wire.Message{Kind: wire.TypeBytesMessage, ID: brokerMadeID(m), Content: m.Body}
+	}
+	w.ID.BrokerSequence = int64(d.Tag)
+	w.Destination = c.from.wire(d.From())
+	if origin := d.Origin(); origin.Name != "" {
+		w.OriginalDestination = c.origin.wire(origin)
+	}
+	w.Persistent, w.Priority, w.Expiration = m.Persistent, min(m.Priority, maxPriority), int64(d.Expires)
+	w.BrokerIn, w.BrokerOut = int64(m.Arrived), int64(message.Now())
+	w.Redeliveries, w.FirstOfGroup = int32(min(d.Failures, math.MaxInt32-1)), d.FirstOfGroup
+	if d.Redelivered {
+		w.Redeliveries = max(w.Redeliveries, 1) // OpenWire has no flag apart from the count
+		c.renumbered.note(&w.ID)
+	}
+	if m.Extra != nil {
+		w.Group = wire.OptionalText(m.Extra.Group)
+		c.addProperties(w, m)
+	}
+	w.Properties = wire.ForJava(w.Properties)
+	dispatch.Consumer, dispatch.Destination, dispatch.Redeliveries = c.id, w.Destination, w.Redeliveries
+	c.out.writeDispatch()
+}
+
+// addProperties shows what has happened to a message in the broker.
+func (c *consumer) addProperties(w *wire.Message, m *message.Message) {
+	released := m.Extra.Job != 0 && m.Extra.Schedule == nil
+	firstOfGroup := w.FirstOfGroup && c.out.encoder.Version < 10
+	if !released && !firstOfGroup && len(m.Extra.Deaths) == 0 {
+		return
+	}
+	fields, err := wire.DecodeMap(w.Properties)
+	if err != nil {
+		return // there are too many to open, and they go as they came
+	}
+	for _, f := range deathProperties(m) {
+		put(&fields, f.Name, f.Value)
+	}
+	if released {
+		markReleased(&fields, m.Extra.Job)
+	}
+	if firstOfGroup {
+		put(&fields, firstOfGroupProperty, true)
+	}
+	w.Properties = wire.AppendMap(nil, fields)
+}
+
+// nameCache keeps the last destination in its encoded form.
+type nameCache struct {
+	destination message.Destination
+	encoded     wire.Destination
+}
+
+func (n *nameCache) wire(d message.Destination) wire.Destination {
+	if d != n.destination {
+		n.destination, n.encoded = d, wireDestination(d)
+	}
+	return n.encoded
+}

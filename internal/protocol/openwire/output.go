@@ -1,0 +1,83 @@
+package openwire
+
+import (
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/socket"
+)
+
+// output is the writer's side of a connection. The reader may use only the outbox, send and reply.
+type output struct {
+	*broker.Outbox
+	w       *socket.Writer
+	stopped chan struct{} // closed when the writer has ended
+
+	encoder wire.Encoder
+	// The frequent commands, which would otherwise be allocated.
+	dispatch    wire.MessageDispatch
+	response    wire.Response
+	producerAck wire.ProducerAck
+}
+
+func (o *output) run() {
+	defer close(o.stopped)
+	o.w.Failed = o.Close
+	_ = o.Run(o.w.Flush) // the reader reports how the connection ended
+	o.w.Close()
+}
+
+// send has the writer write a command.
+func (o *output) send(command wire.Command) { o.Do(func() { o.write(command) }) }
+
+// reply has the writer answer a command.
+func (o *output) reply(to wire.Header, err error) {
+	if to.ResponseRequired || err != nil {
+		o.Do(func() { o.answer(to, err) })
+	}
+}
+
+func (o *output) write(command wire.Command) {
+	o.w.Put(o.encoder.Append(o.w.Buffer(), command))
+	o.w.EndFrame()
+}
+
+// answer writes the result of a command. A failure is reported even if the client asked for no response.
+func (o *output) answer(to wire.Header, err error) {
+	switch {
+	case err == nil && to.ResponseRequired:
+		o.response.CorrelationID = to.CommandID
+		o.write(&o.response)
+	case err == nil:
+	case stopping(err):
+		o.Close()
+	case to.ResponseRequired:
+		o.write(&wire.ExceptionResponse{Response: wire.Response{CorrelationID: to.CommandID}, Exception: throwable(err)})
+	default:
+		o.write(&wire.ConnectionError{Exception: throwable(err)})
+	}
+}
+
+// writeDispatch writes o.dispatch, and clears it. A large body goes from where it lies.
+func (o *output) writeDispatch() {
+	const copiedBytes = 8 << 10
+	if content := o.dispatch.Message.Content; len(content) < copiedBytes {
+		o.write(&o.dispatch)
+	} else {
+		frame, at := o.encoder.AppendAround(nil, &o.dispatch)
+		o.w.Put(append(o.w.Buffer(), frame[:at]...))
+		o.w.Attach(content)
+		o.w.Put(append(o.w.Buffer(), frame[at:]...))
+		o.w.EndFrame()
+	}
+	o.dispatch = wire.MessageDispatch{}
+}
+
+// caughtUp waits until the writer has come to the end of what the outbox holds.
+func (o *output) caughtUp() {
+	done := make(chan struct{})
+	o.Do(func() { close(done) })
+	select {
+	case <-done:
+	case <-o.stopped:
+	}
+}

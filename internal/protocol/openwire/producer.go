@@ -1,0 +1,207 @@
+package openwire
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+)
+
+const maxPriority = 9
+
+// producer is a JMS producer.
+type producer struct {
+	out       *output
+	id        wire.ProducerID
+	sends     *broker.Producer
+	windowed  bool
+	resendKey string // by which the broker knows its messages again; empty unless the client uses failover
+
+	// The last destination, which is nearly always the next one too.
+	destination wire.Destination
+	members     []message.Destination
+
+	// The methods respond and account, made into values once.
+	onResponse, onAccount func(broker.Receipt)
+}
+
+func (l *login) addProducer(info *wire.ProducerInfo) error {
+	if l.producer(&info.ID) != nil {
+		return nil
+	}
+	s, err := l.roomIn(info.ID.Session)
+	if err != nil {
+		return err
+	}
+	p := &producer{out: l.out, id: info.ID, sends: s.sends, windowed: info.WindowBytes > 0}
+	p.onResponse, p.onAccount = p.respond, p.account
+	if l.failover {
+		p.resendKey = info.ID.String()
+	}
+	if info.Destination.Kind != 0 {
+		if err := l.openTargets(p, info.Destination); err != nil {
+			return err
+		}
+	}
+	s.producers[info.ID.Value] = p
+	l.objects++
+	return nil
+}
+
+// openTargets creates a new producer's destinations. A temporary one is its owner's to create.
+func (l *login) openTargets(p *producer, d wire.Destination) error {
+	err := p.aim(d)
+	for i := 0; i < len(p.members) && err == nil; i++ {
+		if !p.members[i].Temporary {
+			err = l.conn.Open(p.members[i])
+		}
+	}
+	return err
+}
+
+// aim makes d the producer's destination.
+func (p *producer) aim(d wire.Destination) error {
+	if p.members != nil && d.Kind == p.destination.Kind && bytes.Equal(d.Name, p.destination.Name) {
+		return nil
+	}
+	list, err := members(d)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(list, schedulerManagement) {
+		return invalidDestination.errorf("Pabal does not serve %v: a schedule ends when its queue is purged", schedulerManagement)
+	}
+	// A wildcard subscriber learns the topic from the envelope, which names the first member.
+	if i := slices.IndexFunc(list, func(d message.Destination) bool { return d.Topic }); i > 0 {
+		list[0], list[i] = list[i], list[0]
+	}
+	p.destination, p.members = wire.Destination{Kind: d.Kind, Name: bytes.Clone(d.Name)}, list
+	return nil
+}
+
+// message sends a message. If that fails in a transaction, so will the commit.
+func (l *login) message(w *wire.Message, ownsFrame bool) error {
+	p := l.producer(&w.Producer)
+	tx, err := l.transactionOf(&w.Transaction)
+	if err == nil && p == nil {
+		err = illegalState.errorf("the producer %.100q is closed", w.Producer)
+	}
+	if err == nil {
+		if err = l.send(p, tx, w, ownsFrame); err == nil {
+			return errAnswersLater
+		}
+	}
+	if tx != nil {
+		tx.Fail(err)
+	}
+	if p != nil && !w.ResponseRequired {
+		receipt := broker.Receipt{Token: uint64(w.WindowSize())}
+		l.out.Do(func() { p.account(receipt) })
+	}
+	return err
+}
+
+func (l *login) send(p *producer, tx *broker.Tx, w *wire.Message, ownsFrame bool) error {
+	if err := p.aim(w.Destination); err != nil {
+		return err
+	}
+	m, err := l.envelope(w, p.members[0])
+	if err != nil {
+		return err
+	}
+	l.payload(m, w, ownsFrame)
+	s := broker.Send{
+		Message: m, Create: true, Temporary: p.members[0].Temporary,
+		Done: p.onAccount, Token: uint64(w.WindowSize()), Quiet: !p.windowed,
+	}
+	if len(p.members) > 1 {
+		s.To = p.members
+	}
+	if w.ResponseRequired {
+		s.Done, s.Token, s.Quiet = p.onResponse, uint64(uint32(w.CommandID)), false
+	}
+	s.Producer, s.Sequence = p.resendKeyIn(&w.Transaction), uint64(w.ID.Sequence)
+	if tx != nil {
+		err = tx.Send(s)
+	} else {
+		err = p.sends.Send(s)
+	}
+	if broker.CodeOf(err) == broker.Invalid && m.Extras().Schedule != nil {
+		return general.errorf("%s, %s or %s: %v", cronProperty, periodProperty, repeatProperty, err)
+	}
+	return err
+}
+
+// resendKeyIn returns the key under which a send is remembered. A client never repeats a local commit, and XA
+// branches may commit in another order than their sends.
+func (p *producer) resendKeyIn(tx *wire.TransactionID) string {
+	switch {
+	case p.resendKey == "" || tx.Kind == wire.TypeLocalTransactionID:
+		return ""
+	case tx.Kind == wire.TypeXATransactionID:
+		return fmt.Sprintf("%s %d %x %x", p.resendKey, tx.FormatID, tx.Global, tx.Branch)
+	}
+	return p.resendKey
+}
+
+// envelope checks a message, and returns what the broker has to know of it.
+func (l *login) envelope(w *wire.Message, to message.Destination) (*message.Message, error) {
+	if size, limit := len(w.Content)+len(w.Properties), l.server.MaxMessageBytes; size > limit {
+		return nil, general.errorf("a message of %d bytes is over the limit of %d: raise max_message_size", size, limit)
+	}
+	if err := wire.CheckMap(w.Properties); err != nil {
+		return nil, messageFormat.errorf("the message's properties cannot be read: %v", err)
+	}
+	m := &message.Message{
+		Exchange: to.Exchange(), RoutingKey: to.Name, Format: message.OpenWire, Persistent: w.Persistent,
+		Expires: message.Time(max(w.Expiration, 0)), Priority: uint8(min(max(int8(w.Priority), 0), maxPriority)),
+	}
+	if to.Topic {
+		m.Extra = l.sender
+	}
+	if len(w.Group) > 0 {
+		extra := m.Extras()
+		extra.Group, extra.EndsGroup = w.Group.String(), w.GroupSequence < 0
+		m.Extra = &extra
+	}
+	return m, readSchedule(m, w.Properties)
+}
+
+// payload gives m its own copy of what it keeps of a frame, in one allocation.
+func (l *login) payload(m *message.Message, w *wire.Message, ownsFrame bool) {
+	if ownsFrame {
+		m.Properties = w.AppendStored(nil)
+		if m.Body = w.Content; len(w.Properties) > len(w.Content) { // it would pin far more than itself
+			m.Body = bytes.Clone(w.Content)
+		}
+		return
+	}
+	l.stored = w.AppendStored(l.stored[:0])
+	both, n := slices.Concat(l.stored, w.Content), len(l.stored)
+	m.Properties, m.Body = both[:n:n], both[n:]
+}
+
+// respond answers a send for which the client waits. It is for the writer.
+func (p *producer) respond(r broker.Receipt) {
+	p.out.answer(wire.Header{CommandID: int32(r.Token), ResponseRequired: true}, p.refusal(r))
+}
+
+// account gives back the window that any other send took, and reports a refusal. It is for the writer.
+func (p *producer) account(r broker.Receipt) {
+	if p.windowed {
+		p.out.producerAck = wire.ProducerAck{Producer: p.id, Size: int32(r.Token)}
+		p.out.write(&p.out.producerAck)
+	}
+	p.out.answer(wire.Header{}, p.refusal(r))
+}
+
+// refusal returns a receipt's error. A failover client replays the sends of a branch that it has prepared.
+func (p *producer) refusal(r broker.Receipt) error {
+	if r.Err != nil && p.resendKey != "" && broker.CodeOf(r.Err) == broker.TxState {
+		return nil
+	}
+	return r.Err
+}

@@ -1,0 +1,130 @@
+package openwire
+
+import (
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+)
+
+// The votes of javax.transaction.xa.XAResource.
+const (
+	voteOK       = 0
+	voteReadOnly = 3
+)
+
+func xidOf(id *wire.TransactionID) broker.XID {
+	return broker.XID{Format: id.FormatID, Global: string(id.Global), Branch: string(id.Branch)}
+}
+
+// transactionOf returns the transaction that has been begun with an id, or nil if that is null.
+func (l *login) transactionOf(id *wire.TransactionID) (*broker.Tx, error) {
+	switch id.Kind {
+	case wire.TypeXATransactionID:
+		return l.conn.Branch(xidOf(id))
+	case wire.TypeLocalTransactionID:
+		if tx := l.transactions[id.Value]; tx != nil {
+			return tx, nil
+		}
+		return nil, transactionRolledBack.errorf("the transaction %d was never begun, or has ended", id.Value)
+	}
+	return nil, nil
+}
+
+func (l *login) transaction(info *wire.TransactionInfo) error {
+	switch {
+	case info.Operation == wire.TxRecover:
+		return l.recover(info.Header)
+	case info.ID.Kind == wire.TypeLocalTransactionID:
+		return l.local(info)
+	case info.ID.Kind == wire.TypeXATransactionID:
+		return l.xa(info)
+	}
+	return illegalState.errorf("the transaction has no id")
+}
+
+func (l *login) local(info *wire.TransactionInfo) error {
+	id := info.ID.Value
+	tx, err := l.transactionOf(&info.ID)
+	done := func(err error) { l.out.answer(info.Header, err) }
+	switch operation := info.Operation; {
+	case operation == wire.TxBegin:
+		return l.begin(id)
+	case operation != wire.TxCommitOnePhase && operation != wire.TxRollback:
+		return illegalState.errorf("a local transaction has no operation %d", operation)
+	case operation == wire.TxRollback && err != nil: // a lost connection has done it
+		return nil
+	case err != nil:
+		return err
+	case operation == wire.TxRollback:
+		tx.Rollback(done)
+	default:
+		tx.Commit(done)
+	}
+	delete(l.transactions, id)
+	return errAnswersLater
+}
+
+func (l *login) begin(id int64) error {
+	if len(l.transactions) >= maxObjects {
+		return errTooMany("open transactions")
+	}
+	if l.transactions[id] == nil {
+		l.transactions[id] = l.conn.Begin()
+	}
+	return nil
+}
+
+func (l *login) xa(info *wire.TransactionInfo) error {
+	if info.Operation == wire.TxBegin { // also to join and to resume
+		_, err := l.conn.Join(xidOf(&info.ID))
+		return xaError(err)
+	}
+	tx, err := l.transactionOf(&info.ID)
+	if err != nil {
+		if info.Operation == wire.TxEnd || info.Operation == wire.TxForget {
+			return nil
+		}
+		return xaError(err)
+	}
+	done := func(err error) { l.out.answer(info.Header, xaError(err)) }
+	switch info.Operation {
+	case wire.TxEnd: // once it is answered, another connection may prepare
+		tx.Then(func() { done(nil) })
+	case wire.TxPrepare:
+		tx.Prepare(func(readOnly bool, err error) { l.out.vote(info.Header, readOnly, err) })
+	case wire.TxCommitOnePhase:
+		tx.Commit(done)
+	case wire.TxCommitTwoPhase:
+		tx.CommitPrepared(done)
+	case wire.TxRollback, wire.TxForget: // the broker decides no outcome by itself, so only work is left to forget
+		tx.Rollback(done)
+	default:
+		return xaError(general.errorf("a transaction has no operation %d", info.Operation))
+	}
+	return errAnswersLater
+}
+
+// vote answers a prepare. It is for the writer.
+func (o *output) vote(to wire.Header, readOnly bool, err error) {
+	response := wire.Response{CorrelationID: to.CommandID}
+	switch {
+	case err != nil || !to.ResponseRequired:
+		o.answer(to, xaError(err))
+	case readOnly:
+		o.write(&wire.IntegerResponse{Response: response, Result: voteReadOnly})
+	default:
+		o.write(&wire.IntegerResponse{Response: response, Result: voteOK})
+	}
+}
+
+// recover lists the prepared branches. If they are more than fit, the next scan finds the rest.
+func (l *login) recover(to wire.Header) error {
+	xids := l.server.Broker.Prepared()
+	response := &wire.DataArrayResponse{Response: wire.Response{CorrelationID: to.CommandID}}
+	for _, xid := range xids[:min(len(xids), wire.MaxArray)] {
+		response.Data = append(response.Data, &wire.TransactionID{
+			Kind: wire.TypeXATransactionID, FormatID: xid.Format, Global: []byte(xid.Global), Branch: []byte(xid.Branch),
+		})
+	}
+	l.out.send(response)
+	return errAnswersLater
+}
