@@ -2,10 +2,12 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"time"
 	"unicode/utf8"
 
@@ -72,7 +74,7 @@ func (r *record) parse(line []byte) error {
 	decoder.UseNumber()
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(r); err != nil {
-		return fmt.Errorf(`%w; with --json a message is like {"body": "text"}; without it, JSON is sent as the body`, err)
+		return explainJSON(err)
 	}
 	if rest := bytes.TrimSpace(line[decoder.InputOffset():]); len(rest) > 0 {
 		return errors.New("text follows the JSON object; put each message on a line of its own")
@@ -81,6 +83,20 @@ func (r *record) parse(line []byte) error {
 		return errors.New("give body or body_base64, not both")
 	}
 	return nil
+}
+
+func explainJSON(err error) error {
+	if e, ok := errors.AsType[*time.ParseError](err); ok {
+		return fmt.Errorf(`timestamp cannot be %.64q: write it like "2030-01-02T03:04:05Z"`, e.Value)
+	}
+	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && e.Field != "" {
+		allowed := map[reflect.Kind]string{
+			reflect.Uint8: "a whole number from 0 to 255", reflect.Bool: "true or false",
+			reflect.Map: "an object", reflect.Struct: "an object",
+		}[e.Type.Kind()]
+		return fmt.Errorf("%s cannot be a JSON %.64s: it must be %s", e.Field, e.Value, cmp.Or(allowed, "a string"))
+	}
+	return fmt.Errorf(`%w; with --json each line is one message, like {"body": "text"}; without it, JSON is sent as the body`, err)
 }
 
 func (r *record) publishing() amqp.Publishing {

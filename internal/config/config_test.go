@@ -99,6 +99,8 @@ var wrongSettings = map[string]string{
 	"data = 'a'\nData = 'b'":                  `f.toml:2: "data" and "Data" are the same setting`,
 	"data = 'a'\ndata = 'b'":                  `f.toml:2: not valid TOML: `,
 	"\n\ndata = /var/lib":                     `f.toml:3: not valid TOML: `,
+	"\ndata =\u00a0'd'":                       `f.toml:2: not valid TOML: unexpected character U+00A0; use plain spaces`,
+	"data = “d”":                              `f.toml:1: not valid TOML: unexpected character U+201C '“'`,
 	"data = ''":                               `f.toml:1: data cannot be "": it must be the path of a directory`,
 	"data = ['a']":                            `f.toml:1: data must be one string, number or boolean`,
 	"journal = 5":                             `f.toml:1: journal must be a table`,

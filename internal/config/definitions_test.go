@@ -64,7 +64,7 @@ func TestEveryDefinitionReachesTheBroker(t *testing.T) {
 }
 
 var wrongDefinitions = map[string]string{
-	"[[queue]]\nname = 'a'\n[[queue]]\nnmae = 'b'": `f.toml:4: unknown setting "nmae" in [[queue]]; did you mean "name"?`,
+	"[[queue]]\nname = 'a'\n[[queue]]\nnamr = 'b'": `f.toml:4: unknown setting "namr" in [[queue]]; did you mean "name"?`,
 	"\n[[queue]]":                                         `f.toml:2: [[queue]] needs "name"`,
 	"[queue]\nname = 'a'":                                 `f.toml:1: queue must be a list of tables: write [[queue]]`,
 	"[[queues]]\nname = 'a'":                              `f.toml:1: unknown setting "queues"; did you mean "queue"?`,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -39,15 +40,25 @@ func parse(name string, raw []byte) (*table, error) {
 	}
 	var values map[string]any
 	if err := toml.Unmarshal(text, &values); err != nil {
-		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := at.Position()
-			name += ":" + strconv.Itoa(line)
-		}
-		return nil, fmt.Errorf("%s: not valid TOML: %s", name, strings.TrimPrefix(err.Error(), "toml: "))
+		return nil, syntaxError(name, text, err)
 	}
 	d := &document{name: name, text: text, offsets: map[path]int{}}
 	d.locate()
 	return d.table("", "", values), nil
+}
+
+func syntaxError(name string, text []byte, err error) error {
+	cause := strings.TrimPrefix(err.Error(), "toml: ")
+	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, column := at.Position()
+		name += ":" + strconv.Itoa(line)
+		row := bytes.SplitN(text, []byte("\n"), line+1)[line-1]
+		// The parser names one byte of such a character, which mostly comes from a web page or a word processor.
+		if r, size := utf8.DecodeRune(row[min(column-1, len(row)):]); size > 1 {
+			cause = fmt.Sprintf("unexpected character %#U; use plain spaces, and put text in straight quotes", r)
+		}
+	}
+	return fmt.Errorf("%s: not valid TOML: %s", name, cause)
 }
 
 // locate fills offsets from a text that is known to be valid.

@@ -113,6 +113,29 @@ func TestPowerLossFindsAMissingSync(t *testing.T) {
 	t.Error("a broker that confirms without a sync passed the audit")
 }
 
+func TestACommittedAcknowledgementSurvivesPowerLoss(t *testing.T) {
+	d := simulated.New()
+	_, url, err := serveOn(t, d)
+	must(t, err)
+	declare(t, url)
+	_, ch := open(t, url)
+	must(t, ch.Tx())
+	_, err = publish(ch, work, []byte("once"))
+	must(t, errors.Join(err, ch.TxCommit()))
+	delivery, _, err := ch.Get(work, false)
+	must(t, errors.Join(err, delivery.Ack(false), ch.TxCommit()))
+
+	random := rand.New(rand.NewPCG(1, 0))
+	for range 10 {
+		_, url, err := serveOn(t, d.Crashed(random))
+		must(t, err)
+		_, ch := open(t, url)
+		if _, again, err := ch.Get(work, true); again || err != nil {
+			t.Fatalf("the message came again: %v, %v", again, err)
+		}
+	}
+}
+
 func TestAFailedSyncStopsTheBroker(t *testing.T) {
 	d := simulated.New()
 	s, url, err := serveOn(t, d)
