@@ -3,7 +3,6 @@ package amqp_test
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"io"
 	"math"
 	"net"
@@ -154,9 +153,7 @@ func TestHandshake(t *testing.T) {
 	c := start(t)
 	equal(t, "the product", c.conn.Properties["product"], "Pabal")
 	dialWith(t, c.url, amqp.Config{SASL: []amqp.Authentication{&amqp.AMQPlainAuth{Username: "guest", Password: "guest"}}})
-	if _, err := amqp.Dial(strings.Replace(c.url, "guest@", "wrong@", 1)); !errors.Is(err, amqp.ErrCredentials) {
-		t.Errorf("a wrong password gave %v", err)
-	}
+	refused(t, errorOf(amqp.Dial(strings.Replace(c.url, "guest@", "wrong@", 1))), 403, "login refused")
 	for _, bad := range []struct {
 		code   wire.Code
 		frames [][]byte
