@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/pprof"
 	"strings"
 	"syscall"
@@ -16,6 +17,10 @@ import (
 	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/server"
 )
+
+// ballastBytes puts a floor under the heap. A broker whose queues are short has a live heap of a few megabytes, and
+// would otherwise collect garbage hundreds of times a second. Nothing touches these pages, so they take no memory.
+const ballastBytes = 24 << 20
 
 func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -57,6 +62,7 @@ func settingFlags(cmd *cobra.Command, settings []config.Setting) func() config.S
 }
 
 func serve(ctx context.Context, sources config.Sources, c *config.Config, logger *slog.Logger) error {
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)
 	defer signal.Stop(hangup)

@@ -1,6 +1,7 @@
 package amqp091
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/broker"
@@ -76,7 +77,7 @@ func (ch *channel) addHeader(payload []byte) error {
 func (ch *channel) addBody(part []byte) error {
 	c := &ch.content
 	if c.payload == nil && len(c.header)+len(part) == c.total {
-		return ch.publish(slices.Concat(c.header, part))
+		return ch.publish(bytes.Join([][]byte{c.header, part}, nil)) // unlike make, it does not clear the memory first
 	}
 	before := len(c.payload)
 	if c.payload == nil {
