@@ -141,7 +141,7 @@ func (br *branch) add(c *Conn, o *op) (hold, error) {
 // memory is bounded, and the stores have that much to spare.
 func (b *Broker) probeRoom(m *message.Message, targets []*Queue) hold {
 	probe := b.newBatch()
-	h := probe.reserve(m, targets)
+	h := probe.reserve(store.Store.Reserve, m, targets)
 	for home, w := range probe.writes {
 		if w != nil {
 			b.shared.Stores[home].Append(w)

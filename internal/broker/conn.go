@@ -101,11 +101,11 @@ func (c *Conn) Options() ConnOptions { return c.options }
 // Flush sets going the sends and the settlements that have been collected. The sends go first, so that a message
 // is never acknowledged on disk before one that was sent in answer to it.
 func (c *Conn) Flush() {
-	c.pump()
 	c.out.mu.Lock()
 	settling := c.settling
 	c.settling = nil
 	c.out.mu.Unlock()
+	c.pump()
 	if len(settling) > 0 {
 		c.conclude(settling)
 	}

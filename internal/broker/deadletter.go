@@ -7,7 +7,6 @@ import (
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/route"
-	"github.com/pabal-mq/pabal/internal/store"
 )
 
 const (
@@ -17,57 +16,10 @@ const (
 	maxCauseBytes = 4096
 )
 
-// move is a queue's Mover: it settles each entry in the batch that enqueues what becomes of it.
-func (q *Queue) move(departures []queue.Departure, done func()) {
-	broker := q.vhost.broker
-	broker.moves.RLock()
-	defer broker.moves.RUnlock()
-	if broker.stopped() {
-		return
-	}
-	b := broker.newBatch()
-	router := route.Router[*Queue]{Codecs: broker.shared.Codecs}
-	for _, d := range departures {
-		switch d.Kind {
-		case queue.DeadLetter:
-			b.deadLetter(q, d, &router)
-		case queue.Due:
-			b.release(q, d, &router)
-		case queue.Postponed:
-			m := *d.Message
-			m.DeliverAt = d.Entry.NotBefore
-			b.forward(&m, d.Entry.Attempts, q)
-		}
-		b.writes.Settle(q.ID(), d.Entry)
-	}
-	b.after = append(b.after, done)
-	b.submit()
-}
-
-// forward enqueues a message that the broker already has, under a new id, and says whether a queue took it. No
-// limit refuses it or holds it back: there is no sender left to tell.
-func (b *batch) forward(m *message.Message, attempts store.Attempts, queues ...*Queue) (taken bool) {
-	m.ID = b.broker.ids.take(1)
-	for _, q := range queues {
-		taken = b.admit(q, m, attempts, true) == nil || taken
-	}
-	b.record(m)
-	return taken
-}
-
-func (b *batch) forwardUnrouted(v *vhost, m *message.Message) {
-	for {
-		q, err := v.ownQueue(UnroutedQueue)
-		if err != nil || b.forward(m, store.Attempts{}, q) { // the queue may be deleted at just this moment
-			return
-		}
-	}
-}
-
-// deadLetter enqueues a message where its queue's settings say, or else in the unrouted queue.
-func (b *batch) deadLetter(from *Queue, d queue.Departure, router *route.Router[*Queue]) {
-	s, m := from.Settings(), buried(from, d)
-	r := routing{vhost: from.vhost, router: router, message: m, inside: true}
+// deadLetter routes a departing message where its queue's settings say, or else to the unrouted queue.
+func (q *Queue) deadLetter(d queue.Departure, router *route.Router[*Queue]) successor {
+	s, m := q.Settings(), buried(q, d)
+	r := routing{vhost: q.vhost, router: router, message: m, inside: true}
 	target := s.DeadLetterQueue
 	if d.Reason == message.Expired && s.ExpiryQueue != "" {
 		target = s.ExpiryQueue
@@ -75,7 +27,7 @@ func (b *batch) deadLetter(from *Queue, d queue.Departure, router *route.Router[
 	switch {
 	case target != "":
 		m.Exchange, m.RoutingKey, m.Extra.Keys, m.Persistent = "", target, nil, true
-		r.add(from.deadLetterQueue(target))
+		r.add(q.deadLetterQueue(target))
 	case s.DeadLetterExchange != nil:
 		m.Exchange = *s.DeadLetterExchange
 		if s.DeadLetterRoutingKey != nil {
@@ -83,10 +35,11 @@ func (b *batch) deadLetter(from *Queue, d queue.Departure, router *route.Router[
 		}
 		_ = r.byEnvelope(false) // a missing exchange routes nowhere
 	}
-	targets := slices.DeleteFunc(r.accepting(), func(q *Queue) bool { return cycles(m.Extra.Deaths, q.name) })
-	if !b.forward(m, store.Attempts{}, targets...) {
-		b.forwardUnrouted(from.vhost, m)
+	targets := slices.DeleteFunc(r.accepting(), func(to *Queue) bool { return cycles(m.Extra.Deaths, to.name) })
+	if len(targets) == 0 {
+		targets = q.vhost.unrouted()
 	}
+	return successor{message: m, targets: targets}
 }
 
 // deadLetterQueue returns the queue that q's settings name, which is created on demand. It returns nil for q

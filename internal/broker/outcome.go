@@ -140,6 +140,11 @@ func (br *branch) undo(b *batch) {
 	br.takeSends()
 	br.writeOutcome(b, &store.Outcome{Tx: br.id})
 	acks := br.acks
+	for _, a := range acks {
+		if a.Entry != nil {
+			b.writes.Delivered(a.queue.ID(), a.Entry) // in case the broker stops before the batch is written
+		}
+	}
 	b.after = append(b.after, func() { concludeAcks(acks, false) })
 	br.id, br.stagedIn, br.acks, br.totals, br.marks = 0, [2]bool{}, nil, nil, nil
 }

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
@@ -127,6 +128,9 @@ func (p *Producer) run() hold {
 			h = p.carryOut(o)
 		}
 		if h.retry != nil {
+			if p.next > len(p.ops)/2 {
+				p.ops, p.next = slices.Delete(p.ops, 0, p.next), 0
+			}
 			return h
 		}
 		c.batch().sendingBytes += size
@@ -167,7 +171,7 @@ func (c *Conn) enqueue(o *op) (hold, error) {
 		}
 	}
 	b := c.batch()
-	if h := b.reserve(m, o.targets); h.retry != nil {
+	if h := b.reserve(store.Store.Reserve, m, o.targets); h.retry != nil {
 		return h, nil
 	}
 	m.ID = c.broker.ids.take(1)
@@ -180,7 +184,7 @@ func (c *Conn) enqueue(o *op) (hold, error) {
 	b.record(m)
 	for _, q := range refusing {
 		if q.Settings().Overflow == policy.RefuseDeadLetter {
-			b.deadLetter(q, queue.Departure{Message: m, Reason: message.OverLimit}, &c.router)
+			b.forward(q.deadLetter(queue.Departure{Message: m, Reason: message.OverLimit}, &c.router))
 		}
 	}
 	if len(refusing) > 0 {
@@ -193,7 +197,7 @@ func (c *Conn) enqueue(o *op) (hold, error) {
 }
 
 // reserve sets room aside for a message in each store that may get it.
-func (b *batch) reserve(m *message.Message, targets []*Queue) hold {
+func (b *batch) reserve(ask func(store.Store, int) <-chan struct{}, m *message.Message, targets []*Queue) hold {
 	const recordBytes, entryBytes = 64, 32
 	var needed [2]int
 	for _, q := range targets {
@@ -208,7 +212,7 @@ func (b *batch) reserve(m *message.Message, targets []*Queue) hold {
 			continue
 		}
 		bytes += m.Size() + recordBytes
-		if retry := b.broker.shared.Stores[home].Reserve(bytes); retry != nil {
+		if retry := ask(b.broker.shared.Stores[home], bytes); retry != nil {
 			return hold{retry: retry, reason: "the broker's store is full"}
 		}
 		b.writes.To(queue.Home(home)).Reserved += bytes

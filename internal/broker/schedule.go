@@ -9,15 +9,10 @@ import (
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/route"
-	"github.com/pabal-mq/pabal/internal/store"
 )
 
-const (
-	// maxRepeats bounds the copies that one message can ask for without a pause between them.
-	maxRepeats = 100_000
-	// fullStoreDelay puts off a repeat for which the store has no room.
-	fullStoreDelay = time.Second
-)
+// maxRepeats bounds the copies that one message can ask for without a pause between them.
+const maxRepeats = 100_000
 
 // startSchedule checks the delivery time and the schedule of a message that has just arrived. A time that has
 // passed is none, and a cron expression gives the first one.
@@ -79,21 +74,15 @@ func following(s message.Schedule, due, now message.Time) (*message.Schedule, me
 	return &s, at.Add(s.Delay)
 }
 
-// release enqueues a delayed message whose time has come, and again in the delayed lane if it repeats. Its time to
-// live starts now, unless it was only waiting for a redelivery.
-func (b *batch) release(q *Queue, d queue.Departure, router *route.Router[*Queue]) {
-	m, now := *d.Message, message.Now()
+// release routes a delayed message whose time has come, and a copy back to the delayed lane if it repeats. Its time
+// to live starts now, unless it was only waiting for a redelivery.
+func (q *Queue) release(d queue.Departure, router *route.Router[*Queue]) (successors []successor) {
+	m, now, here := *d.Message, message.Now(), []*Queue{q}
 	m.DeliverAt = 0
 	if d.Entry.Failures > 0 {
-		b.forward(&m, d.Entry.Attempts, q)
-		return
+		return []successor{{message: &m, attempts: d.Entry.Attempts, targets: here}}
 	}
 	extra := m.Extras()
-	if extra.Schedule != nil && b.reserve(d.Message, []*Queue{q}).retry != nil {
-		m.DeliverAt = now.Add(fullStoreDelay)
-		b.forward(&m, store.Attempts{}, q)
-		return
-	}
 	if extra.Job == 0 {
 		extra.Job = m.ID
 	}
@@ -102,7 +91,7 @@ func (b *batch) release(q *Queue, d queue.Departure, router *route.Router[*Queue
 		again, job := m, extra
 		if job.Schedule, again.DeliverAt = following(*extra.Schedule, d.Entry.At, now); job.Schedule != nil {
 			again.Extra = &job
-			b.forward(&again, store.Attempts{}, q)
+			successors = append(successors, successor{message: &again, targets: here, extra: true})
 		}
 	}
 	extra.Schedule, m.Extra = nil, &extra
@@ -111,13 +100,11 @@ func (b *batch) release(q *Queue, d queue.Departure, router *route.Router[*Queue
 	}
 	m.Arrived = now
 	if q.name != scheduledQueue {
-		b.forward(&m, store.Attempts{}, q)
-		return
+		return append(successors, successor{message: &m, targets: here})
 	}
 	r := routing{vhost: q.vhost, router: router, message: &m, inside: true}
 	if err := r.byEnvelope(false); err != nil {
-		b.forwardUnrouted(q.vhost, &m)
-		return
+		return append(successors, successor{message: &m, targets: q.vhost.unrouted()})
 	}
-	b.forward(&m, store.Attempts{}, r.accepting()...)
+	return append(successors, successor{message: &m, targets: r.accepting()})
 }

@@ -208,7 +208,7 @@ func (q *Queue) reveal(e *Entry) {
 	if l != &q.delayed {
 		q.counters.Enqueued++
 	}
-	fits := l.backlog.count == 0 && (q.spareMemory()+cost(e.msg) > 0 || q.Settings().LastValueKey != "")
+	fits := l.backlog.count == 0 && (q.spareMemory()+cost(e.msg) > 0 || q.Settings().LastValueKey != "" || e.nowOrNever())
 	if e.Home == Memory || fits && l != &q.delayed {
 		l.advance(e.Seq)
 		q.enter(e)

@@ -79,7 +79,7 @@ func (q *Queue) next(c *Consumer) *Entry {
 // its one chance as it is revealed.
 func (q *Queue) spent(e *Entry) message.Reason {
 	if e.At != 0 && e.At <= q.now {
-		if fresh := q.arrivals.fresh; fresh == 0 || e.Seq < fresh || e.msg == nil || e.At != e.msg.Arrived {
+		if fresh := q.arrivals.fresh; fresh == 0 || e.Seq < fresh || !e.nowOrNever() {
 			return message.Expired
 		}
 	}

@@ -56,6 +56,9 @@ func (e *Entry) tied() *ties {
 	return e.ties
 }
 
+// nowOrNever says whether an entry has its body, and no time to live at all.
+func (e *Entry) nowOrNever() bool { return e.msg != nil && e.At == e.msg.Arrived }
+
 // total counts entries and the bytes of their bodies.
 type total struct{ count, bytes int64 }
 
@@ -73,6 +76,14 @@ func (w *Writes) To(h Home) *store.Batch {
 		w[h] = &store.Batch{}
 	}
 	return w[h]
+}
+
+// Delivered marks an entry that is out as delivered, and adds the record that gives its home its attempts.
+func (w *Writes) Delivered(id store.QueueID, e *Entry) {
+	if e.Delivered = true; e.Home != Memory {
+		b := w.To(e.Home)
+		b.Updates = append(b.Updates, store.Update{Queue: id, Lane: e.Lane, Seq: e.Seq, Attempts: e.Attempts})
+	}
 }
 
 // Settle adds the record that removes an entry of a queue from its home.

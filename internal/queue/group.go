@@ -91,14 +91,15 @@ func (q *Queue) leaveGroup(e *Entry) {
 	}
 }
 
-// disown frees the groups of a consumer that has left.
+// disown frees the groups of a consumer that has left, and forgets those that are then empty.
 func (q *Queue) disown(c *Consumer) {
-	for _, g := range q.groups {
+	maps.DeleteFunc(q.groups, func(_ string, g *group) bool {
 		if g.owner == c {
 			g.owner = nil
 			q.reopen(g)
 		}
-	}
+		return g.owner == nil && g.members == 0
+	})
 }
 
 // reopen makes consumers look again at what they passed over because of a group.

@@ -34,7 +34,7 @@ func (q *Queue) setValue(key string, e *Entry) {
 	q.values[key] = e
 	e.tied().key = key
 	switch {
-	case old == nil:
+	case old == nil || old == e:
 	case old.state == ready:
 		q.take(old)
 		q.replace(old)
@@ -54,14 +54,33 @@ func (q *Queue) forgetValue(e *Entry) {
 	}
 }
 
-// reindexValues starts the index afresh, under a new key, from the bodies that are in memory.
+// reindexValues starts the index afresh, under a new key. Entries that are out stay out of it.
 func (q *Queue) reindexValues() {
-	q.values = nil
+	q.values, q.unindexed = nil, nil
+	if q.Settings().LastValueKey == "" {
+		return
+	}
+	q.unindexed = append(q.unindexed, q.parked...)
 	for _, l := range q.lanes {
-		for _, e := range slices.Collect(l.ready.from(0)) {
-			if key := q.valueKey(e.msg); key != "" {
-				q.setValue(key, e)
-			}
+		q.unindexed = slices.AppendSeq(q.unindexed, l.ready.from(0))
+	}
+}
+
+// indexValues reads the keys of a page of the entries that reindexValues has left.
+func (q *Queue) indexValues() {
+	if len(q.unindexed) == 0 {
+		return
+	}
+	entries, messages := firstPage(slices.Values(q.unindexed))
+	q.unindexed = q.unindexed[len(entries):]
+	defer q.endScan()
+	if !q.unlocked(func() error { return q.read(entries, messages) }) {
+		q.unindexed = append(q.unindexed, entries...)
+		return
+	}
+	for i, e := range entries {
+		if key := q.valueKey(messages[i]); key != "" && e.state != gone {
+			q.setValue(key, e)
 		}
 	}
 }

@@ -72,22 +72,12 @@ func (q *Queue) page() {
 
 // warmUp reads the bodies of a page of ready entries, from one on.
 func (q *Queue) warmUp(l *lane, from store.Seq) {
-	var cold []*Entry
-	var size pageSize
-	for e := range l.ready.from(from - 1) {
-		if e.msg == nil {
-			cold = append(cold, e)
-		}
-		if size.add(e) {
-			break
-		}
-	}
-	messages := make([]*message.Message, len(cold))
+	entries, messages := firstPage(l.ready.from(from - 1))
 	defer q.endScan()
-	if !q.unlocked(func() error { return q.read(cold, messages) }) {
+	if !q.unlocked(func() error { return q.read(entries, messages) }) {
 		return
 	}
-	for i, e := range cold {
+	for i, e := range entries {
 		switch {
 		case e.state != ready || e.msg != nil:
 		case messages[i] == nil:

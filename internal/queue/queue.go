@@ -83,6 +83,7 @@ type Queue struct {
 	active    *Consumer // if set, the only one that is served
 	groups    map[string]*group
 	values    map[string]*Entry // the latest entry for each last-value key
+	unindexed []*Entry          // those that were resident when the key was set, and have yet to be read
 	gate      chan struct{}     // closed when held producers may try again
 
 	writes Writes   // made under the lock, and appended before it is released

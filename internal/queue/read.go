@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -22,6 +23,18 @@ type pageSize total
 func (p *pageSize) add(e *Entry) (full bool) {
 	(*total)(p).add(e)
 	return p.count >= pageEntries || p.bytes >= pageBytes
+}
+
+// firstPage returns a page of some entries, and beside them the bodies that are in memory.
+func firstPage(all iter.Seq[*Entry]) (entries []*Entry, messages []*message.Message) {
+	var size pageSize
+	for e := range all {
+		entries, messages = append(entries, e), append(messages, e.msg)
+		if size.add(e) {
+			break
+		}
+	}
+	return entries, messages
 }
 
 // homes returns the homes that may hold entries of the queue.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
-	"github.com/pabal-mq/pabal/internal/store"
 )
 
 // Outcome is what became of an entry that was out.
@@ -60,14 +59,13 @@ func (q *Queue) settle(s Settlement) {
 	case s.Outcome == Expired:
 		q.discard(e, message.Expired, "")
 	default:
-		e.Delivered = true
 		if s.Outcome == Failed {
 			e.Failures++
 			if delay := q.Settings().Backoff(e.Failures, rand.Float64()); delay > 0 {
 				e.NotBefore = q.now.Add(delay)
 			}
 		}
-		q.update(e)
+		q.writes.Delivered(q.id, e)
 		if s.Outcome == Rejected {
 			q.discard(e, message.Rejected, s.Cause)
 		} else {
@@ -116,13 +114,6 @@ func (q *Queue) discard(e *Entry, reason message.Reason, cause string) {
 	}
 	q.counters.DeadLettered++
 	q.depart(Departure{Entry: e, Kind: DeadLetter, Reason: reason, Cause: cause})
-}
-
-func (q *Queue) update(e *Entry) {
-	if e.Home != Memory {
-		b := q.writes.To(e.Home)
-		b.Updates = append(b.Updates, store.Update{Queue: q.id, Lane: e.Lane, Seq: e.Seq, Attempts: e.Attempts})
-	}
 }
 
 // remove deletes an entry that is out from its home and from the queue.

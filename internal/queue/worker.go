@@ -37,7 +37,7 @@ func (q *Queue) wakeWorker() {
 // nextWork returns when the worker next has something to do.
 func (q *Queue) nextWork() message.Time {
 	at := min(q.parked.next(), q.timers.ready, q.nextBacklogSweep())
-	if q.canMove() || q.needy() != nil || q.laneToExtend() != nil {
+	if q.canMove() || len(q.unindexed) > 0 || q.needy() != nil || q.laneToExtend() != nil {
 		at = 0
 	}
 	return max(at, q.worker.resumeAt)
@@ -56,6 +56,7 @@ func (q *Queue) work() {
 		q.sweepReady()
 		q.sweepBacklog()
 		q.move()
+		q.indexValues()
 		q.page()
 		q.unlock()
 	}

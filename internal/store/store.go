@@ -23,6 +23,10 @@ type Store interface {
 	// is worth asking again. A full store still takes batches without messages, so that it can be drained.
 	Reserve(bytes int) (retry <-chan struct{})
 
+	// ReserveMove is Reserve for a message that takes the place of one which the same batch settles. It may use
+	// some room that new messages may not, so that a store which is full of expired messages does not stay so.
+	ReserveMove(bytes int) (retry <-chan struct{})
+
 	// Append takes over a batch and returns without waiting for I/O. Batches take effect in the order of the
 	// calls, each whole or not at all.
 	Append(b *Batch)

@@ -57,18 +57,20 @@ func (in *intake) fits(bytes int64) bool {
 	return in.closed || in.reserved+bytes <= in.room.bytes || in.reserved == 0 && bytes <= in.room.alone
 }
 
-func (in *intake) reserve(bytes int64) (retry <-chan struct{}) {
+// reserve sets bytes aside if they fit into the room and a loan.
+func (in *intake) reserve(bytes, loan int64) (retry <-chan struct{}) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.fits(bytes) {
+	wanted := bytes - loan
+	if in.fits(wanted) {
 		in.reserved += bytes
 		return nil
 	}
 	if in.retry == nil {
-		in.retry, in.wanted = make(chan struct{}), bytes
+		in.retry, in.wanted = make(chan struct{}), wanted
 		in.signal()
 	}
-	in.wanted = min(in.wanted, bytes)
+	in.wanted = min(in.wanted, wanted)
 	return in.retry
 }
 

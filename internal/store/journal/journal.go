@@ -118,7 +118,14 @@ func (j *Journal) finish(err error) {
 // Reserve implements store.Store.
 func (j *Journal) Reserve(bytes int) <-chan struct{} {
 	j.start()
-	return j.intake.reserve(int64(bytes))
+	return j.intake.reserve(int64(bytes), 0)
+}
+
+// ReserveMove implements store.Store. Moves borrow half of compaction's segment, which leaves it enough to reclaim
+// what they have settled.
+func (j *Journal) ReserveMove(bytes int) <-chan struct{} {
+	j.start()
+	return j.intake.reserve(int64(bytes), j.options.FileBytes/2)
 }
 
 // Append implements store.Store.

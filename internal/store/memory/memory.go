@@ -45,6 +45,9 @@ func (s *Store) State() (*store.State, error) {
 // Reserve implements store.Store.
 func (s *Store) Reserve(int) <-chan struct{} { return nil }
 
+// ReserveMove implements store.Store.
+func (s *Store) ReserveMove(int) <-chan struct{} { return nil }
+
 // Append implements store.Store.
 func (s *Store) Append(b *store.Batch) {
 	s.mu.Lock()

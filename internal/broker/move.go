@@ -1,0 +1,91 @@
+package broker
+
+import (
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// successor is a message that the broker enqueues in the place of one that it already has.
+type successor struct {
+	message  *message.Message
+	attempts store.Attempts
+	targets  []*Queue
+	extra    bool // it is a copy, and needs the room of a new message
+}
+
+// move is a queue's Mover: it settles each entry in the batch that enqueues what becomes of it. Where a store has no
+// room for that, the rest of the departures wait.
+func (q *Queue) move(departures []queue.Departure, done func()) {
+	broker := q.vhost.broker
+	broker.moves.RLock()
+	defer broker.moves.RUnlock()
+	if broker.stopped() {
+		return
+	}
+	b := broker.newBatch()
+	defer b.submit()
+	router := route.Router[*Queue]{Codecs: broker.shared.Codecs}
+	for i, d := range departures {
+		if h := b.replace(q, d, &router); h.retry != nil {
+			b.after = append(b.after, func() {
+				broker.shared.Workers.Go(func() {
+					if broker.await(h.retry) == nil {
+						q.move(departures[i:], done)
+					}
+				})
+			})
+			return
+		}
+	}
+	b.after = append(b.after, done)
+}
+
+// replace settles a departing entry and enqueues its successors, or does neither.
+func (b *batch) replace(q *Queue, d queue.Departure, router *route.Router[*Queue]) hold {
+	var successors []successor
+	switch d.Kind {
+	case queue.DeadLetter:
+		successors = []successor{q.deadLetter(d, router)}
+	case queue.Due:
+		successors = q.release(d, router)
+	case queue.Postponed:
+		m := *d.Message
+		m.DeliverAt = d.Entry.NotBefore
+		successors = []successor{{message: &m, attempts: d.Entry.Attempts, targets: []*Queue{q}}}
+	}
+	for _, s := range successors {
+		reserve := store.Store.ReserveMove
+		if s.extra {
+			reserve = store.Store.Reserve
+		}
+		if h := b.reserve(reserve, s.message, s.targets); h.retry != nil {
+			return h
+		}
+	}
+	for _, s := range successors {
+		b.forward(s)
+	}
+	b.writes.Settle(q.ID(), d.Entry)
+	return hold{}
+}
+
+// forward enqueues a successor under a new id. No limit of a queue refuses it or holds it back: there is no sender
+// left to tell.
+func (b *batch) forward(s successor) {
+	s.message.ID = b.broker.ids.take(1)
+	for _, q := range s.targets {
+		_ = b.admit(q, s.message, s.attempts, true) // a queue that is being deleted takes its copy with it
+	}
+	b.record(s.message)
+}
+
+// unrouted returns the targets of a message that has nowhere else to go. It takes the lock if it has to.
+func (v *vhost) unrouted() []*Queue {
+	q, err := v.ownQueue(UnroutedQueue)
+	if err != nil {
+		return nil // the broker has stopped, and moves nothing
+	}
+	return []*Queue{q}
+}
