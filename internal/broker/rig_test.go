@@ -136,7 +136,9 @@ func (r *rig) kill() { r.restartOn(r.disk.Killed()) }
 
 func (r *rig) cutPower(seed uint64) { r.restartOn(r.disk.Crashed(rand.New(rand.NewPCG(seed, 0)))) }
 
-func (r *rig) definitions() broker.Definitions { return broker.Definitions{broker.DefaultVHost: &r.file} }
+func (r *rig) definitions() broker.Definitions {
+	return broker.Definitions{broker.DefaultVHost: &r.file}
+}
 
 // define replaces what the configuration file says.
 func (r *rig) define(file broker.VHostDefinitions) {
@@ -168,13 +170,18 @@ func (r *rig) pass(d time.Duration) {
 	synctest.Wait()
 }
 
+// sync makes all that has happened durable.
+func (r *rig) sync() {
+	r.store.Append(&store.Batch{Done: func() {}})
+	synctest.Wait()
+}
+
 // stored checks how many entries the two stores hold.
 func (r *rig) stored(want int64) {
 	r.t.Helper()
+	r.sync()
 	var got int64
 	for _, s := range []store.Store{r.store, r.spill} {
-		s.Append(&store.Batch{Done: func() {}})
-		synctest.Wait()
 		state, err := s.State()
 		r.ok(err)
 		for _, l := range state.Lanes {

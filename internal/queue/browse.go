@@ -127,7 +127,9 @@ func (b *Browser) readPage(l *lane, top store.Seq) (err error) {
 		}
 	}
 	now := message.Now()
-	entries = slices.DeleteFunc(entries, func(e *Entry) bool { return e.Seq > end || e.At != 0 && e.At <= now })
+	entries = slices.DeleteFunc(entries, func(e *Entry) bool {
+		return e.Seq > end || e.At != 0 && e.At <= now || e.NotBefore > now
+	})
 	b.after = end
 
 	q.mu.Unlock()
