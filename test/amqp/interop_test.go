@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,9 +46,13 @@ func TestJava(t *testing.T) {
 }
 
 // TestGoClientsOwnSuite runs the integration tests that come with amqp091-go. It leaves out recovery_test.go,
-// which drops connections through RabbitMQ's management API, and the one that raises an alarm with rabbitmqctl.
+// which drops connections through RabbitMQ's management API, the one that raises an alarm with rabbitmqctl, and
+// three that return at once, leaking their connection, unless the server is named RabbitMQ.
 func TestGoClientsOwnSuite(t *testing.T) {
-	const needsRabbitMQ = "TestConnection_Close_WhenMemoryAlarmIsActive"
+	needRabbitMQ := []string{
+		"TestConnection_Close_WhenMemoryAlarmIsActive",
+		"TestIntegrationRecoverNotImplemented", "TestRabbitMQQueueTTLGet", "TestRabbitMQQueueNackMultipleRequeue",
+	}
 	source := strings.TrimSpace(run(t, ".", nil, "go", "list", "-f", "{{.Dir}}", "github.com/rabbitmq/amqp091-go"))
 	names := []string{"TestConnectionRecoverySkipAndContinueNoInfiniteLoop"} // the one there that drops none
 	for _, file := range []string{"connection_test.go", "integration_test.go"} {
@@ -56,13 +61,15 @@ func TestGoClientsOwnSuite(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, match := range regexp.MustCompile(`(?m)^func (Test\w+)\(t `).FindAllSubmatch(text, -1) {
-			names = append(names, string(match[1]))
+			if name := string(match[1]); !slices.Contains(needRabbitMQ, name) {
+				names = append(names, name)
+			}
 		}
 	}
 	output := run(t, source, spawn(t), "go", "test", "-tags", "integration", "-count=1", "-v",
-		"-run", "^("+strings.Join(names, "|")+")$", "-skip", needsRabbitMQ)
-	if passed := strings.Count(output, "\n--- PASS"); passed != len(names)-1 {
-		t.Fatalf("%d of %d passed:\n%s", passed, len(names)-1, output)
+		"-run", "^("+strings.Join(names, "|")+")$")
+	if passed := strings.Count(output, "\n--- PASS"); passed != len(names) {
+		t.Fatalf("%d of %d passed:\n%s", passed, len(names), output)
 	}
-	t.Logf("%d passed", len(names)-1)
+	t.Logf("%d passed", len(names))
 }
