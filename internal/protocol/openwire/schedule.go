@@ -2,6 +2,7 @@ package openwire
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"strconv"
 	"time"
@@ -33,7 +34,8 @@ func readSchedule(m *message.Message, properties []byte) (err error) {
 		value, _ := wire.Lookup(properties, name)
 		n, ok := wholeNumber(value)
 		if value != nil && (!ok || n < least || n > most) {
-			err = messageFormat.errorf("%s cannot be %.50v: it must be a whole number from %d to %d", name, value, least, most)
+			err = messageFormat.errorf("%s cannot be %.50s: it must be a whole number from %d to %d",
+				name, fmt.Sprint(value), least, most)
 		}
 		return n
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
 )
 
 // Inflate returns the message's content without compression, unless that is longer than maxBytes.
@@ -14,15 +15,16 @@ func (v *Message) Inflate(maxBytes int) ([]byte, error) {
 	if !v.Compressed || len(content) == 0 {
 		return content, nil
 	}
-	if v.Kind == TypeBytesMessage { // only this kind starts with its inflated size
-		content = content[min(4, len(content)):]
+	stated := int64(math.MaxInt64)
+	if v.Kind == TypeBytesMessage && len(content) >= 4 { // only this kind starts with its size, and may have padding after it
+		stated, content = int64(binary.BigEndian.Uint32(content)), content[4:]
 	}
 	// The first pass only measures, so that a small body that inflates enormously takes no memory.
 	size, err := inflate(io.Discard, content, maxBytes+1)
 	if err != nil {
 		return nil, fmt.Errorf("compressed body: %w", err)
 	}
-	if size > int64(maxBytes) {
+	if size = min(size, stated); size > int64(maxBytes) {
 		return nil, fmt.Errorf("compressed body inflates to more than %d bytes", maxBytes)
 	}
 	out := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))

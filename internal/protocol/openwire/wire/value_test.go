@@ -115,6 +115,10 @@ func TestInflationIsBounded(t *testing.T) {
 	if err := errors.Join(err, w.Close()); err != nil {
 		t.Fatal(err)
 	}
+	padded := Message{Kind: TypeBytesMessage, Compressed: true, Content: append([]byte{0, 0, 0, 7}, deflated.Bytes()...)}
+	if got, err := padded.Inflate(1000); err != nil || len(got) != 7 {
+		t.Errorf("a body of 7 bytes with padding: %d bytes, %v", len(got), err)
+	}
 	for _, m := range []Message{
 		{Kind: TypeTextMessage, Compressed: true, Content: deflated.Bytes()},
 		{Kind: TypeBytesMessage, Compressed: true, Content: append([]byte{0, 0, 3, 232}, deflated.Bytes()...)},
