@@ -14,6 +14,9 @@ type Format uint8
 const (
 	AMQP091  Format = 1
 	OpenWire Format = 2
+	AMQP10   Format = 3
+	STOMP    Format = 4
+	Core     Format = 5
 )
 
 // Time is an instant in milliseconds since 1970. Zero means that there is none.
@@ -70,6 +73,12 @@ func (m *Message) Extras() Extra {
 		return Extra{}
 	}
 	return *m.Extra
+}
+
+// Extend returns the rare part of the envelope of a message that is being made, for its maker to fill in.
+func (m *Message) Extend() *Extra {
+	m.Extra = new(m.Extras()) // the old one may be shared
+	return m.Extra
 }
 
 // Size is the length of the payload in bytes.

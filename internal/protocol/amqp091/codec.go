@@ -1,7 +1,6 @@
 package amqp091
 
 import (
-	"cmp"
 	"encoding/binary"
 	"strconv"
 	"strings"
@@ -55,7 +54,7 @@ func (Codec) Decode(m *message.Message) (*message.Neutral, error) {
 		*field = string(p[property])
 	}
 	n.ReplyTo.Name, n.ReplyTo.Topic = strings.CutPrefix(string(p[wire.ReplyTo]), topicPrefix)
-	if isText(n.ContentType, n.ContentEncoding) && utf8.Valid(m.Body) {
+	if message.IsText(n.ContentType, n.ContentEncoding) && utf8.Valid(m.Body) {
 		n.Kind = message.TextBody
 	}
 	return n, nil
@@ -67,7 +66,7 @@ func (Codec) Encode(m *message.Message, n *message.Neutral) (properties, body []
 	for property, field := range textProperties(n) {
 		p.SetText(property, *field)
 	}
-	body, contentType := encodeBody(n)
+	body, contentType := n.Flatten()
 	p.SetText(wire.ContentType, contentType)
 	if p.SetText(wire.ReplyTo, n.ReplyTo.Name); n.ReplyTo.Topic {
 		p.SetText(wire.ReplyTo, topicPrefix+n.ReplyTo.Name)
@@ -104,38 +103,4 @@ func timestamp(p *wire.Properties) message.Time {
 		return 0
 	}
 	return message.Time(binary.BigEndian.Uint64(p[wire.Timestamp])) * 1000
-}
-
-// isText reports whether a body is labelled as text, in UTF-8 or a part of it. Clients put a character set in
-// content-encoding as often as a compression.
-func isText(contentType, encoding string) bool {
-	media, parameters, _ := strings.Cut(strings.ToLower(contentType), ";")
-	media = strings.TrimSpace(media)
-	_, charset, _ := strings.Cut(parameters, "charset=")
-	charset, _, _ = strings.Cut(charset, ";")
-	return (strings.HasPrefix(media, "text/") || media == "application/json" || strings.HasSuffix(media, "+json")) &&
-		isUTF8(charset) && isUTF8(encoding)
-}
-
-func isUTF8(label string) bool {
-	switch strings.ToLower(strings.Trim(label, `" `)) {
-	case "", "identity", "utf-8", "utf8", "us-ascii":
-		return true
-	}
-	return false
-}
-
-func encodeBody(n *message.Neutral) (body []byte, contentType string) {
-	switch n.Kind {
-	case message.TextBody:
-		return n.Bytes, cmp.Or(n.ContentType, "text/plain")
-	case message.MapBody:
-		return appendJSON(nil, n.Map), "application/json"
-	case message.StreamBody:
-		return appendJSON(nil, n.Stream), "application/json"
-	case message.ObjectBody:
-		return n.Bytes, "application/x-java-serialized-object"
-	default:
-		return n.Bytes, n.ContentType
-	}
 }

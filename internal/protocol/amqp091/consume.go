@@ -8,6 +8,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 )
 
 // consumerTimeout is how long a delivery may stay unacknowledged, unless its queue says otherwise.
@@ -76,7 +77,7 @@ func (ch *channel) basicConsume(m *wire.BasicConsume) error {
 
 func consumerPriority(arguments wire.Table) (int, error) {
 	if arguments.Get("x-stream-offset") != nil {
-		return 0, wire.PreconditionFailed.Errorf("invalid arg 'x-stream-offset': %s", noStreams)
+		return 0, wire.PreconditionFailed.Errorf("invalid arg 'x-stream-offset': %s", rabbitmq.NoStreams)
 	}
 	value := arguments.Get("x-priority")
 	priority, ok := value.Int()

@@ -5,10 +5,8 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 )
-
-// maxMilliseconds bounds a time to live or a delay, at ten years as on RabbitMQ.
-const maxMilliseconds = 315_360_000_000
 
 // readEnvelope fills in what the broker has to know of a message from its properties. It returns the properties
 // to keep, which are the same bytes unless they had a BCC header or asked for a direct reply.
@@ -55,9 +53,10 @@ func (ch *channel) readHeaders(m *message.Message, headers wire.Table) error {
 			if _, isArray := value.Any().(wire.Array); !isArray {
 				return wire.PreconditionFailed.Errorf("the header %s must be an array of routing keys", name)
 			}
-			extra(m).Keys = append(m.Extras().Keys, texts(value.Array())...)
+			extra := m.Extend()
+			extra.Keys = append(extra.Keys, texts(value.Array())...)
 		case groupHeader:
-			extra(m).Group, _ = value.Text()
+			m.Extend().Group, _ = value.Text()
 		case "x-delay":
 			if e, err := ch.conn.InspectExchange(m.Exchange); err == nil && e.Delayed {
 				if err := readDelay(m, value); err != nil {
@@ -67,13 +66,6 @@ func (ch *channel) readHeaders(m *message.Message, headers wire.Table) error {
 		}
 	}
 	return nil
-}
-
-func extra(m *message.Message) *message.Extra {
-	if m.Extra == nil {
-		m.Extra = &message.Extra{}
-	}
-	return m.Extra
 }
 
 // texts returns the strings in an array.
@@ -90,11 +82,11 @@ func texts(a wire.Array) (list []string) {
 func readDelay(m *message.Message, value wire.Value) error {
 	text, isText := value.Text()
 	if !isText {
-		text = string(appendJSON(nil, neutralValue(value)))
+		text = string(message.AppendJSON(nil, neutralValue(value)))
 	}
 	delay, err := strconv.ParseFloat(text, 64)
-	if err != nil || !(delay <= maxMilliseconds) {
-		return wire.PreconditionFailed.Errorf("the header x-delay must be a number of milliseconds up to %d", maxMilliseconds)
+	if err != nil || !(delay <= rabbitmq.MaxMilliseconds) {
+		return wire.PreconditionFailed.Errorf("the header x-delay must be a number of milliseconds up to %d", rabbitmq.MaxMilliseconds)
 	}
 	if delay > 0 {
 		m.DeliverAt = message.Now() + message.Time(delay)
@@ -107,8 +99,8 @@ func readExpiration(m *message.Message, text []byte) error {
 		return nil
 	}
 	ttl, err := strconv.ParseUint(string(text), 10, 64)
-	if err != nil || ttl > maxMilliseconds {
-		return wire.PreconditionFailed.Errorf("invalid expiration '%s': give a number of milliseconds from 0 to %d", text, maxMilliseconds)
+	if err != nil || ttl > rabbitmq.MaxMilliseconds {
+		return wire.PreconditionFailed.Errorf("invalid expiration '%s': give a number of milliseconds from 0 to %d", text, rabbitmq.MaxMilliseconds)
 	}
 	m.Arrived = message.Now()
 	m.Expires = m.Arrived + message.Time(ttl)

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
-	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 )
 
 // What the server proposes. These are RabbitMQ's values.
@@ -20,9 +20,6 @@ const (
 )
 
 var (
-	// creationDefaults is what an application written for RabbitMQ expects of a queue that it has declared.
-	creationDefaults = policy.Must(map[string]any{"overflow": policy.DropOldest})
-
 	heartbeatFrame = wire.AppendFrame(nil, wire.Frame{Type: wire.HeartbeatFrame})
 
 	errOtherVersion = errors.New("the client asked for another version of AMQP than 0-9-1")
@@ -163,7 +160,7 @@ func (c *connection) open() error {
 		return err
 	}
 	options := broker.ConnOptions{
-		VHost: m.VirtualHost, User: c.user, Remote: c.remote.String(), Defaults: creationDefaults,
+		VHost: m.VirtualHost, User: c.user, Remote: c.remote.String(), Defaults: rabbitmq.Defaults,
 		Stopping: func() { c.writeClose(wire.ConnectionForced.Errorf("the broker is stopping"), 0) },
 	}
 	if c.client.hearsBlocked {

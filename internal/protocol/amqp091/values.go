@@ -1,8 +1,6 @@
 package amqp091
 
 import (
-	"encoding/json"
-	"fmt"
 	"math"
 	"time"
 
@@ -72,36 +70,4 @@ func wireValue(value any, depth int) any {
 	default:
 		return v
 	}
-}
-
-// appendJSON appends a neutral value. Fields keep their order, and bytes are in base64.
-func appendJSON(dst []byte, value any) []byte {
-	switch v := value.(type) {
-	case message.Char:
-		return appendJSON(dst, string(rune(v)))
-	case []message.Field:
-		dst = append(dst, '{')
-		for i, f := range v {
-			dst = appendJSON(append(appendJSON(appendComma(dst, i), f.Name), ':'), f.Value)
-		}
-		return append(dst, '}')
-	case []any:
-		dst = append(dst, '[')
-		for i, item := range v {
-			dst = appendJSON(appendComma(dst, i), item)
-		}
-		return append(dst, ']')
-	}
-	text, err := json.Marshal(value)
-	if err != nil { // JSON has no number for NaN and the infinities
-		return fmt.Appendf(dst, `"%v"`, value)
-	}
-	return append(dst, text...)
-}
-
-func appendComma(dst []byte, index int) []byte {
-	if index > 0 {
-		return append(dst, ',')
-	}
-	return dst
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 )
 
@@ -71,7 +72,7 @@ func (Codec) Property(m *message.Message, name string) (any, bool) {
 			return optional(w.UserID)
 		}
 	}
-	for _, f := range deathProperties(m) {
+	for _, f := range activemq.DeathProperties(m) {
 		if f.Name == name {
 			return f.Value, true
 		}
@@ -104,12 +105,12 @@ func (Codec) Decode(m *message.Message) (*message.Neutral, error) {
 		Timestamp:     message.Time(w.Timestamp),
 		Properties:    properties,
 	}
-	n.ContentType = takeString(&n.Properties, contentTypeProperty)
-	n.ContentEncoding = takeString(&n.Properties, contentEncodingProperty)
-	n.AppID = takeString(&n.Properties, appIDProperty)
+	n.ContentType = message.TakeString(&n.Properties, contentTypeProperty)
+	n.ContentEncoding = message.TakeString(&n.Properties, contentEncodingProperty)
+	n.AppID = message.TakeString(&n.Properties, appIDProperty)
 	// The sender may claim any user, so it does not become Neutral.UserID, which consumers take as checked.
-	putString(&n.Properties, userIDProperty, w.UserID.String())
-	putString(&n.Properties, blobURLProperty, w.BlobURL.String())
+	message.PutString(&n.Properties, userIDProperty, w.UserID.String())
+	message.PutString(&n.Properties, blobURLProperty, w.BlobURL.String())
 	if w.GroupSequence != 0 {
 		n.Properties = append(n.Properties, message.Field{Name: groupSequenceProperty, Value: w.GroupSequence})
 	}
@@ -156,11 +157,11 @@ func (Codec) Encode(m *message.Message, n *message.Neutral) (properties, body []
 	}
 	w.ID.View = wire.OptionalText(n.MessageID)
 	fields := slices.Clone(n.Properties)
-	putString(&fields, contentTypeProperty, n.ContentType)
-	putString(&fields, contentEncodingProperty, n.ContentEncoding)
-	putString(&fields, appIDProperty, n.AppID)
-	if sequence, ok := take(&fields, groupSequenceProperty); ok {
-		number, _ := wholeNumber(sequence)
+	message.PutString(&fields, contentTypeProperty, n.ContentType)
+	message.PutString(&fields, contentEncodingProperty, n.ContentEncoding)
+	message.PutString(&fields, appIDProperty, n.AppID)
+	if sequence, ok := message.Take(&fields, groupSequenceProperty); ok {
+		number, _ := message.WholeNumber(sequence)
 		w.GroupSequence = int32(number)
 	}
 	if len(fields) > 0 {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 )
 
@@ -107,7 +108,7 @@ func TestMembersOfAList(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
-	for _, name := range [][]byte{nil, []byte(" , "), bytes.Repeat([]byte("a,"), maxMembers)} {
+	for _, name := range [][]byte{nil, []byte(" , "), bytes.Repeat([]byte("a,"), activemq.MaxMembers)} {
 		if got, err := members(wire.Destination{Kind: wire.TypeQueue, Name: name}); err == nil {
 			t.Errorf("%.20q gave %v", name, got)
 		}

@@ -121,7 +121,7 @@ func (c *connection) handle(command wire.Command) error {
 		return errAnswersLater
 	case *wire.ConnectionInfo:
 		return c.addConnection(command)
-	case *wire.ConnectionControl:
+	case *wire.ConnectionControl, *wire.Response: // a failover client resends its own note of an unanswered commit
 		return nil
 	case *wire.ShutdownInfo:
 		return errGoodbye

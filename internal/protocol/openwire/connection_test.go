@@ -12,7 +12,7 @@ import (
 
 func TestDetect(t *testing.T) {
 	frame := (&wire.Encoder{}).Append(nil, greeting(0))
-	for n := range len(frame) {
+	for n := range frame {
 		if got := Detect(frame[:n]); got != (n >= 13) {
 			t.Errorf("%d bytes of a greeting: %v", n, got)
 		}

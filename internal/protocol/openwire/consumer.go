@@ -7,6 +7,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 )
 
@@ -151,7 +152,7 @@ func (l *login) messagePull(request *wire.MessagePull) {
 	case wait < 0:
 		c.endPull()
 	default:
-		c.pull.after(time.Duration(min(wait, maxDelayMillis))*time.Millisecond, c.endPull)
+		c.pull.after(time.Duration(min(wait, activemq.MaxDelayMillis))*time.Millisecond, c.endPull)
 	}
 }
 

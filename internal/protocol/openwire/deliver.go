@@ -5,6 +5,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 )
 
@@ -24,7 +25,7 @@ func (c *consumer) deliver(d *broker.Delivery) {
 	if origin := d.Origin(); origin.Name != "" {
 		w.OriginalDestination = c.origin.wire(origin)
 	}
-	w.Persistent, w.Priority, w.Expiration = m.Persistent, min(m.Priority, maxPriority), int64(d.Expires)
+	w.Persistent, w.Priority, w.Expiration = m.Persistent, min(m.Priority, activemq.MaxPriority), int64(d.Expires)
 	w.BrokerIn, w.BrokerOut = int64(m.Arrived), int64(message.Now())
 	w.Redeliveries, w.FirstOfGroup = int32(min(d.Failures, math.MaxInt32-1)), d.FirstOfGroup
 	if d.Redelivered {
@@ -51,14 +52,14 @@ func (c *consumer) addProperties(w *wire.Message, m *message.Message) {
 	if err != nil {
 		return // there are too many to open, and they go as they came
 	}
-	for _, f := range deathProperties(m) {
-		put(&fields, f.Name, f.Value)
+	for _, f := range activemq.DeathProperties(m) {
+		message.Put(&fields, f.Name, f.Value)
 	}
 	if released {
-		markReleased(&fields, m.Extra.Job)
+		activemq.MarkReleased(&fields, m.Extra.Job)
 	}
 	if firstOfGroup {
-		put(&fields, firstOfGroupProperty, true)
+		message.Put(&fields, firstOfGroupProperty, true)
 	}
 	w.Properties = wire.AppendMap(nil, fields)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 )
 
@@ -36,28 +37,18 @@ func kindOf(d message.Destination) wire.Type {
 	}
 }
 
-// schemes give a member of a list another kind than the list has.
-var schemes = map[string]message.Destination{
-	"queue":      {},
-	"topic":      {Topic: true},
-	"temp-queue": {Temporary: true},
-	"temp-topic": {Topic: true, Temporary: true},
-}
-
 // members returns the destinations that d names, each once: those between its commas, or else d itself.
 func members(d wire.Destination) ([]message.Destination, error) {
 	whole := destinationOf(d)
-	if commas := strings.Count(whole.Name, ","); commas >= maxMembers {
-		return nil, invalidDestination.errorf("a list may name %d destinations, not %d", maxMembers, commas+1)
+	if commas := strings.Count(whole.Name, ","); commas >= activemq.MaxMembers {
+		return nil, invalidDestination.errorf("a list may name %d destinations, not %d", activemq.MaxMembers, commas+1)
 	}
 	var list []message.Destination
 	for name := range strings.SplitSeq(whole.Name, ",") {
 		member := whole
 		member.Name = strings.TrimSpace(name)
-		scheme, rest, found := strings.Cut(member.Name, "://")
-		if kind, ok := schemes[scheme]; ok && found && name != whole.Name {
-			member = kind
-			member.Name = rest
+		if other, ok := activemq.ParseURI(member.Name); ok && name != whole.Name {
+			member = other
 		}
 		if member.Name != "" && !slices.Contains(list, member) {
 			list = append(list, member)
@@ -68,6 +59,3 @@ func members(d wire.Destination) ([]message.Destination, error) {
 	}
 	return list, nil
 }
-
-// maxMembers bounds a list of destinations.
-const maxMembers = 1024

@@ -5,14 +5,9 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
-	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 )
-
-// defaults make the queues that a client creates behave as ActiveMQ's users expect.
-var defaults = policy.Must(map[string]any{
-	"dead_letter_queue": "ActiveMQ.DLQ", "on_expiry": policy.RedirectPersistent, "max_priority": maxPriority,
-})
 
 // login is a connection from its ConnectionInfo on: what JMS calls a Connection. It belongs to the reader.
 type login struct {
@@ -59,7 +54,7 @@ func (c *connection) addConnection(info *wire.ConnectionInfo) error {
 		return err
 	}
 	l.conn, err = c.server.Broker.Connect(c.out.Outbox, broker.ConnOptions{
-		ClientID: l.clientID, User: l.user, Remote: c.socket.RemoteAddr().String(), Defaults: defaults,
+		ClientID: l.clientID, User: l.user, Remote: c.socket.RemoteAddr().String(), Defaults: activemq.Defaults,
 		Info: wire.ConnectionID{Value: wire.NewText(id)},
 	})
 	if err != nil {

@@ -52,7 +52,7 @@ func (c *connection) negotiate() error {
 // inactivityOf returns how long the client wants a silence to be tolerated. Zero is for ever.
 func inactivityOf(theirs *wire.WireFormatInfo) time.Duration {
 	value, _ := wire.Lookup(theirs.Properties, inactivityProperty)
-	switch millis, ok := wholeNumber(value); {
+	switch millis, ok := message.WholeNumber(value); {
 	case !ok:
 		return defaultInactivity
 	case millis <= 0:

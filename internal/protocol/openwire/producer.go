@@ -7,10 +7,11 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 )
 
-const maxPriority = 9
+var schedulerManagement = message.Destination{Name: "ActiveMQ.Scheduler.Management", Topic: true}
 
 // producer is a JMS producer.
 type producer struct {
@@ -130,7 +131,7 @@ func (l *login) send(p *producer, tx *broker.Tx, w *wire.Message, ownsFrame bool
 		err = p.sends.Send(s)
 	}
 	if broker.CodeOf(err) == broker.Invalid && m.Extras().Schedule != nil {
-		return general.errorf("%s, %s or %s: %v", cronProperty, periodProperty, repeatProperty, err)
+		return general.errorf("%s: %v", activemq.RepeatProperties, err)
 	}
 	return err
 }
@@ -157,7 +158,7 @@ func (l *login) envelope(w *wire.Message, to message.Destination) (*message.Mess
 	}
 	m := &message.Message{
 		Exchange: to.Exchange(), RoutingKey: to.Name, Format: message.OpenWire, Persistent: w.Persistent,
-		Expires: message.Time(max(w.Expiration, 0)), Priority: uint8(min(max(int8(w.Priority), 0), maxPriority)),
+		Expires: message.Time(max(w.Expiration, 0)), Priority: uint8(min(max(int8(w.Priority), 0), activemq.MaxPriority)),
 	}
 	if to.Topic {
 		m.Extra = l.sender
@@ -168,6 +169,20 @@ func (l *login) envelope(w *wire.Message, to message.Destination) (*message.Mess
 		m.Extra = &extra
 	}
 	return m, readSchedule(m, w.Properties)
+}
+
+func readSchedule(m *message.Message, properties []byte) error {
+	if !bytes.Contains(properties, []byte(activemq.SchedulePrefix)) {
+		return nil
+	}
+	err := activemq.ReadSchedule(m, func(name string) any {
+		value, _ := wire.Lookup(properties, name)
+		return value
+	})
+	if err != nil {
+		return messageFormat.errorf("%v", err)
+	}
+	return nil
 }
 
 // payload gives m its own copy of what it keeps of a frame, in one allocation.

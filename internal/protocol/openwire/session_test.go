@@ -34,13 +34,13 @@ var badMessages = map[string]struct {
 	"does not serve":            {invalidDestination, func(m *wire.Message) { m.Destination = topic(schedulerManagement.Name) }},
 	"is closed":                 {illegalState, func(m *wire.Message) { m.Producer.Value++ }},
 
-	"AMQ_SCHEDULED_DELAY cannot be soon": {messageFormat, withProperties(message.Field{Name: delayProperty, Value: "soon"})},
-	"AMQ_SCHEDULED_PERIOD cannot be -1":  {messageFormat, withProperties(message.Field{Name: periodProperty, Value: int64(-1)})},
-	"must be a string":                   {messageFormat, withProperties(message.Field{Name: cronProperty, Value: true})},
-	"give five fields":                   {general, withProperties(message.Field{Name: cronProperty, Value: "at noon"})},
-	"give it a period":                   {general, withProperties(message.Field{Name: repeatProperty, Value: int32(-1)})},
+	"AMQ_SCHEDULED_DELAY cannot be soon": {messageFormat, withProperties(message.Field{Name: "AMQ_SCHEDULED_DELAY", Value: "soon"})},
+	"AMQ_SCHEDULED_PERIOD cannot be -1":  {messageFormat, withProperties(message.Field{Name: "AMQ_SCHEDULED_PERIOD", Value: int64(-1)})},
+	"must be a string":                   {messageFormat, withProperties(message.Field{Name: "AMQ_SCHEDULED_CRON", Value: true})},
+	"give five fields":                   {general, withProperties(message.Field{Name: "AMQ_SCHEDULED_CRON", Value: "at noon"})},
+	"give it a period":                   {general, withProperties(message.Field{Name: "AMQ_SCHEDULED_REPEAT", Value: int32(-1)})},
 	"keep one": {messageFormat, withProperties(
-		message.Field{Name: timeProperty, Value: int64(1)}, message.Field{Name: delayProperty, Value: int64(1)})},
+		message.Field{Name: "AMQ_SCHEDULED_TIME", Value: int64(1)}, message.Field{Name: "AMQ_SCHEDULED_DELAY", Value: int64(1)})},
 }
 
 func TestBadMessageIsRefusedAndFailsItsTransaction(t *testing.T) {
@@ -141,6 +141,8 @@ func TestPreparedBranchMayBeReplayed(t *testing.T) {
 			if vote := next[*wire.IntegerResponse](c); vote.Result != voteOK {
 				r.t.Errorf("the vote is %d", vote.Result)
 			}
+			c.send(&wire.Response{})
+			c.call(&wire.SessionInfo{})
 		}
 		c := r.logIn("other")
 		c.call(&wire.TransactionInfo{ID: branch, Operation: wire.TxCommitTwoPhase})

@@ -1,0 +1,133 @@
+// Package rabbitmq holds the conventions that RabbitMQ's clients share across its protocols: the arguments of a
+// queue, and the forms of an address.
+package rabbitmq
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+)
+
+// MaxMilliseconds bounds a time to live or a delay, at ten years as on RabbitMQ.
+const MaxMilliseconds = 315_360_000_000
+
+// Defaults is what an application written for RabbitMQ expects of a queue that it has declared.
+var Defaults = policy.Must(map[string]any{"overflow": policy.DropOldest})
+
+// NoStreams is why the arguments of a stream are refused.
+const NoStreams = "stream queues are not supported"
+
+// argument is one of a queue's x- arguments.
+type argument struct {
+	setting string // the policy setting that it stands for, if any
+	allowed string // completes "it must be"
+	parse   func(v any) (meaning any, ok bool)
+}
+
+var queueArguments = map[string]argument{
+	"x-message-ttl":      milliseconds("ttl", 0),
+	"x-expires":          milliseconds("remove_unused_after", 1),
+	"x-consumer-timeout": milliseconds("consumer_timeout", 1),
+
+	"x-max-length":       whole("max_messages", "of at least 0", 0, math.MaxInt64),
+	"x-max-length-bytes": whole("max_bytes", "of at least 0", 0, math.MaxInt64),
+	"x-max-priority":     whole("max_priority", "from 0 to 255", 0, math.MaxUint8),
+	"x-overflow": choice("overflow", map[string]any{
+		"drop-head": policy.DropOldest, "reject-publish": policy.Refuse, "reject-publish-dlx": policy.RefuseDeadLetter,
+	}),
+
+	"x-dead-letter-exchange":    text("dead_letter_exchange"),
+	"x-dead-letter-routing-key": text("dead_letter_routing_key"),
+	"x-delivery-limit": {"delivery_limit", "a whole number, or -1 for no limit", func(v any) (any, bool) {
+		redeliveries, ok := v.(int64)
+		if redeliveries < 0 || redeliveries == math.MaxInt64 {
+			return policy.Unlimited, ok
+		}
+		return redeliveries + 1, ok
+	}},
+
+	"x-single-active-consumer": {"single_active_consumer", "true or false", func(v any) (any, bool) {
+		flag, ok := v.(bool)
+		return flag, ok
+	}},
+	"x-queue-type": choice("", map[string]any{"classic": nil, "quorum": nil}),
+}
+
+func whole(setting, limits string, low, high int64) argument {
+	return argument{setting, "a whole number " + limits, func(v any) (any, bool) {
+		n, ok := v.(int64)
+		return n, ok && low <= n && n <= high
+	}}
+}
+
+func milliseconds(setting string, low int64) argument {
+	allowed := fmt.Sprintf("a whole number of milliseconds from %d to %d", low, MaxMilliseconds)
+	return argument{setting, allowed, func(v any) (any, bool) {
+		n, ok := v.(int64)
+		return time.Duration(n) * time.Millisecond, ok && low <= n && n <= MaxMilliseconds
+	}}
+}
+
+func text(setting string) argument {
+	return argument{setting, "a string of at most 255 bytes", func(v any) (any, bool) {
+		word, ok := v.(string)
+		return word, ok
+	}}
+}
+
+func choice(setting string, meanings map[string]any) argument {
+	return argument{setting, "one of " + strings.Join(slices.Sorted(maps.Keys(meanings)), ", "), func(v any) (any, bool) {
+		word, _ := v.(string)
+		meaning, ok := meanings[word]
+		return meaning, ok
+	}}
+}
+
+// IsArgument reports whether a name is that of a queue's argument.
+func IsArgument(name string) bool {
+	_, known := queueArguments[name]
+	return known || isStreamArgument(name)
+}
+
+func isStreamArgument(name string) bool {
+	return name == "x-max-age" || strings.HasPrefix(name, "x-stream-")
+}
+
+// SetArguments gives a declaration its arguments, among which every whole number is an int64. It returns the x-
+// arguments that it does not know, which RabbitMQ accepts too: most of them tune or place one of its queue types.
+func SetArguments(spec *broker.QueueSpec, arguments []message.Field) (unknown []string, err error) {
+	spec.Arguments = map[string]string{"x-queue-type": "classic"}
+	invalid := func(name, why string) error {
+		return &broker.Error{Code: broker.Invalid, Text: fmt.Sprintf("invalid arg '%s' for queue '%.80s': %s", name, spec.Name, why)}
+	}
+	for _, f := range arguments {
+		a, known := queueArguments[f.Name]
+		switch {
+		case isStreamArgument(f.Name):
+			return nil, invalid(f.Name, NoStreams)
+		case known:
+			meaning, ok := a.parse(f.Value)
+			if !ok || a.setting != "" && spec.Settings.Set(a.setting, meaning) != nil {
+				return nil, invalid(f.Name, "it must be "+a.allowed)
+			}
+			spec.Arguments[f.Name] = fmt.Sprint(f.Value)
+		case strings.HasPrefix(f.Name, "x-"):
+			unknown = append(unknown, f.Name)
+		}
+	}
+	_, hasKey := spec.Arguments["x-dead-letter-routing-key"]
+	if _, hasExchange := spec.Arguments["x-dead-letter-exchange"]; hasKey && !hasExchange {
+		return nil, invalid("x-dead-letter-routing-key", "it needs x-dead-letter-exchange")
+	}
+	if spec.Arguments["x-queue-type"] == "quorum" && (!spec.Durable || spec.Exclusive || spec.AutoDelete) {
+		return nil, invalid("x-queue-type", "a quorum queue must be durable, and neither exclusive nor auto-delete")
+	}
+	return unknown, nil
+}
