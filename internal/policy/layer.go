@@ -30,8 +30,8 @@ var settings = map[string]setting{
 	"redelivery_jitter":     number(0, 1, func(s *Settings) *float64 { return &s.RedeliveryJitter }),
 	"delivery_limit":        countLimit(1, func(s *Settings) *int64 { return &s.DeliveryLimit }),
 
-	"dead_letter_queue":       name(func(s *Settings, v string) { s.DeadLetterQueue, s.DeadLetterExchange = v, nil }),
-	"dead_letter_exchange":    name(func(s *Settings, v string) { s.DeadLetterQueue, s.DeadLetterExchange = "", &v }),
+	"dead_letter_queue":       name(func(s *Settings, v string) { s.DeadLetterQueue = v }),
+	"dead_letter_exchange":    name(func(s *Settings, v string) { s.DeadLetterExchange = &v }),
 	"dead_letter_routing_key": name(func(s *Settings, v string) { s.DeadLetterRoutingKey = &v }),
 
 	"ttl":          timeLimit(0, func(s *Settings) *time.Duration { return &s.TTL }),
@@ -64,6 +64,9 @@ var settings = map[string]setting{
 	"remove_idle_after":   timeLimit(time.Millisecond, func(s *Settings) *time.Duration { return &s.RemoveIdleAfter }),
 }
 
+// exclusive pairs the settings of which only one can be in force.
+var exclusive = map[string]string{"dead_letter_queue": "dead_letter_exchange", "dead_letter_exchange": "dead_letter_queue"}
+
 // Names returns the name of every setting, sorted.
 func Names() []string { return slices.Sorted(maps.Keys(settings)) }
 
@@ -92,8 +95,7 @@ func (l *Layer) Set(name string, value any) error {
 	if !ok || !single {
 		return &ValueError{Name: name, Value: text, Allowed: s.allowed}
 	}
-	if name == "dead_letter_queue" && l.has("dead_letter_exchange") ||
-		name == "dead_letter_exchange" && l.has("dead_letter_queue") {
+	if _, excluded := (*l)[exclusive[name]]; excluded {
 		return errors.New("dead_letter_queue and dead_letter_exchange exclude each other: keep one")
 	}
 	if *l == nil {
@@ -114,11 +116,6 @@ func textOf(value any) (text string, single bool) {
 	return fmt.Sprint(value), true
 }
 
-func (l *Layer) has(name string) bool {
-	_, ok := (*l)[name]
-	return ok
-}
-
 // Must builds a layer from constants, and panics if one is wrong.
 func Must(values map[string]any) Layer {
 	var l Layer
@@ -128,13 +125,4 @@ func Must(values map[string]any) Layer {
 		}
 	}
 	return l
-}
-
-// applyTo writes the layer over s.
-func (l Layer) applyTo(s *Settings) {
-	for name, value := range l {
-		if known, ok := settings[name]; ok {
-			known.apply(s, value)
-		}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,12 +16,13 @@ import (
 // Policy gives settings to the destinations whose names it matches. On a topic, they apply to the queue of each
 // subscription.
 type Policy struct {
-	Pattern        string // a wildcard in either dialect; or
-	Regexp         string // a regular expression, which may match anywhere in the name
-	ApplyTo        Scope
-	Rank           int  // a higher rank comes first, however specific the others are
-	InheritNothing bool // where it matches, the policies after it do not count
-	Settings       Layer
+	Name           string `json:"name"`
+	Pattern        string `json:"pattern,omitempty"` // a wildcard in either dialect; or
+	Regexp         string `json:"regexp,omitempty"`  // a regular expression, which may match anywhere in the name
+	ApplyTo        Scope  `json:"apply_to,omitempty"`
+	Rank           int    `json:"rank,omitempty"`            // a higher rank comes first, however specific the others are
+	InheritNothing bool   `json:"inherit_nothing,omitempty"` // where it matches, the policies after it do not count
+	Settings       Layer  `json:"settings"`
 }
 
 // Scope is the kind of destination that a policy is for.
@@ -98,28 +100,63 @@ func (c *compiled) matches(d message.Destination) bool {
 	return c.pattern.Match(d.Name)
 }
 
-// Resolve returns the settings of a destination. Field by field, what its client declared comes first, then the
-// policies in order, then its creation defaults. Where the client and a policy both set a limit, the lower wins.
-func (set Set) Resolve(d message.Destination, declared, defaults Layer) Settings {
-	var matching []Layer
+// Source is a setting that is in force, and where it comes from.
+type Source struct {
+	Name   string `json:"name"`
+	Value  string `json:"value"`
+	From   string `json:"from"`             // FromQueue, FromPolicy or FromDefaults
+	Policy string `json:"policy,omitempty"` // its name
+}
+
+// Where a setting comes from.
+const (
+	FromQueue    = "queue"
+	FromPolicy   = "policy"
+	FromDefaults = "defaults" // of the protocol that created the destination
+)
+
+// Sources returns the settings that some layer gives a destination, by name. Field by field, its own come first,
+// then the policies in order, then its creation defaults. Where it and a policy both set a limit, the lower wins.
+func (set Set) Sources(d message.Destination, own, defaults Layer) []Source {
+	chosen := map[string]Source{}
+	choose := func(s Source) {
+		delete(chosen, exclusive[s.Name])
+		chosen[s.Name] = s
+	}
+	for name, value := range defaults {
+		choose(Source{Name: name, Value: value, From: FromDefaults})
+	}
+	for _, p := range slices.Backward(set.matching(d)) {
+		for name, value := range p.Settings {
+			choose(Source{Name: name, Value: value, From: FromPolicy, Policy: p.Name})
+		}
+	}
+	for name, value := range own {
+		if rival, lower := chosen[name], settings[name].lower; rival.From != FromPolicy || lower == nil || lower(value, rival.Value) == value {
+			choose(Source{Name: name, Value: value, From: FromQueue})
+		}
+	}
+	return slices.SortedFunc(maps.Values(chosen), func(a, b Source) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// matching returns the policies that count for a destination, in order.
+func (set Set) matching(d message.Destination) (policies []*Policy) {
 	for i := range set.ordered {
 		if c := &set.ordered[i]; c.matches(d) {
-			matching = append(matching, c.Settings)
-			if c.InheritNothing {
+			if policies = append(policies, &c.Policy); c.InheritNothing {
 				break
 			}
 		}
 	}
+	return policies
+}
+
+// Resolve returns the settings of a destination, from its Sources.
+func (set Set) Resolve(d message.Destination, own, defaults Layer) Settings {
 	s := Defaults()
-	defaults.applyTo(&s)
-	for _, layer := range slices.Backward(matching) {
-		layer.applyTo(&s)
-	}
-	declared.applyTo(&s)
-	for name, value := range declared {
-		first := slices.IndexFunc(matching, func(l Layer) bool { return l.has(name) })
-		if known := settings[name]; known.lower != nil && first >= 0 {
-			known.apply(&s, known.lower(value, matching[first][name]))
+	for _, source := range set.Sources(d, own, defaults) {
+		if known, ok := settings[source.Name]; ok {
+			known.apply(&s, source.Value)
 		}
 	}
 	s.DeadLetterQueue = strings.ReplaceAll(s.DeadLetterQueue, "{queue}", d.Name)

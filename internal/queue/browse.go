@@ -1,11 +1,8 @@
 package queue
 
 import (
-	"slices"
-
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/selector"
-	"github.com/pabal-mq/pabal/internal/store"
 )
 
 // Browser shows a sink the ready messages that a queue had when it started, in their order, and changes nothing.
@@ -16,10 +13,8 @@ type Browser struct {
 	selector *selector.Selector
 
 	// Guarded by the queue's lock.
-	lanes   []*lane     // those left
-	tops    []store.Seq // where each ended at the start
-	after   store.Seq   // how far the first of them has been read
-	offers  []Offer     // read, and not yet taken
+	walk    *Walk
+	offers  []Offer // read, and not yet taken
 	refused bool
 	running bool
 	closed  bool
@@ -30,12 +25,8 @@ type Browser struct {
 func (q *Queue) Browse(sink Sink, s *selector.Selector) *Browser {
 	q.lock()
 	defer q.unlock()
-	b := &Browser{q: q, sink: sink, selector: s, lanes: slices.Clone(q.lanes), refused: true}
-	for _, l := range b.lanes {
-		b.tops = append(b.tops, l.top)
-	}
 	q.usedAt = q.now
-	return b
+	return &Browser{q: q, sink: sink, selector: s, walk: q.walk(false), refused: true}
 }
 
 // Resume says that the sink may take more.
@@ -83,16 +74,14 @@ func (b *Browser) run() {
 	defer b.q.mu.Unlock()
 	for !b.closed && !b.refused {
 		switch {
-		case b.q.stopped, len(b.offers) == 0 && len(b.lanes) == 0:
+		case b.q.stopped, len(b.offers) == 0 && b.walk.Done():
 			b.end()
 		case len(b.offers) > 0:
 			if b.refused = !b.sink.Take(b.offers[0]); !b.refused {
 				b.offers = b.offers[1:]
 			}
-		case b.after >= b.tops[0]:
-			b.lanes, b.tops, b.after = b.lanes[1:], b.tops[1:], 0
 		default:
-			if err := b.readPage(b.lanes[0], b.tops[0]); err != nil {
+			if err := b.readPage(); err != nil && !b.q.stopped {
 				b.q.shared.Log.Error("cannot browse the queue to its end", "queue", b.q.name, "error", err)
 				b.end()
 			}
@@ -101,56 +90,12 @@ func (b *Browser) run() {
 	b.running = false
 }
 
-// readPage fills b.offers from the next page of a lane. It lets go of the lock while it reads.
-func (b *Browser) readPage(l *lane, top store.Seq) (err error) {
-	q := b.q
-	var entries []*Entry
-	end := min(l.horizon, top)
-	if b.after >= end {
-		homes := q.homes()
-		q.mu.Unlock()
-		entries, end, err = q.scan(homes, l.id, b.after, top)
-		q.mu.Lock()
-		if err != nil {
-			return err
-		}
-		entries = slices.DeleteFunc(entries, func(e *Entry) bool { return !l.inBacklog(e.Seq) })
+// readPage fills b.offers from the next page. It lets go of the lock while it reads.
+func (b *Browser) readPage() error {
+	defer b.q.endWalkScan()
+	entries, err := b.walk.page(func(m *message.Message) bool { return b.selector.Matches(m, b.q.shared.Codecs) })
+	for _, e := range entries {
+		b.offers = append(b.offers, b.q.offer(e))
 	}
-	var size pageSize
-	for e := range l.ready.from(b.after) {
-		if e.Seq > end {
-			break
-		}
-		snapshot := *e
-		if entries = append(entries, &snapshot); size.add(e) {
-			end = e.Seq
-		}
-	}
-	now := message.Now()
-	entries = slices.DeleteFunc(entries, func(e *Entry) bool {
-		return e.Seq > end || e.At != 0 && e.At <= now || e.NotBefore > now
-	})
-	b.after = end
-
-	q.mu.Unlock()
-	offers, err := b.match(entries)
-	q.mu.Lock()
-	b.offers = offers
 	return err
-}
-
-// match reads the bodies of entries, and returns those that the selector matches, in order.
-func (b *Browser) match(entries []*Entry) (offers []Offer, err error) {
-	slices.SortFunc(entries, bySeq)
-	messages := make([]*message.Message, len(entries))
-	for i, e := range entries {
-		messages[i] = e.msg
-	}
-	err = b.q.read(entries, messages)
-	for i, m := range messages {
-		if m != nil && b.selector.Matches(m, b.q.shared.Codecs) {
-			offers = append(offers, b.q.offer(entries[i], m))
-		}
-	}
-	return offers, err
 }

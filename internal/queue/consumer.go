@@ -209,7 +209,7 @@ func (q *Queue) review(c *Consumer) {
 	case float64(c.pending) <= float64(s.MaxPending)*s.ResumeFactor:
 		c.capped = false
 	}
-	served := !c.closed && !c.refused && !c.capped && (q.active == nil || q.active == c || c.Passing)
+	served := q.pauses == 0 && !c.closed && !c.refused && !c.capped && (q.active == nil || q.active == c || c.Passing)
 	switch {
 	case served && !c.inTurn:
 		i := 0

@@ -59,7 +59,7 @@ func (q *Queue) next(c *Consumer) *Entry {
 				q.setNeed(c, need{lane: l, cold: e.Seq})
 				return nil
 			}
-			if c.Selector.Matches(e.msg, q.shared.Codecs) && q.groupAllows(c, e.Seq, e.msg) {
+			if !e.declinedBy(c) && c.Selector.Matches(e.msg, q.shared.Codecs) && q.groupAllows(c, e.Seq, e.msg) {
 				return e
 			}
 			mark.window = e.Seq
@@ -91,17 +91,14 @@ func (q *Queue) spent(e *Entry) message.Reason {
 	return 0
 }
 
-func (q *Queue) offer(e *Entry, m *message.Message) Offer {
-	return Offer{
-		Message: m, Expires: e.At, Failures: e.Failures,
-		Redelivered: e.Delivered || e.Seq < q.shared.Suspect,
-	}
+func (q *Queue) offer(e *Entry) Offer {
+	return Offer{Message: e.msg, Expires: e.At, Failures: e.Failures, Redelivered: q.asSeen(e).Delivered}
 }
 
 // deliver offers a ready entry to a consumer's sink.
 func (q *Queue) deliver(c *Consumer, e *Entry) bool {
 	m := e.msg
-	o := q.offer(e, m)
+	o := q.offer(e)
 	o.Entry, o.Now, o.Timeout = e, q.now, q.Settings().ConsumerTimeout
 	grouped := m.Extra != nil && m.Extra.Group != ""
 	o.FirstOfGroup = grouped && !q.owns(c, m.Extra.Group)
@@ -109,6 +106,9 @@ func (q *Queue) deliver(c *Consumer, e *Entry) bool {
 		return false
 	}
 	c.pending++
+	if q.counters.Delivered++; o.Redelivered {
+		q.counters.Redelivered++
+	}
 	q.take(e)
 	q.cool(e)
 	if grouped {

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"math"
+	"slices"
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -47,6 +48,7 @@ type ties struct {
 	key      string // its last-value key
 	replaced bool   // a later value came while it was not ready
 	staged   *Staged
+	declined []*Consumer // those that are not to have it again
 }
 
 func (e *Entry) tied() *ties {
@@ -54,6 +56,15 @@ func (e *Entry) tied() *ties {
 		e.ties = &ties{}
 	}
 	return e.ties
+}
+
+func (e *Entry) decline(c *Consumer) {
+	t := e.tied()
+	t.declined = append(slices.DeleteFunc(t.declined, func(old *Consumer) bool { return old.closed }), c)
+}
+
+func (e *Entry) declinedBy(c *Consumer) bool {
+	return e.ties != nil && slices.Contains(e.ties.declined, c)
 }
 
 // nowOrNever says whether an entry has its body, and no time to live at all.

@@ -2,12 +2,13 @@ package queue
 
 import "github.com/pabal-mq/pabal/internal/message"
 
-// maxLeaving is how many departures may wait before the queue holds its producers back.
+// maxLeaving is how many departures may wait before the queue holds its producers back, and its paging.
 const maxLeaving = 16 * pageEntries
 
 // Mover takes entries elsewhere. It settles each in the same batch that enqueues its successors, and calls done
-// when that is durable. It is called without the queue's lock, and not again before done.
-type Mover func(departures []Departure, done func())
+// when that is durable. It is called without the queue's lock, and not again before done. It says whether some of
+// the departures have to wait for room in a store.
+type Mover func(departures []Departure, done func()) (stalled bool)
 
 // DepartureKind says where an entry is going.
 type DepartureKind uint8
@@ -75,14 +76,24 @@ func (q *Queue) move() {
 	q.swamped.Store(len(q.leaving) >= maxLeaving)
 	q.worker.moving = true
 	q.unlock()
-	q.mover(departures, func() { q.moved(departures) })
+	stalled := q.mover(departures, func() {
+		q.mu.Lock()
+		q.worker.moving = false
+		q.mu.Unlock()
+		q.Gone(departures)
+	})
 	q.lock()
+	q.worker.stalled = stalled
 }
 
-func (q *Queue) moved(departures []Departure) {
+// pagingWaits keeps a backlog that is being dead-lettered from piling up in memory. It gives way when the moves lack
+// room, which only the consumers can make.
+func (q *Queue) pagingWaits() bool { return q.swamped.Load() && !q.worker.stalled }
+
+// Gone says that departures have been settled in their homes.
+func (q *Queue) Gone(departures []Departure) {
 	q.lock()
 	defer q.unlock()
-	q.worker.moving = false
 	if !q.deleted {
 		for _, d := range departures {
 			q.forget(d.Entry)

@@ -60,6 +60,7 @@ func (q *Queue) page() {
 	c := q.needy()
 	q.worker.turn++
 	switch l := q.laneToExtend(); {
+	case q.pagingWaits():
 	case c != nil && c.need.cold != 0:
 		q.warmUp(c.need.lane, c.need.cold)
 	case c != nil:

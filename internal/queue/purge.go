@@ -12,7 +12,7 @@ func (q *Queue) Purge() int64 {
 	q.lock()
 	defer q.unlock()
 	n := q.waiting().count + q.delayed.backlog.count
-	q.counters.Purged += n
+	q.counters.Removed += n
 	q.purgeBacklog(&q.delayed)
 	for _, l := range q.lanes {
 		q.purgeBacklog(l)

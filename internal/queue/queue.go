@@ -18,7 +18,6 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
@@ -65,6 +64,7 @@ type Queue struct {
 	now     message.Time // as of taking the lock
 	stopped bool
 	deleted bool
+	pauses  int
 
 	lanes    []*lane // the priorities, highest first
 	delayed  lane
@@ -93,6 +93,10 @@ type Queue struct {
 
 	counters       Counters
 	usedAt, sentAt message.Time
+	failing        struct {
+		entry       *Entry
+		store.Entry // as of its last failure
+	}
 }
 
 // New returns an empty queue.
@@ -177,49 +181,17 @@ func (q *Queue) unlock() {
 	q.mu.Unlock()
 }
 
-// Counters counts what has happened in a queue since the broker started.
-type Counters struct {
-	Enqueued, Acknowledged int64
-	Refused                int64 // sends, at the limit
-	Duplicates             int64 // sends that repeated a key
-	Expired, Overflowed    int64
-	Rejected, Exhausted    int64 // by a consumer; by the delivery limit
-	DeadLettered           int64 // of those four kinds, the ones that were moved and not deleted
-	Replaced               int64 // by a later value
-	Purged                 int64
-	Damaged                int64 // withheld
+// Pause delivers nothing more until each of the returned functions has been called, once.
+func (q *Queue) Pause() (resume func()) {
+	q.addPauses(1)
+	return func() { q.addPauses(-1) }
 }
 
-// Stats is a queue at one moment.
-type Stats struct {
-	Ready, Retrying, Scheduled, Unacknowledged int64
-	Bytes                                      int64 // of the bodies of the ready and the retrying
-	Consumers                                  int
-	Unused                                     time.Duration // since it had a consumer or was touched
-	Idle                                       time.Duration // since that, or since it had a message
-	Counters
-}
-
-// Stats returns the queue's counts.
-func (q *Queue) Stats() Stats {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.stats()
-}
-
-func (q *Queue) stats() Stats {
-	waiting, retrying := q.waiting(), int64(len(q.parked))
-	s := Stats{
-		Ready: waiting.count - retrying, Retrying: retrying, Scheduled: q.delayed.backlog.count,
-		Unacknowledged: q.out, Bytes: waiting.bytes, Consumers: q.consumerCount(), Counters: q.counters,
-	}
-	if now := message.Now(); s.Consumers == 0 {
-		s.Unused = now.Sub(q.usedAt)
-		if q.load().count+q.out == 0 {
-			s.Idle = now.Sub(max(q.usedAt, q.sentAt))
-		}
-	}
-	return s
+func (q *Queue) addPauses(n int) {
+	q.lock()
+	defer q.unlock()
+	q.pauses += n
+	q.elect()
 }
 
 // Touch counts as a use of the queue.

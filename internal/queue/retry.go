@@ -2,8 +2,10 @@ package queue
 
 import (
 	"container/heap"
+	"slices"
 
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/store"
 )
 
 // maxParked bounds the entries that wait for their redelivery in memory, and so keep their place. Further ones
@@ -58,8 +60,31 @@ func (q *Queue) park(e *Entry) {
 }
 
 // unpark takes the first entry out of the heap. It is then out.
-func (q *Queue) unpark() *Entry {
-	e := heap.Pop(&q.parked).(*Entry)
+func (q *Queue) unpark() *Entry { return q.unparked(heap.Pop(&q.parked).(*Entry)) }
+
+// unparkAll takes out the entries of which some copies were made while they were parked.
+func (q *Queue) unparkAll(copies []*Entry) map[store.Seq]*Entry {
+	found := map[store.Seq]*Entry{}
+	for _, c := range copies {
+		if c.state == parked {
+			found[c.Seq] = nil
+		}
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	q.parked = slices.DeleteFunc(q.parked, func(e *Entry) bool {
+		_, wanted := found[e.Seq]
+		if wanted {
+			found[e.Seq] = q.unparked(e)
+		}
+		return wanted
+	})
+	heap.Init(&q.parked)
+	return found
+}
+
+func (q *Queue) unparked(e *Entry) *Entry {
 	q.resident.remove(e)
 	q.markOut(e)
 	if e.ties != nil && e.ties.group != nil {

@@ -21,6 +21,9 @@ const (
 	Committed                // consumed, and a transaction has already removed it from its home
 )
 
+// Elsewhere, joined with | to Returned or Failed, keeps the entry from the consumer that had it.
+const Elsewhere Outcome = 1 << 7
+
 // Settlement is an entry that was out, and its outcome.
 type Settlement struct {
 	Entry    *Entry
@@ -46,6 +49,10 @@ func (q *Queue) Settle(settlements []Settlement) {
 
 func (q *Queue) settle(s Settlement) {
 	e := s.Entry
+	if s.Outcome&Elsewhere != 0 {
+		s.Outcome &^= Elsewhere
+		e.decline(s.Consumer)
+	}
 	switch {
 	case q.deleted:
 	case s.Outcome == Accepted:
@@ -61,6 +68,7 @@ func (q *Queue) settle(s Settlement) {
 	default:
 		if s.Outcome == Failed {
 			e.Failures++
+			q.noteFailure(e)
 			if delay := q.Settings().Backoff(e.Failures, rand.Float64()); delay > 0 {
 				e.NotBefore = q.now.Add(delay)
 			}
@@ -145,7 +153,7 @@ func (q *Queue) release(e *Entry) {
 func (q *Queue) unmark(e *Entry) {
 	switch l := q.lane(e.Lane); {
 	case len(l.far) == 0:
-	case q.worker.scanning:
+	case q.worker.scanning || q.worker.walks > 0:
 		q.worker.unmarks = append(q.worker.unmarks, e)
 	default:
 		if delete(l.far, e.Seq); len(l.far) == 0 {

@@ -16,8 +16,10 @@ type worker struct {
 	rewound  bool         // a consumer that had nothing to take may have something now
 	turn     int          // whose need is served next
 	scanning bool         // it has let go of the lock to read
-	unmarks  []*Entry     // far marks to remove when that is over
+	walks    int          // that have done the same
+	unmarks  []*Entry     // far marks to remove when all that is over
 	moving   bool         // the mover has departures whose batch is not durable yet
+	stalled  bool         // the last ones that it got had to wait for room
 	resumeAt message.Time // after a failed read
 }
 
@@ -37,7 +39,7 @@ func (q *Queue) wakeWorker() {
 // nextWork returns when the worker next has something to do.
 func (q *Queue) nextWork() message.Time {
 	at := min(q.parked.next(), q.timers.ready, q.nextBacklogSweep())
-	if q.canMove() || len(q.unindexed) > 0 || q.needy() != nil || q.laneToExtend() != nil {
+	if q.canMove() || len(q.unindexed) > 0 || !q.pagingWaits() && (q.needy() != nil || q.laneToExtend() != nil) {
 		at = 0
 	}
 	return max(at, q.worker.resumeAt)
@@ -81,6 +83,13 @@ func (q *Queue) unlocked(read func() error) bool {
 // endScan is called when the result of unlocked has been used.
 func (q *Queue) endScan() {
 	q.worker.scanning = false
+	q.flushUnmarks()
+}
+
+func (q *Queue) flushUnmarks() {
+	if q.worker.scanning || q.worker.walks > 0 {
+		return
+	}
 	for _, e := range q.worker.unmarks {
 		q.unmark(e)
 	}

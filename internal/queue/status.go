@@ -1,0 +1,163 @@
+package queue
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+)
+
+// Counters counts what has happened in a queue since the broker started.
+type Counters struct {
+	Enqueued     int64 `json:"enqueued"`
+	Delivered    int64 `json:"delivered"`
+	Redelivered  int64 `json:"redelivered"` // of those
+	Acknowledged int64 `json:"acknowledged"`
+	Refused      int64 `json:"refused"`    // sends, at the limit
+	Duplicates   int64 `json:"duplicates"` // sends that repeated a key
+
+	Expired      int64 `json:"expired"`
+	Overflowed   int64 `json:"overflowed"`
+	Rejected     int64 `json:"rejected"`      // by a consumer
+	Exhausted    int64 `json:"exhausted"`     // by the delivery limit
+	DeadLettered int64 `json:"dead_lettered"` // of those four kinds, the ones that were moved and not deleted
+
+	Replaced int64 `json:"replaced"` // by a later value
+	Removed  int64 `json:"removed"`  // by a purge, or by an administrator
+	Damaged  int64 `json:"damaged"`  // withheld
+}
+
+// Stats is a queue at one moment.
+type Stats struct {
+	Ready          int64 `json:"ready"`
+	Retrying       int64 `json:"retrying"`
+	Scheduled      int64 `json:"scheduled"`
+	Unacknowledged int64 `json:"unacknowledged"`
+	Bytes          int64 `json:"bytes"` // of the bodies of the ready and the retrying
+	ScheduledBytes int64 `json:"scheduled_bytes"`
+	Consumers      int   `json:"consumers"`
+	Counters       `json:"totals"`
+
+	Unused time.Duration `json:"-"` // since it had a consumer or was touched
+	Idle   time.Duration `json:"-"` // since that, or since it had a message
+}
+
+// Stats returns the queue's counts.
+func (q *Queue) Stats() Stats {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.stats()
+}
+
+func (q *Queue) stats() Stats {
+	waiting, retrying := q.waiting(), int64(len(q.parked))
+	s := Stats{
+		Ready: waiting.count - retrying, Retrying: retrying, Scheduled: q.delayed.backlog.count, Unacknowledged: q.out,
+		Bytes: waiting.bytes, ScheduledBytes: q.delayed.backlog.bytes, Consumers: q.consumerCount(), Counters: q.counters,
+	}
+	if now := message.Now(); s.Consumers == 0 {
+		s.Unused = now.Sub(q.usedAt)
+		if q.load().count+q.out == 0 {
+			s.Idle = now.Sub(max(q.usedAt, q.sentAt))
+		}
+	}
+	return s
+}
+
+// Oldest returns when the oldest ready message arrived, or zero. It may have to read a message of each lane.
+func (q *Queue) Oldest() (oldest message.Time) {
+	q.mu.Lock()
+	lanes := slices.Clone(q.lanes)
+	q.mu.Unlock()
+	for _, l := range lanes {
+		if m := q.head(l); m != nil && (oldest == 0 || m.Arrived < oldest) {
+			oldest = m.Arrived
+		}
+	}
+	return oldest
+}
+
+// head returns the first ready message of a lane, or nil if there is none or it cannot be read.
+func (q *Queue) head(l *lane) *message.Message {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	e := l.ready.after(0)
+	if l.backlog.count > 0 && (e == nil || e.Seq > l.horizon) {
+		homes, after, top := q.homes(), l.horizon, l.top
+		q.mu.Unlock()
+		entries, _, _ := q.scan(homes, l.id, after, top)
+		q.mu.Lock()
+		if i := slices.IndexFunc(entries, func(e *Entry) bool { return l.inBacklog(e.Seq) }); i >= 0 && (e == nil || entries[i].Seq < e.Seq) {
+			e = entries[i]
+		}
+	}
+	if e == nil {
+		return nil
+	}
+	return q.message(e)
+}
+
+// Message returns the message of an entry that is out, or nil if it is gone or cannot be read.
+func (q *Queue) Message(e *Entry) *message.Message {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.message(e)
+}
+
+// message lets go of the lock if it has to read.
+func (q *Queue) message(e *Entry) *message.Message {
+	messages := []*message.Message{e.msg}
+	if e.msg == nil {
+		q.mu.Unlock()
+		defer q.mu.Lock()
+		_ = q.read([]*Entry{e}, messages) // the worker reports what cannot be read
+	}
+	return messages[0]
+}
+
+// Holdups is what, besides its consumers' credit and selectors, keeps a queue's messages from moving.
+type Holdups struct {
+	Paused    bool
+	Blocking  bool         // its limit holds a producer back
+	Active    Sink         // if set, the only consumer that is served
+	Capped    []Sink       // the consumers that have max_pending
+	Groups    []string     // some of those whose messages a free consumer has had to pass over
+	NextRetry message.Time // zero if no message waits for its redelivery
+	Failing   *Found       // of the messages that are still here, the one that has failed most often
+}
+
+// Holdups says what holds the queue up.
+func (q *Queue) Holdups() Holdups {
+	const maxGroupsNamed = 10
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	h := Holdups{Paused: q.pauses > 0, Blocking: q.gate != nil && !q.swamped.Load()}
+	if q.active != nil {
+		h.Active = q.active.sink
+	}
+	for _, c := range q.consumers {
+		if c.capped {
+			h.Capped = append(h.Capped, c.sink)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(q.groups)) {
+		if g := q.groups[name]; g.skipped != 0 && g.members > 0 && len(h.Groups) < maxGroupsNamed {
+			h.Groups = append(h.Groups, name)
+		}
+	}
+	if len(q.parked) > 0 {
+		h.NextRetry = q.parked[0].NotBefore
+	}
+	if f := q.failing; f.entry != nil && f.entry.state != gone {
+		h.Failing = &Found{Entry: f.Entry, Message: q.message(f.entry)}
+	}
+	return h
+}
+
+// noteFailure remembers an entry that has just failed, unless one that is still here has failed more often.
+func (q *Queue) noteFailure(e *Entry) {
+	if f := &q.failing; f.entry == nil || f.entry.state == gone || e.Failures >= f.Failures {
+		f.entry, f.Entry = e, e.Entry
+	}
+}

@@ -1,0 +1,185 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// Walk goes through the entries that were waiting in a queue when it started, a page at a time: the lanes from the
+// highest priority down, and last the delayed one. It belongs to one goroutine, which does the reading.
+type Walk struct {
+	q     *Queue
+	all   bool        // it includes the entries that wait for their time
+	lanes []*lane     // those left
+	tops  []store.Seq // where each ended at the start
+	after store.Seq   // how far the first of them has been read
+}
+
+// Found is an entry as it was at one moment, with its message.
+type Found struct {
+	store.Entry
+	Message *message.Message
+}
+
+// Walk starts a walk over the ready, the retrying and the scheduled entries.
+func (q *Queue) Walk() *Walk {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.walk(true)
+}
+
+func (q *Queue) walk(all bool) *Walk {
+	w := &Walk{q: q, all: all, lanes: slices.Clone(q.lanes)}
+	if all {
+		w.lanes = append(w.lanes, &q.delayed)
+	}
+	for _, l := range w.lanes {
+		w.tops = append(w.tops, l.top)
+	}
+	return w
+}
+
+// Skip passes over everything up to and including an entry.
+func (w *Walk) Skip(id store.Lane, seq store.Seq) {
+	for len(w.lanes) > 0 && w.lanes[0].id != id && w.lanes[0].id != store.Delayed && (id == store.Delayed || w.lanes[0].id > id) {
+		w.nextLane()
+	}
+	if len(w.lanes) > 0 && w.lanes[0].id == id {
+		w.after = seq
+	}
+}
+
+func (w *Walk) nextLane() { w.lanes, w.tops, w.after = w.lanes[1:], w.tops[1:], 0 }
+
+// Done says whether the walk is over.
+func (w *Walk) Done() bool {
+	for len(w.lanes) > 0 && w.after >= w.tops[0] {
+		w.nextLane()
+	}
+	return len(w.lanes) == 0
+}
+
+// Next returns what matches in the next page, and changes nothing. The walk must not be done.
+func (w *Walk) Next(match func(*message.Message) bool) (found []Found, err error) {
+	w.q.mu.Lock()
+	defer w.q.mu.Unlock()
+	defer w.q.endWalkScan()
+	entries, err := w.page(match)
+	for _, e := range entries {
+		found = append(found, Found{Entry: w.q.asSeen(e), Message: e.msg})
+	}
+	return found, err
+}
+
+// asSeen returns an entry, marked as delivered if it may have been before an unclean stop.
+func (q *Queue) asSeen(e *Entry) store.Entry {
+	seen := e.Entry
+	seen.Delivered = e.Delivered || e.Seq < q.shared.Suspect
+	return seen
+}
+
+// Take takes out up to limit of what matches in the next page. The caller must settle each entry in its home, and
+// then call Gone. The walk must not be done.
+func (w *Walk) Take(match func(*message.Message) bool, limit int) (taken []Departure, err error) {
+	q := w.q
+	q.lock()
+	defer q.unlock()
+	defer q.endWalkScan()
+	l := w.lanes[0]
+	copies, err := w.page(match)
+	if len(copies) > limit {
+		copies = copies[:limit]
+		w.after = last(copies).Seq
+	}
+	retrying := q.unparkAll(copies)
+	for _, c := range copies {
+		e := l.ready.after(c.Seq - 1)
+		switch {
+		case q.stopped:
+			return nil, ErrDeleted
+		case e != nil && e.Seq == c.Seq:
+			q.take(e)
+		case retrying[c.Seq] != nil:
+			e = retrying[c.Seq]
+		case c.state == arriving && l.inBacklog(c.Seq):
+			e = &Entry{Entry: c.Entry, Home: c.Home}
+			l.claim(e)
+			q.markOut(e)
+		default: // a consumer was quicker
+			continue
+		}
+		q.leaveGroup(e)
+		q.forgetValue(e)
+		e.Attempts = q.asSeen(e).Attempts
+		taken = append(taken, Departure{Entry: e, Message: c.msg})
+	}
+	q.counters.Removed += int64(len(taken))
+	return taken, err
+}
+
+// page returns copies of the entries that match in the next page, with their messages. It lets go of the lock while
+// it reads, and must be followed by endWalkScan.
+func (w *Walk) page(match func(*message.Message) bool) (entries []*Entry, err error) {
+	q, l, top := w.q, w.lanes[0], w.tops[0]
+	q.worker.walks++
+	end := min(l.horizon, top)
+	if w.after >= end {
+		homes := q.homes()
+		q.mu.Unlock()
+		entries, end, err = q.scan(homes, l.id, w.after, top)
+		q.mu.Lock()
+		entries = slices.DeleteFunc(entries, func(e *Entry) bool { return !l.inBacklog(e.Seq) })
+	}
+	if q.stopped {
+		err = ErrDeleted
+	}
+	if err != nil {
+		return nil, err
+	}
+	entries, w.after = w.addResident(entries, l, end)
+	q.mu.Unlock()
+	defer q.mu.Lock()
+	messages := make([]*message.Message, len(entries))
+	for i, e := range entries {
+		messages[i] = e.msg
+	}
+	err = q.read(entries, messages)
+	for i, e := range entries {
+		e.msg = messages[i]
+	}
+	return slices.DeleteFunc(entries, func(e *Entry) bool { return e.msg == nil || !match(e.msg) }), err
+}
+
+// addResident adds copies of a lane's resident entries up to end, and cuts the result to a page.
+func (w *Walk) addResident(entries []*Entry, l *lane, end store.Seq) ([]*Entry, store.Seq) {
+	var size pageSize
+	for e := range l.ready.from(w.after) {
+		if e.Seq > end {
+			break
+		}
+		if entries = append(entries, new(*e)); size.add(e) {
+			end = e.Seq
+		}
+	}
+	for i := 0; w.all && i < len(w.q.parked); i++ {
+		if e := w.q.parked[i]; e.Lane == l.id && w.after < e.Seq && e.Seq <= end {
+			entries = append(entries, new(*e))
+		}
+	}
+	slices.SortFunc(entries, bySeq)
+	size = pageSize{}
+	if i := slices.IndexFunc(entries, size.add); i >= 0 {
+		end = min(end, entries[i].Seq)
+	}
+	now := message.Now()
+	return slices.DeleteFunc(entries, func(e *Entry) bool {
+		return e.Seq > end || !w.all && (e.At != 0 && e.At <= now || e.NotBefore > now)
+	}), end
+}
+
+func (q *Queue) endWalkScan() {
+	q.worker.walks--
+	q.flushUnmarks()
+}
