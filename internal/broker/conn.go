@@ -18,6 +18,7 @@ const maxSendingBytes = 8 << 20
 type ConnOptions struct {
 	VHost    string // DefaultVHost if empty
 	ClientID string // if not empty, no other connection of the virtual host may have it
+	SharesID bool   // but connections that all say this may have the same one
 	User     string
 	Remote   string // its address, for the log
 	Info     any    // the protocol's own description, which events carry
@@ -85,7 +86,9 @@ func (b *Broker) Connect(out *Outbox, options ConnOptions) (*Conn, error) {
 		if other := v.clients[id]; other != nil {
 			return nil, failf(InUse, "client id '%s' is in use by the connection from %s", id, other.options.Remote)
 		}
-		v.clients[id] = c
+		if !options.SharesID {
+			v.clients[id] = c
+		}
 	}
 	v.conns[c] = struct{}{}
 	v.announce(Event{Kind: Connections, Conn: c})
@@ -179,7 +182,9 @@ func (c *Conn) Close() {
 	}
 	v.removeTopicsOf(c)
 	delete(v.conns, c)
-	delete(v.clients, c.options.ClientID)
+	if !c.options.SharesID {
+		delete(v.clients, c.options.ClientID)
+	}
 	v.announce(Event{Kind: Connections, Removed: true, Conn: c})
 }
 

@@ -20,7 +20,8 @@ func compileSelector(text string) (*selector.Selector, error) {
 }
 
 func (s *Session) newConsumer(spec ConsumerSpec) (*Consumer, error) {
-	c := &Consumer{session: s, id: s.conn.broker.ids.take(1), spec: spec, prefetch: credit{limit: int64(spec.Prefetch)}}
+	c := &Consumer{session: s, id: s.conn.broker.ids.take(1), spec: spec}
+	c.prefetch.limit, c.gate.limit = int64(spec.Prefetch), Unlimited
 	var err error
 	if c.selector, err = compileSelector(spec.Selector); err != nil {
 		return nil, err
@@ -81,10 +82,17 @@ func (c *Consumer) attachAll(v *vhost) error {
 	return nil
 }
 
+func dialect(hash bool) route.Dialect {
+	if hash {
+		return route.Either
+	}
+	return route.ActiveMQ
+}
+
 // attachQueues attaches to the queue with a name, or to all that a wildcard matches.
 func (c *Consumer) attachQueues(v *vhost, d message.Destination) error {
 	conn := c.session.conn
-	pattern := route.ParsePattern(d.Name, route.ActiveMQ)
+	pattern := route.ParsePattern(d.Name, dialect(c.spec.Hash))
 	if c.spec.Open && !d.Temporary && !pattern.Literal() && !v.isVirtualQueue(d.Name) {
 		c.wildcards = append(c.wildcards, pattern)
 		for q := range v.allQueues() {

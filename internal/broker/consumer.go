@@ -15,10 +15,15 @@ type ConsumerSpec struct {
 	// Open reads the names as JMS does: * and > are wildcards, which also match later queues, and a missing
 	// destination is created. Otherwise a queue must exist.
 	Open bool
+	// Hash makes # a wildcard too, for any number of words at any place.
+	Hash bool
 
 	Selector     string
 	NoLocal      bool   // of a topic, leave out the messages whose Sender is this connection's client id
-	Subscription string // the name of a durable subscription, which needs a client id
+	Subscription string // the name of a subscription, which is durable and the client id's unless it says otherwise:
+	Shared       bool   // several consumers share its messages
+	Volatile     bool   // it ends with its last consumer; such names are apart from the durable ones
+	Global       bool   // it belongs to no client id
 
 	Browse    bool // show the queues' messages and end; settling them only gives credit back
 	AutoAck   bool // a message is consumed when it is written, and takes no credit
@@ -53,6 +58,8 @@ type Consumer struct {
 	feeds     []*feed // replaced, never changed
 	prefetch  credit
 	granted   int
+	spent     uint32 // of all grants together, by deliveries and by drains; it wraps round
+	gate      credit // has no room at all while the consumer is paused
 	drain     *drain
 	started   bool
 	ended     bool
@@ -98,14 +105,33 @@ func (c *Consumer) endIfSpent() {
 func (c *Consumer) SetPrefetch(n int) { c.session.conn.setLimit(&c.prefetch, n) }
 
 // Grant allows n deliveries whatever the prefetch, in place of any that are left of an earlier grant.
-func (c *Consumer) Grant(n int) {
+func (c *Consumer) Grant(n int) { c.grant(func() int { return n }) }
+
+// GrantUntil is Grant for a client that counts. It allows deliveries until all that were ever granted and made, or
+// left unused by a Drain, number total. The count wraps round, and a total that has been passed allows none.
+func (c *Consumer) GrantUntil(total uint32) {
+	c.grant(func() int { return int(max(int32(total-c.spent), 0)) })
+}
+
+func (c *Consumer) grant(n func() int) {
 	conn := c.session.conn
 	conn.Flush()
 	conn.out.mu.Lock()
-	c.granted = n
+	if c.granted = n(); c.granted == 0 {
+		c.finishDrain()
+	}
 	resumed := c.prefetch.wakeAll(nil)
 	conn.out.mu.Unlock()
 	resume(resumed)
+}
+
+// Pause stops the deliveries whatever the credit, or lets them go on. Those in the outbox are still made.
+func (c *Consumer) Pause(paused bool) {
+	limit := Unlimited
+	if paused {
+		limit = 0
+	}
+	c.session.conn.setLimit(&c.gate, limit)
 }
 
 // Drain ends a grant as soon as it is used up or the queues have nothing more, at any depth. The writer then calls
@@ -137,7 +163,7 @@ func (c *Consumer) Drain(done func(unused int)) {
 
 func (c *Consumer) finishDrain() {
 	if d, unused := c.drain, c.granted; d != nil {
-		c.drain, c.granted = nil, 0
+		c.drain, c.granted, c.spent = nil, 0, c.spent+uint32(unused)
 		c.session.conn.out.do(func() { d.done(unused) })
 	}
 }
@@ -146,6 +172,8 @@ func (c *Consumer) finishDrain() {
 func (c *Consumer) lacking() *credit {
 	s := c.session
 	switch {
+	case c.gate.full():
+		return &c.gate
 	case c.granted > 0:
 	case c.prefetch.full():
 		return &c.prefetch

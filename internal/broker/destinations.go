@@ -78,6 +78,14 @@ func (v *vhost) removeTopicsOf(c *Conn) {
 	}
 }
 
+// Exists says whether there is a queue with a destination's name, or a topic that has been used. It does not wait.
+func (c *Conn) Exists(d message.Destination) bool {
+	if d.Topic {
+		return c.vhost.topic(d.Name) != nil
+	}
+	return c.vhost.queue(d.Name) != nil
+}
+
 // Open creates a queue or a topic, as its first use would. A temporary one then belongs to the connection.
 func (c *Conn) Open(d message.Destination) error {
 	return c.change(func(v *vhost) (err error) {

@@ -95,6 +95,7 @@ func (f *feed) Take(o queue.Offer) bool {
 	out.room.used += deliveryBytes(o.Message)
 	out.push(it)
 	if c.granted > 0 {
+		c.spent++
 		if c.granted--; c.granted == 0 {
 			c.finishDrain()
 		}

@@ -36,6 +36,9 @@ const (
 	Failed   = queue.Failed   // the same after the redelivery delay, and counted towards the delivery limit
 	Rejected = queue.Rejected // dead-lettered, or deleted if its queue has no target for that
 	Expired  = queue.Expired  // the client found that its time was up
+
+	// Elsewhere, joined with | to Returned or Failed, keeps the message from the consumer that had it.
+	Elsewhere = queue.Elsewhere
 )
 
 // SessionOptions describes a session.

@@ -47,7 +47,7 @@ func TestDurableSubscription(t *testing.T) {
 	onJournal(t, func(r *rig) {
 		c := r.consumeWith("#t", durably("s", "n = 1"))
 		r.fails(errOf(r.tryConsume("#t", durably("s", "n = 1"))), broker.InUse)
-		r.fails(r.Unsubscribe("s"), broker.InUse)
+		r.fails(r.Unsubscribe("s", false), broker.InUse)
 		r.fails(errOf(r.another().tryConsume("#t", durably("s", ""))), broker.Invalid)
 		r.fails(errOf(r.broker.Connect(broker.NewOutbox(), broker.ConnOptions{ClientID: "first"})), broker.InUse)
 		c.close()
@@ -61,8 +61,8 @@ func TestDurableSubscription(t *testing.T) {
 		r.send("#t", "c,n=2")
 		c.gets("c")
 		c.close()
-		r.ok(r.Unsubscribe("s"))
-		r.fails(r.Unsubscribe("s"), broker.NotFound)
+		r.ok(r.Unsubscribe("s", false))
+		r.fails(r.Unsubscribe("s", false), broker.NotFound)
 		r.stored(0)
 	})
 }
@@ -75,7 +75,7 @@ func TestAbsentSubscriberIsRemoved(t *testing.T) {
 		r.pass(7*24*time.Hour - time.Millisecond)
 		r.stored(1)
 		r.pass(time.Millisecond)
-		r.fails(r.Unsubscribe("s"), broker.NotFound)
+		r.fails(r.Unsubscribe("s", false), broker.NotFound)
 	})
 }
 
@@ -86,7 +86,7 @@ func TestSubscriptionFromTheFile(t *testing.T) {
 		}})
 		r.send("#t", "a,n=1 b,n=2")
 		r.fails(errOf(r.tryConsume("#t", durably("s", "n = 2"))), broker.Refused)
-		r.fails(r.Unsubscribe("s"), broker.Refused)
+		r.fails(r.Unsubscribe("s", false), broker.Refused)
 		r.consumeWith("#t", durably("s", "")).gets("a")
 	})
 }

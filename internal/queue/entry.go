@@ -58,6 +58,9 @@ func (e *Entry) tied() *ties {
 	return e.ties
 }
 
+// Elsewhere, joined with | to Returned or Failed, keeps the entry from the consumer that had it.
+const Elsewhere Outcome = 1 << 7
+
 func (e *Entry) decline(c *Consumer) {
 	t := e.tied()
 	t.declined = append(slices.DeleteFunc(t.declined, func(old *Consumer) bool { return old.closed }), c)

@@ -138,5 +138,5 @@ func (l *login) removeSubscription(info *wire.RemoveSubscriptionInfo) error {
 	if owner := info.ClientID.String(); owner != "" && owner != l.clientID {
 		return invalidClientID.errorf("only a connection with the client id %.100q can end its subscription", owner)
 	}
-	return l.conn.Unsubscribe(info.Subscription.String())
+	return l.conn.Unsubscribe(info.Subscription.String(), false)
 }
