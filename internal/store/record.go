@@ -58,6 +58,9 @@ type Batch struct {
 	// at a time, never from within Append and with no lock of the store held. Done may append, and must not
 	// block. A batch without Done is written at once, but causes no sync.
 	Done func()
+
+	// Unsynced lets a store call Done as soon as the batch can be read, though it is not durable yet.
+	Unsynced bool
 }
 
 // Definition puts a value under a kind and a key, or with a nil Value deletes it. Stores keep all definitions

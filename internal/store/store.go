@@ -44,6 +44,12 @@ type Store interface {
 	// ErrDamaged.
 	Load(queue QueueID, entries []Entry) ([]*message.Message, error)
 
+	// Export emits batches that give an empty store what this one held at one moment, between the call and the
+	// first batch. Writing goes on meanwhile, however slow emit is. The definitions come first. Transactions that
+	// are not prepared are included, as batches with a Stage. The batches are bounded and have no Done; emit may
+	// keep them, but not change them. Export stops at emit's first error, and at damage.
+	Export(emit func(*Batch) error) error
+
 	// Failed is closed when the outcome of a write is unknown. From then on no Done is called, and Close
 	// returns the cause.
 	Failed() <-chan struct{}

@@ -109,7 +109,7 @@ func (in *inspection) dropUnreadable(w *writer) error {
 	for id := range in.damaged {
 		c, _, err := w.survey(id)
 		for err == nil && len(c.survivors) > 0 {
-			err = in.dropFrom(w, id, c.next(writeBytes))
+			err = in.dropFrom(w, id, c.survivors.next(writeBytes))
 		}
 		if err != nil {
 			return err

@@ -3,23 +3,15 @@ package journal
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/pabal-mq/pabal/internal/store"
-	"github.com/pabal-mq/pabal/internal/store/journal/index"
 )
 
 // compaction empties a sealed segment by enqueuing its entries again, each in place of itself. Only the writer
 // changes entries, so none can be settled between being read and being written.
 type compaction struct {
 	segment   uint32
-	survivors []survivor // still to be moved, by offset
-}
-
-type survivor struct {
-	list           index.ID
-	seq            store.Seq
-	offset, length uint32
+	survivors survivors // still to be moved, by offset
 }
 
 // planCompaction starts on the sparsest segment, if enough is wasted or someone waits for room. It reports
@@ -73,13 +65,9 @@ func (w *writer) sparsest() (sparsest uint32) {
 func (w *writer) survey(segment uint32) (c *compaction, bytes int64, err error) {
 	c = &compaction{segment: segment}
 	w.state.mu.Lock()
-	err = w.state.index.InSegment(segment, func(list index.ID, it *index.Item) {
-		c.survivors = append(c.survivors, survivor{list, it.Seq, it.Offset, it.Length})
-	})
+	err = w.state.index.InSegment(segment, c.survivors.add)
 	w.state.mu.Unlock()
-	slices.SortFunc(c.survivors, func(a, b survivor) int {
-		return cmp.Or(cmp.Compare(a.offset, b.offset), cmp.Compare(a.list.Queue, b.list.Queue))
-	})
+	c.survivors.sort()
 	for i, s := range c.survivors {
 		if bytes += entryBytes; i == 0 || s.offset != c.survivors[i-1].offset {
 			bytes += int64(s.length)
@@ -107,7 +95,7 @@ func (w *writer) passOver(segment uint32, err error) error {
 func (w *writer) compact(bytes int64) error {
 	c := w.compaction
 	for goal := w.written + 2*bytes; len(c.survivors) > 0 && w.written <= goal; {
-		if err := w.move(c.segment, c.next(min(writeBytes, w.log.FileBytes/8))); err != nil {
+		if err := w.move(c.segment, c.survivors.next(min(writeBytes, w.log.FileBytes/8))); err != nil {
 			w.compaction = nil
 			return w.passOver(c.segment, err)
 		}
@@ -118,60 +106,22 @@ func (w *writer) compact(bytes int64) error {
 	return nil
 }
 
-// next takes the survivors for one batch: about so many bytes, all of one transaction or of none, and with all
-// the holders of each message.
-func (c *compaction) next(bytes int64) []survivor {
-	all := c.survivors
-	n := 1
-	for bytes -= int64(all[0].length); n < len(all); n++ {
-		if all[n].offset != all[n-1].offset {
-			if bytes -= int64(all[n].length); bytes < 0 || all[n].list.Tx != all[0].list.Tx {
-				break
-			}
-		}
-	}
-	c.survivors = all[n:]
-	return all[:n]
-}
-
 // move enqueues again those of some survivors that are still in a segment.
-func (w *writer) move(segment uint32, survivors []survivor) error {
-	enqueues, places, err := w.remaining(segment, survivors)
+func (w *writer) move(segment uint32, part survivors) error {
+	w.state.mu.Lock()
+	enqueues, places, err := part.remaining(w.state.index, segment)
+	w.state.mu.Unlock()
 	if err != nil || len(enqueues) == 0 {
 		return err
 	}
-	messages, err := w.read(places)
-	if err != nil {
+	if err := w.fill(enqueues, places); err != nil {
 		return err
 	}
-	for i := range enqueues {
-		enqueues[i].Message = messages[i]
-	}
-	if err = w.add(&store.Batch{Stage: survivors[0].list.Tx, Enqueues: enqueues}); err == nil {
+	if err = w.add(&store.Batch{Stage: part[0].list.Tx, Enqueues: enqueues}); err == nil {
 		err = w.flush()
 	}
 	if err != nil {
 		return unknownOutcome(err)
 	}
 	return nil
-}
-
-func (w *writer) remaining(segment uint32, survivors []survivor) (enqueues []store.Enqueue, places []index.Place, err error) {
-	w.state.mu.Lock()
-	defer w.state.mu.Unlock()
-	for _, s := range survivors {
-		it, found, err := w.state.index.Get(s.list, index.Key{Seq: s.seq})
-		if err != nil {
-			return nil, nil, err
-		}
-		if !found || it.Segment != segment {
-			continue
-		}
-		if len(places) == 0 || places[len(places)-1].Offset != it.Offset {
-			enqueues, places = append(enqueues, store.Enqueue{}), append(places, it.Place)
-		}
-		last := &enqueues[len(enqueues)-1]
-		last.Entries = append(last.Entries, store.Held{Queue: s.list.Queue, Entry: it.Entry})
-	}
-	return enqueues, places, nil
 }

@@ -37,6 +37,10 @@ type Options struct {
 	// it creates on first use, never syncs, and empties when it is opened and closed.
 	Volatile bool
 
+	// Replica makes a journal that follows another's decisions. Transactions that are not prepared outlive its
+	// restarts, because their outcome may still arrive.
+	Replica bool
+
 	Logger *slog.Logger // none if nil
 }
 

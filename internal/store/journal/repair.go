@@ -102,7 +102,7 @@ func (in *inspection) mend(w *writer) (setAside []string, err error) {
 	for _, id := range damaged {
 		c, _, err := w.survey(id)
 		for err == nil && len(c.survivors) > 0 {
-			err = w.move(id, c.next(writeBytes))
+			err = w.move(id, c.survivors.next(writeBytes))
 		}
 		if err != nil {
 			return nil, err

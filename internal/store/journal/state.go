@@ -20,8 +20,9 @@ type state struct {
 	index        *index.Index
 	definitions  store.Definitions
 	transactions map[store.TxID]*transaction
+	exports      []*export
 
-	// Only the writer uses these.
+	// Only the writer uses these, but that an export looks at live, which changes under mu.
 	live    map[uint32]int64 // for each segment that entries refer to, about how many bytes they need of it
 	commits []commit
 	changes int   // entries put or removed since the last checkpoint, which is the work of a replay
@@ -57,7 +58,13 @@ func (s *state) apply(b *store.Batch, segment uint32, places []index.Place) erro
 		s.definitions.Apply(b.Definitions)
 	} else {
 		tx = s.transaction(b.Stage, segment)
-		tx.staged.Definitions = append(tx.staged.Definitions, b.Definitions...)
+		for i, d := range b.Definitions {
+			if d.Kind == ReplicaKind {
+				s.definitions.Apply(b.Definitions[i : i+1])
+			} else {
+				tx.staged.Definitions = append(tx.staged.Definitions, d)
+			}
+		}
 		for _, settle := range b.Settles {
 			settle.Seqs = slices.Clone(settle.Seqs)
 			tx.staged.Settles = append(tx.staged.Settles, settle)

@@ -79,10 +79,10 @@ func (w *writer) checkpointDue() bool {
 	return w.state.index.PackedBytes() >= checkpointPackedBytes
 }
 
-// dead returns the sealed segments that hold no entry's message.
+// dead returns the sealed segments that hold no entry's message, now or for an export.
 func (w *writer) dead() (ids []uint32) {
 	for id := range w.log.sealed {
-		if w.state.live[id] == 0 {
+		if w.state.live[id] == 0 && !w.state.exported(segmentPrefix, id) {
 			ids = append(ids, id)
 		}
 	}
@@ -168,7 +168,7 @@ func (w *writer) release() error {
 	}
 	used := w.state.index.Files()
 	for _, n := range listing(names).numbers(index.FilePrefix) {
-		if _, found := slices.BinarySearch(used, n); !found {
+		if _, found := slices.BinarySearch(used, n); !found && !w.state.exported(index.FilePrefix, n) {
 			if err := l.FS.Remove(l.numbered(index.FilePrefix, n)); err != nil {
 				return err
 			}

@@ -45,7 +45,9 @@ func (w *writer) begin() error {
 			return fmt.Errorf("cannot start the journal: %w; it needs room for a file of %d bytes", err, w.log.FileBytes)
 		}
 	}
-	w.intake.batches = w.state.aborts()
+	if !w.log.Replica {
+		w.intake.batches = w.state.aborts()
+	}
 	if err := w.provide(); err != nil {
 		return err
 	}
@@ -115,7 +117,7 @@ func (w *writer) commit(batches []*store.Batch) (rest []*store.Batch, err error)
 			return nil, err
 		}
 		reserved += int64(batches[n].Reserved)
-		awaited = awaited || batches[n].Done != nil
+		awaited = awaited || batches[n].Done != nil && !batches[n].Unsynced
 	}
 	if err := w.flush(); err != nil {
 		return nil, err

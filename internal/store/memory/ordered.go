@@ -28,9 +28,22 @@ type item struct {
 // ordered is a sorted set of items, in chunks that are never empty.
 type ordered struct {
 	timed  bool // sorted by (At, Seq), not by Seq
-	chunks [][]item
+	chunks []chunk
 	count  int64
 	bytes  int64
+}
+
+type chunk struct {
+	items  []item
+	shared bool // with a clone, so the items are copied before they change
+}
+
+// own returns a chunk whose items may be changed.
+func (o *ordered) own(c int) *chunk {
+	if o.chunks[c].shared {
+		o.chunks[c] = chunk{items: slices.Clone(o.chunks[c].items)}
+	}
+	return &o.chunks[c]
 }
 
 func (o *ordered) key(e *store.Entry) key {
@@ -43,14 +56,15 @@ func (o *ordered) key(e *store.Entry) key {
 // search returns the place of the first item that is not below k. Past the end, c is the number of chunks.
 func (o *ordered) search(k key) (c, i int, found bool) {
 	c = sort.Search(len(o.chunks), func(c int) bool {
-		return !o.key(&o.chunks[c][len(o.chunks[c])-1].Entry).less(k)
+		items := o.chunks[c].items
+		return !o.key(&items[len(items)-1].Entry).less(k)
 	})
 	if c == len(o.chunks) {
 		return c, 0, false
 	}
-	chunk := o.chunks[c]
-	i = sort.Search(len(chunk), func(i int) bool { return !o.key(&chunk[i].Entry).less(k) })
-	return c, i, o.key(&chunk[i].Entry) == k
+	items := o.chunks[c].items
+	i = sort.Search(len(items), func(i int) bool { return !o.key(&items[i].Entry).less(k) })
+	return c, i, o.key(&items[i].Entry) == k
 }
 
 // find returns the item with the key k, or nil. A nil set is empty.
@@ -62,7 +76,13 @@ func (o *ordered) find(k key) *item {
 	if !found {
 		return nil
 	}
-	return &o.chunks[c][i]
+	return &o.chunks[c].items[i]
+}
+
+// update replaces the attempts of an item that exists.
+func (o *ordered) update(k key, attempts store.Attempts) {
+	c, i, _ := o.search(k)
+	o.own(c).items[i].Attempts = attempts
 }
 
 // insert adds an item whose key is new.
@@ -71,19 +91,18 @@ func (o *ordered) insert(it item) {
 	o.bytes += int64(it.Size)
 	c, i, _ := o.search(o.key(&it.Entry))
 	if c == len(o.chunks) {
-		if c == 0 || len(o.chunks[c-1]) >= chunkItems {
-			o.chunks = append(o.chunks, []item{it})
-		} else {
-			o.chunks[c-1] = append(o.chunks[c-1], it)
+		if c == 0 || len(o.chunks[c-1].items) >= chunkItems {
+			o.chunks = append(o.chunks, chunk{items: []item{it}})
+			return
 		}
-		return
+		c, i = c-1, len(o.chunks[c-1].items)
 	}
-	chunk := slices.Insert(o.chunks[c], i, it)
-	if half := len(chunk) / 2; len(chunk) > chunkItems {
-		o.chunks = slices.Insert(o.chunks, c+1, slices.Clone(chunk[half:]))
-		chunk = slices.Delete(chunk, half, len(chunk))
+	items := slices.Insert(o.own(c).items, i, it)
+	if half := len(items) / 2; len(items) > chunkItems {
+		o.chunks = slices.Insert(o.chunks, c+1, chunk{items: slices.Clone(items[half:])})
+		items = slices.Delete(items, half, len(items))
 	}
-	o.chunks[c] = chunk
+	o.chunks[c].items = items
 }
 
 func (o *ordered) remove(k key) (it item, found bool) {
@@ -91,10 +110,11 @@ func (o *ordered) remove(k key) (it item, found bool) {
 	if !found {
 		return it, false
 	}
-	it = o.chunks[c][i]
+	from := o.own(c)
+	it = from.items[i]
 	o.count--
 	o.bytes -= int64(it.Size)
-	if o.chunks[c] = without(o.chunks[c], i); len(o.chunks[c]) == 0 {
+	if from.items = without(from.items, i); len(from.items) == 0 {
 		o.chunks = without(o.chunks, c)
 	}
 	return it, true
@@ -116,8 +136,8 @@ func (o *ordered) from(k key) iter.Seq[*item] {
 			return
 		}
 		for c, i, _ := o.search(k); c < len(o.chunks); c, i = c+1, 0 {
-			for ; i < len(o.chunks[c]); i++ {
-				if !yield(&o.chunks[c][i]) {
+			for ; i < len(o.chunks[c].items); i++ {
+				if !yield(&o.chunks[c].items[i]) {
 					return
 				}
 			}
@@ -140,10 +160,10 @@ func (o *ordered) after(k key, limit int) []store.Entry {
 }
 
 func (o *ordered) clone() *ordered {
-	c := *o
-	c.chunks = make([][]item, len(o.chunks))
-	for i, chunk := range o.chunks {
-		c.chunks[i] = slices.Clone(chunk)
+	for i := range o.chunks {
+		o.chunks[i].shared = true
 	}
+	c := *o
+	c.chunks = slices.Clone(o.chunks)
 	return &c
 }

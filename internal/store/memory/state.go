@@ -84,10 +84,10 @@ func (s *state) change(b *store.Batch) {
 	}
 	for _, u := range b.Updates {
 		if it := s.find(laneID{u.Queue, u.Lane}, u.Seq); it != nil {
-			it.Attempts = u.Attempts
 			if it.At != 0 {
-				s.timed[u.Queue].find(key{it.At, it.Seq}).Attempts = u.Attempts
+				s.timed[u.Queue].update(key{it.At, it.Seq}, u.Attempts)
 			}
+			s.lanes[laneID{u.Queue, u.Lane}].update(key{seq: u.Seq}, u.Attempts)
 		}
 	}
 	for _, settle := range b.Settles {
@@ -148,8 +148,8 @@ func (s *state) purge(p store.Purge) {
 	}
 }
 
-// restarted returns a copy without the transactions that are not prepared.
-func (s *state) restarted() *state {
+// clone returns a copy, which shares the entries until one of the two changes them.
+func (s *state) clone() *state {
 	c := newState()
 	c.definitions.Apply(s.definitions.List())
 	for id, lane := range s.lanes {
@@ -159,12 +159,17 @@ func (s *state) restarted() *state {
 		c.timed[queue] = timed.clone()
 	}
 	for id, tx := range s.transactions {
-		if tx.prepared != nil {
-			staged := tx.staged
-			staged.Stage, staged.Prepare = id, tx.prepared
-			c.apply(&staged)
-		}
+		staged := tx.staged
+		staged.Stage, staged.Prepare = id, tx.prepared
+		c.apply(&staged)
 	}
+	return c
+}
+
+// restarted returns a copy without the transactions that are not prepared.
+func (s *state) restarted() *state {
+	c := s.clone()
+	maps.DeleteFunc(c.transactions, func(_ store.TxID, tx transaction) bool { return tx.prepared == nil })
 	return c
 }
 

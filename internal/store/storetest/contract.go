@@ -31,6 +31,9 @@ func Run(t *testing.T, factory Factory) {
 		{"Close keeps what was appended, and drops the rest", testClose},
 		{"readers see whole batches", testConcurrent},
 		{"a random workload gives what the model does", testModel},
+		{"an export is of one moment, while writing goes on", testExport},
+		{"an export holds a fan-out once, and stops when told", testExportFanOut},
+		{"an import gives what was exported, and never overwrites", testImport},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := &subject{T: t}

@@ -77,6 +77,27 @@ func New(fs disk.FS, dir string, cacheItems int, lastFile uint32) *Index {
 	return x
 }
 
+// Snapshot returns an index with the items of now, but for the Timed lists. It shares their bytes, so it takes
+// little time and memory. It is for reading only, and needs the Files of now.
+func (x *Index) Snapshot() *Index {
+	const cachePages = 64
+	frozen := New(x.fs, x.dir, cachePages*pageItems, x.lastFile)
+	for id, l := range x.lists {
+		if l.timed {
+			continue
+		}
+		pages := make([]*page, len(l.pages))
+		for i, p := range l.pages {
+			x.pack(p)
+			pages[i] = &page{
+				first: p.first, last: p.last, count: p.count, oldest: p.oldest, newest: p.newest, packed: p.packed, stored: p.stored,
+			}
+		}
+		frozen.lists[id] = &list{pages: pages, count: l.count, bytes: l.bytes}
+	}
+	return frozen
+}
+
 func (x *Index) list(id ID) *list {
 	if x.recent == nil || x.recentID != id {
 		x.recentID, x.recent = id, x.lists[id]
