@@ -51,9 +51,10 @@ type Broker struct {
 	producers window       // the last sequence of each producer that may send again
 	txBytes   atomic.Int64 // what open transactions hold in memory
 
-	stopping chan struct{}
-	stopOnce sync.Once
-	moves    sync.RWMutex // held for reading through a move, so that no queue stops in the middle of one
+	recovered atomic.Bool // until then a queue may look empty, and not be
+	stopping  chan struct{}
+	stopOnce  sync.Once
+	moves     sync.RWMutex // held for reading through a move, so that no queue stops in the middle of one
 
 	mu       sync.Mutex // guards the maps below; no other lock is taken under it
 	vhosts   map[string]*vhost

@@ -76,8 +76,19 @@ func (v *vhost) replay(w *watcher) {
 }
 
 func (w *watcher) tell(e Event) {
-	if w.kinds&e.Kind != 0 {
-		w.conn.out.Do(func() { w.notify(e) })
+	if w.kinds&e.Kind == 0 {
+		return
+	}
+	out := w.conn.out
+	out.mu.Lock()
+	out.do(func() { w.notify(e) })
+	overrun := out.calls > maxUnreadCalls && !out.closed
+	if overrun {
+		out.close()
+	}
+	out.mu.Unlock()
+	if overrun {
+		w.conn.broker.log.Warn("a client that does not read its advisories is disconnected", "remote", w.conn.options.Remote)
 	}
 }
 

@@ -17,12 +17,12 @@ type successor struct {
 
 // move is a queue's Mover: it settles each entry in the batch that enqueues what becomes of it. Where a store has no
 // room for that, the rest of the departures wait.
-func (q *Queue) move(departures []queue.Departure, done func()) {
+func (q *Queue) move(departures []queue.Departure, done func()) (stalled bool) {
 	broker := q.vhost.broker
 	broker.moves.RLock()
 	defer broker.moves.RUnlock()
 	if broker.stopped() {
-		return
+		return false
 	}
 	b := broker.newBatch()
 	defer b.submit()
@@ -36,10 +36,11 @@ func (q *Queue) move(departures []queue.Departure, done func()) {
 					}
 				})
 			})
-			return
+			return true
 		}
 	}
 	b.after = append(b.after, done)
+	return false
 }
 
 // replace settles a departing entry and enqueues its successors, or does neither.

@@ -13,6 +13,8 @@ const (
 	deliveryOverheadBytes = 128
 	// maxCalls is how many callbacks may wait before Conn.Wait holds the reader back.
 	maxCalls = 4096
+	// maxUnreadCalls is how many may wait at all. Only other clients' doings, as events, can cause so many.
+	maxUnreadCalls = 64 * maxCalls
 )
 
 // Outbox is all that has to be written to one client, in order. A protocol may use it before it has a Conn.
@@ -65,6 +67,10 @@ func (o *Outbox) push(it item) {
 func (o *Outbox) Close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.close()
+}
+
+func (o *Outbox) close() {
 	o.closed = true
 	o.filled.Signal()
 	o.emptied.Broadcast()

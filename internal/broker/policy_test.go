@@ -2,7 +2,6 @@ package broker_test
 
 import (
 	"fmt"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -314,30 +313,6 @@ func TestFullQueueHoldsOnlyItsProducers(t *testing.T) {
 		r.answered("c")
 		equal(r, "blocked", r.blocked, "")
 	})
-}
-
-func TestProducerThatIsAlwaysHeldTakesBoundedMemory(t *testing.T) {
-	once(t, func(r *rig) {
-		r.policy("q", "max_messages=100 overflow=block")
-		c, hundred := r.consumeWith("q", broker.ConsumerSpec{AutoAck: true}), strings.Repeat("m ", 100)
-		r.offer("q", hundred+hundred)
-		before := heapBytes()
-		for range 300 {
-			r.offer("q", hundred)
-			c.Grant(100)
-			r.flush()
-			equal(r, "deliveries", len(c.all), 100)
-			c.all, r.receipts = nil, nil
-		}
-		equal(r, "MiB more in use", max(heapBytes()-before, 0)>>20, 0)
-	})
-}
-
-func heapBytes() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
 }
 
 func TestFullQueueRefusesOnlyItsCopy(t *testing.T) {

@@ -54,10 +54,25 @@ func (q *Queue) timeLeft(stats queue.Stats) time.Duration {
 	return left
 }
 
+// startReapers begins to watch the queues, which now know their backlog.
+func (b *Broker) startReapers() {
+	b.recovered.Store(true)
+	for _, v := range b.allVHosts() {
+		v.mu.Lock()
+		for q := range v.allQueues() {
+			q.watchUse()
+		}
+		v.unlock()
+	}
+}
+
 var errStillUsed = errors.New("the queue is in use")
 
 func (q *Queue) watchUse() {
 	v := q.vhost
+	if !v.broker.recovered.Load() {
+		return
+	}
 	q.reaper.set(v, q.timeLeft(q.Stats()), func() {
 		messages, err := v.deleteQueueIf(q, func(stats queue.Stats) error {
 			if q.timeLeft(stats) != 0 {

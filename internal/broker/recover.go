@@ -58,6 +58,9 @@ func decodeState(state *store.State) (r recovered, err error) {
 // expired meanwhile goes where today's policies say.
 func (b *Broker) recover(definitions Definitions) error {
 	state, err := b.store().State()
+	if err == nil {
+		err = state.Whole()
+	}
 	if err != nil {
 		return err
 	}
@@ -88,6 +91,7 @@ func (b *Broker) recover(definitions Definitions) error {
 	for i, p := range state.Prepared {
 		b.restoreBranch(p, r.branches[i], queues, held)
 	}
+	b.startReapers()
 	return b.sync()
 }
 

@@ -1,14 +1,17 @@
 package broker_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
+	"github.com/pabal-mq/pabal/internal/store/memory"
 )
 
 func TestCleanStopFlagsOnlyWhatWasDelivered(t *testing.T) {
@@ -81,6 +84,45 @@ func TestTopologySurvivesAPowerCut(t *testing.T) {
 		r.missing("deleted")
 		r.fails(errOf(r.InspectExchange("brief")), broker.NotFound)
 		r.stored(1)
+	})
+}
+
+func TestHeaderBindingsAndAlternatesSurviveARestart(t *testing.T) {
+	once(t, func(r *rig) {
+		r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: "x", Kind: route.Headers, Durable: true, Alternate: "y"}))
+		r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: "y", Kind: route.Fanout, Durable: true}))
+		r.declare("q", "")
+		r.declare("rest", "")
+		r.ok(r.Bind(broker.BindingSpec{Exchange: "y", Queue: "rest"}))
+		binding := broker.BindingSpec{Exchange: "x", Queue: "q", Headers: route.HeaderMatch{Any: true, Fields: []message.Field{
+			{Name: "n", Value: int32(1)}, {Name: "s", Value: "é\xff"}, {Name: "void"}, {Name: "b", Value: true},
+			{Name: "f", Value: float32(0.1)}, {Name: "t", Value: message.Time(1)}, {Name: "raw", Value: []byte{0xff}},
+		}}}
+		r.ok(r.Bind(binding))
+		r.restart()
+		r.send("any", "a,exchange=x,n=1 b,exchange=x,n=2 c,exchange=x,s=é\xff")
+		r.ok(r.Unbind(binding))
+		r.restart()
+		r.send("any", "d,exchange=x,n=1")
+		r.holds("q", "a c")
+		r.holds("rest", "b d")
+		r.fails(r.DeclareExchange(broker.ExchangeSpec{Name: "x", Kind: route.Headers, Durable: true}), broker.Mismatch)
+	})
+}
+
+func TestRefusedStartIsNoUncleanStop(t *testing.T) {
+	once(t, func(r *rig) {
+		r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: "x", Kind: route.Topic, Durable: true}))
+		r.send("q", "a")
+		r.stop()
+		s := r.store.(*memory.Store).Reopen()
+		_, err := broker.Open(broker.Options{Store: s, Spill: memory.New(), Definitions: broker.Definitions{
+			broker.DefaultVHost: {Exchanges: []broker.ExchangeSpec{{Name: "x", Kind: route.Fanout}}},
+		}})
+		equal(r, "the start names the exchange", strings.Contains(fmt.Sprint(err), `exchange "x"`), true)
+		r.store = s
+		r.start()
+		r.holds("q", "a")
 	})
 }
 

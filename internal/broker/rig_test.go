@@ -39,6 +39,7 @@ type rig struct {
 	memoryBytes int64           // the broker's budget
 	disk        *simulated.Disk // nil for the memory store
 	maxFiles    int
+	wrap        func(store.Store) store.Store
 	file        broker.VHostDefinitions
 
 	broker       *broker.Broker
@@ -84,9 +85,13 @@ func (r *rig) start() {
 	default:
 		r.store, r.spill = r.newStore(false), r.newStore(true)
 	}
+	wrapped := r.store
+	if r.wrap != nil {
+		wrapped = r.wrap(r.store)
+	}
 	var err error
 	r.broker, err = broker.Open(broker.Options{
-		Store: r.store, Spill: r.spill, Codecs: message.Codecs{message.AMQP091: wordCodec{}},
+		Store: wrapped, Spill: r.spill, Codecs: message.Codecs{message.AMQP091: wordCodec{}},
 		Definitions: r.definitions(), MemoryBytes: r.memoryBytes, Logger: logger,
 	})
 	r.ok(err)

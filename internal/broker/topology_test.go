@@ -67,6 +67,19 @@ func TestDurableSubscription(t *testing.T) {
 	})
 }
 
+func TestDestroyedTopicTakesItsSubscriptions(t *testing.T) {
+	once(t, func(r *rig) {
+		c := r.consumeWith("#t", durably("s", ""))
+		r.consumeWith("#>", durably("wild", "")).close()
+		r.send("#t", "a")
+		r.fails(r.Destroy(destination("#t")), broker.Mismatch)
+		c.close()
+		r.ok(r.Destroy(destination("#t")))
+		r.fails(r.Unsubscribe("s"), broker.NotFound)
+		r.consumeWith("#>", durably("wild", "")).gets("a")
+	})
+}
+
 func TestAbsentSubscriberIsRemoved(t *testing.T) {
 	once(t, func(r *rig) {
 		r.policy("t", "remove_unused_after=7d")
