@@ -21,9 +21,6 @@ const (
 	Committed                // consumed, and a transaction has already removed it from its home
 )
 
-// Elsewhere, joined with | to Returned or Failed, keeps the entry from the consumer that had it.
-const Elsewhere Outcome = 1 << 7
-
 // Settlement is an entry that was out, and its outcome.
 type Settlement struct {
 	Entry    *Entry
