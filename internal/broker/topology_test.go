@@ -75,7 +75,7 @@ func TestDestroyedTopicTakesItsSubscriptions(t *testing.T) {
 		r.fails(r.Destroy(destination("#t")), broker.Mismatch)
 		c.close()
 		r.ok(r.Destroy(destination("#t")))
-		r.fails(r.Unsubscribe("s"), broker.NotFound)
+		r.fails(r.Unsubscribe("s", false), broker.NotFound)
 		r.consumeWith("#>", durably("wild", "")).gets("a")
 	})
 }
