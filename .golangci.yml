@@ -81,6 +81,7 @@ linters:
         core-does-no-io:
           list-mode: lax
           files: ["**/internal/broker/**", "**/internal/queue/**", "**/internal/route/**", "**/internal/policy/**", "!$test"]
+          allow: [net/url]
           deny:
             - {pkg: net, desc: the core does no I/O of its own}
             - {pkg: os, desc: the core does no I/O of its own}

@@ -65,6 +65,7 @@ func TestDamageIsWithheldAndKept(t *testing.T) {
 		equal(r, "damaged", r.stats("q").Damaged, 2)
 		r.logged("pabal store repair")
 
+		c.Cancel()
 		r.restart()
 		r.consumeAll("q").gets("a*")
 		equal(r, "damaged", r.stats("q").Damaged, 3)

@@ -171,6 +171,9 @@ func layer(settings string) policy.Layer {
 }
 
 func (r *rig) pass(d time.Duration) {
+	for _, c := range r.clients {
+		c.out.Do(func() {}) // tells the race detector that what a timer causes comes after what the test has read
+	}
 	time.Sleep(d)
 	synctest.Wait()
 }

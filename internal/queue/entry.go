@@ -58,7 +58,7 @@ func (e *Entry) tied() *ties {
 	return e.ties
 }
 
-// Elsewhere, joined with | to Returned or Failed, keeps the entry from the consumer that had it.
+// Elsewhere keeps an entry from the consumer that had it, when it is joined with | to Returned or Failed.
 const Elsewhere Outcome = 1 << 7
 
 func (e *Entry) decline(c *Consumer) {
