@@ -13,6 +13,8 @@ func (b *Broker) Apply(d Definitions) error {
 	if err != nil {
 		return err
 	}
+	b.defining.Lock()
+	defer b.defining.Unlock()
 	if err := b.apply(plans); err != nil {
 		return err
 	}
@@ -20,7 +22,14 @@ func (b *Broker) Apply(d Definitions) error {
 }
 
 func (b *Broker) apply(plans map[string]*vhostPlan) error {
+	var fromFile []vhostDef
+	for name := range plans {
+		fromFile = append(fromFile, vhostDef{name})
+	}
 	b.vhost(DefaultVHost)
+	for _, d := range b.definedVHosts.values() {
+		b.vhost(d.Name)
+	}
 	for _, v := range b.allVHosts() {
 		if plans[v.name] == nil {
 			plans[v.name], _ = planVHost(v.name, &VHostDefinitions{}) // nothing can be wrong with nothing
@@ -29,6 +38,7 @@ func (b *Broker) apply(plans map[string]*vhostPlan) error {
 			return err
 		}
 	}
+	b.definedVHosts.setFile(fromFile)
 	var errs []error
 	for name, p := range plans {
 		errs = append(errs, b.vhost(name).carryOut(p))
@@ -58,8 +68,10 @@ func (v *vhost) checkPlan(p *vhostPlan) error {
 func (v *vhost) carryOut(p *vhostPlan) error {
 	v.mu.Lock()
 	defer v.unlock()
-	v.rules.Store(&p.rules)
-	var errs []error
+	v.policies.setFile(p.Policies)
+	v.aliases.setFile(p.Aliases)
+	v.definedTopics.setFile(p.Topics)
+	errs := []error{v.compileRules(p.rules)}
 	for q := range v.allQueues() {
 		errs = append(errs, q.redefine(p.queues[q.name]))
 	}
@@ -85,7 +97,9 @@ func (v *vhost) carryOut(p *vhostPlan) error {
 // redefine gives a queue what the file says of it, which is the zero value if it says nothing.
 func (q *Queue) redefine(file queueDef) error {
 	def := q.def
-	def.FromFile, def.FileSettings, def.Selector = file.FromFile, file.FileSettings, file.Selector
+	if file.FromFile || def.FromFile {
+		def.FromFile, def.FileSettings, def.Selector, def.Changed = file.FromFile, file.FileSettings, file.Selector, nil
+	}
 	if file.Subscription != nil {
 		def.Subscription = file.Subscription
 	}

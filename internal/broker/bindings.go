@@ -222,6 +222,7 @@ func (v *vhost) unbind(b *binding) {
 
 // Bind adds a binding, unless it exists.
 func (c *Conn) Bind(spec BindingSpec) error {
+	spec.Queue = c.vhost.queueName(spec.Queue)
 	def, err := newBindingDef(c.vhost.name, spec)
 	if err != nil {
 		return err
@@ -238,6 +239,7 @@ func (c *Conn) Bind(spec BindingSpec) error {
 
 // Unbind removes a binding. A missing one is no error.
 func (c *Conn) Unbind(spec BindingSpec) error {
+	spec.Queue = c.vhost.queueName(spec.Queue)
 	def, err := newBindingDef(c.vhost.name, spec)
 	if err != nil {
 		return err
@@ -248,7 +250,7 @@ func (c *Conn) Unbind(spec BindingSpec) error {
 		}
 		b := v.bindings[def.key()]
 		if b != nil && b.def.FromFile {
-			return errFromFile("this binding of exchange", spec.Exchange)
+			return v.broker.errFromFile("this binding of exchange", spec.Exchange)
 		}
 		if b != nil {
 			v.unbind(b)

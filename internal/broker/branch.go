@@ -2,6 +2,7 @@ package broker
 
 import (
 	"sync"
+	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -35,6 +36,7 @@ type branch struct {
 	busy    chan struct{} // closed when the prepare or the outcome that is being written is durable
 	conns   int           // that have enlisted and not left
 	failure error         // why it cannot commit
+	timer   *time.Timer   // of its timeout, while it is active
 
 	sends  []txSend // those in memory
 	bytes  int      // of those
@@ -44,6 +46,9 @@ type branch struct {
 
 	id       store.TxID // zero until something is staged
 	stagedIn [2]bool    // by Home
+
+	preparedAt message.Time
+	samples    []BranchMessage // of what it sends
 }
 
 type txSend struct {
@@ -231,6 +236,7 @@ func (br *branch) leave(c *Conn) {
 		br.failure = failf(RolledBack, "a connection that worked on the transaction has closed")
 		if br.undo(b); br.conns == 0 {
 			br.state = ended
+			br.stopTimer()
 			br.broker.forgetBranch(br)
 		}
 	}

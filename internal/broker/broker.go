@@ -13,7 +13,7 @@
 // All methods are safe for concurrent use. Those of Conn that change or inspect the topology, Session.Consume and
 // Conn.Wait may wait for the disk, and are for the reader. No other waits, so callbacks may use them.
 //
-// Locks are taken in this order: Conn.sending, branch.mu, Broker.moves, vhost.mu, a window of marks, a queue's
+// Locks are taken in this order: Broker.defining, Conn.sending, branch.mu, Broker.moves, vhost.mu, a window of marks, a queue's
 // own, Outbox.mu.
 package broker
 
@@ -39,6 +39,7 @@ type Options struct {
 	Spill       store.Store // an empty one, for transient messages that memory has no room for
 	Codecs      message.Codecs
 	Definitions Definitions
+	File        string       // where those come from, for errors
 	MemoryBytes int64        // DefaultMemoryBytes if zero
 	Logger      *slog.Logger // slog's default if nil
 }
@@ -47,14 +48,19 @@ type Options struct {
 type Broker struct {
 	shared    queue.Shared
 	log       *slog.Logger
+	file      string
 	ids       ids
 	producers window       // the last sequence of each producer that may send again
 	txBytes   atomic.Int64 // what open transactions hold in memory
 
-	recovered atomic.Bool // until then a queue may look empty, and not be
-	stopping  chan struct{}
-	stopOnce  sync.Once
-	moves     sync.RWMutex // held for reading through a move, so that no queue stops in the middle of one
+	recovered     atomic.Bool // until then a queue may look empty, and not be
+	defining      sync.Mutex  // serialises Apply and the changes to catalogs
+	definedVHosts *Catalog[vhostDef]
+	catalogs      map[string]catalog // those that belong to no virtual host, by kind
+
+	stopping chan struct{}
+	stopOnce sync.Once
+	moves    sync.RWMutex // held for reading through a move, so that no queue stops in the middle of one
 
 	mu       sync.Mutex // guards the maps below; no other lock is taken under it
 	vhosts   map[string]*vhost
@@ -65,10 +71,19 @@ type Broker struct {
 func Open(o Options) (*Broker, error) {
 	b := &Broker{
 		log:      cmp.Or(o.Logger, slog.Default()),
+		file:     o.File,
+		catalogs: map[string]catalog{},
 		stopping: make(chan struct{}),
 		vhosts:   map[string]*vhost{},
 		branches: map[XID]*branch{},
 	}
+	b.definedVHosts = register(b.catalogs, b, "", &Catalog[vhostDef]{
+		kind: kindVHost, name: func(d vhostDef) string { return d.Name },
+		changed: func(name string) error {
+			b.vhost(name)
+			return nil
+		},
+	})
 	b.shared = queue.Shared{
 		Stores:      [2]store.Store{queue.Durable: o.Store, queue.Spilled: o.Spill},
 		Codecs:      o.Codecs,
@@ -98,10 +113,7 @@ func (b *Broker) Shutdown() {
 		close(b.stopping)
 	})
 	for _, c := range b.conns() {
-		if c.options.Stopping != nil {
-			c.out.Do(c.options.Stopping)
-		}
-		c.out.Close()
+		c.End(errStopped.Error())
 	}
 }
 
@@ -148,11 +160,18 @@ func (b *Broker) vhost(name string) *vhost {
 	return b.vhosts[name]
 }
 
+func (b *Broker) existingVHost(name string) (*vhost, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if v := b.vhosts[name]; v != nil {
+		return v, nil
+	}
+	return nil, failf(NotFound, "no virtual host '%s': add it with `pabal vhost create`, or in the configuration", name)
+}
+
 func (b *Broker) conns() (conns []*Conn) {
 	for _, v := range b.allVHosts() {
-		v.mu.Lock()
-		conns = slices.AppendSeq(conns, maps.Keys(v.conns))
-		v.mu.Unlock()
+		conns = append(conns, v.allConns()...)
 	}
 	return conns
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
 )
@@ -20,7 +21,9 @@ type ConnOptions struct {
 	ClientID string // if not empty, no other connection of the virtual host may have it
 	SharesID bool   // but connections that all say this may have the same one
 	User     string
-	Remote   string // its address, for the log
+	Remote   string // its address
+	Protocol string // its name, for administrators
+	Client   string // what the client calls its connection or itself, if anything
 	Info     any    // the protocol's own description, which events carry
 
 	// Defaults are the creation defaults of the queues that this client creates.
@@ -31,8 +34,8 @@ type ConnOptions struct {
 	Blocked   func(reason string)
 	Unblocked func()
 
-	// Stopping is the last callback before a Shutdown closes the outbox.
-	Stopping func()
+	// Ending is the last callback before the broker closes the outbox, because it stops or an administrator says so.
+	Ending func(reason string)
 }
 
 // Conn is a client's connection to a virtual host.
@@ -42,6 +45,8 @@ type Conn struct {
 	out     *Outbox
 	id      uint64
 	options ConnOptions
+	opened  message.Time
+	admin   bool // no owner keeps it out
 	closed  chan struct{}
 
 	sending  sync.Mutex // guards the following, and the connection's producers
@@ -58,6 +63,7 @@ type Conn struct {
 	settling     []settlement // since the last flush
 	landing      []*batch     // submitted, in order; each is answered after those before it
 	sendingBytes int
+	blockedBy    string
 
 	// Guarded by the virtual host's lock.
 	owned map[*Queue]struct{}
@@ -66,40 +72,78 @@ type Conn struct {
 // Connect admits a client whose login has been checked.
 func (b *Broker) Connect(out *Outbox, options ConnOptions) (*Conn, error) {
 	options.VHost = cmp.Or(options.VHost, DefaultVHost)
-	b.mu.Lock()
-	v := b.vhosts[options.VHost]
-	b.mu.Unlock()
-	if v == nil {
-		return nil, failf(NotFound, "no virtual host '%s': add it to the configuration", options.VHost)
+	v, err := b.existingVHost(options.VHost)
+	if err != nil {
+		return nil, err
 	}
-	c := &Conn{
-		broker: b, vhost: v, out: out, id: b.ids.take(1), options: options, closed: make(chan struct{}),
-		router:   route.Router[*Queue]{Codecs: b.shared.Codecs},
-		branches: map[*branch]*Tx{}, sessions: map[*Session]struct{}{}, owned: map[*Queue]struct{}{},
-	}
+	c := v.newConn(out, options)
 	v.mu.Lock()
 	defer v.unlock()
-	if b.stopped() {
+	if b.stopped() || v.stopped {
 		return nil, errStopped
 	}
-	if id := options.ClientID; id != "" {
-		if other := v.clients[id]; other != nil {
-			return nil, failf(InUse, "client id '%s' is in use by the connection from %s", id, other.options.Remote)
-		}
-		if !options.SharesID {
-			v.clients[id] = c
-		}
+	if err := v.claim(c, options.ClientID); err != nil {
+		return nil, err
 	}
 	v.conns[c] = struct{}{}
 	v.announce(Event{Kind: Connections, Conn: c})
 	return c, nil
 }
 
+func (v *vhost) newConn(out *Outbox, options ConnOptions) *Conn {
+	b := v.broker
+	return &Conn{
+		broker: b, vhost: v, out: out, id: b.ids.take(1), options: options, opened: message.Now(), closed: make(chan struct{}),
+		router:   route.Router[*Queue]{Codecs: b.shared.Codecs},
+		branches: map[*branch]*Tx{}, sessions: map[*Session]struct{}{}, owned: map[*Queue]struct{}{},
+	}
+}
+
+// End tells the client why its connection is over, and closes its outbox. Its protocol then closes the rest.
+func (c *Conn) End(reason string) {
+	if c.options.Ending != nil {
+		c.out.Do(func() { c.options.Ending(reason) })
+	}
+	c.out.Close()
+}
+
 // ID identifies the connection for ever.
 func (c *Conn) ID() uint64 { return c.id }
 
-// Options returns what the connection was made with.
-func (c *Conn) Options() ConnOptions { return c.options }
+// Options returns what the connection was made with, and the client id that it has now.
+func (c *Conn) Options() ConnOptions {
+	c.out.mu.Lock()
+	defer c.out.mu.Unlock()
+	return c.options
+}
+
+// SetClientID changes the connection's client id, for a protocol that names it late and does not share it. An
+// empty one frees it.
+func (c *Conn) SetClientID(id string) error {
+	return c.change(func(v *vhost) error {
+		if id == c.options.ClientID {
+			return nil
+		}
+		if err := v.claim(c, id); err != nil {
+			return err
+		}
+		delete(v.clients, c.options.ClientID)
+		c.out.mu.Lock()
+		defer c.out.mu.Unlock()
+		c.options.ClientID = id
+		return nil
+	})
+}
+
+func (v *vhost) claim(c *Conn, id string) error {
+	if other := v.clients[id]; other != nil {
+		return failf(InUse, "client id '%s' is in use by the connection from %s", id, other.options.Remote)
+	}
+	if id != "" && !c.options.SharesID {
+		v.clients[id] = c
+	}
+	return nil
+}
 
 // Flush sets going the sends and the settlements that have been collected. The sends go first, so that a message
 // is never acknowledged on disk before one that was sent in answer to it.
@@ -159,15 +203,10 @@ func (c *Conn) isClosed() bool {
 // still held back are dropped unanswered.
 func (c *Conn) Close() {
 	c.Flush()
-	c.sending.Lock()
-	if c.isClosed() {
-		c.sending.Unlock()
+	branches, first := c.stopSending()
+	if !first {
 		return
 	}
-	close(c.closed)
-	branches := slices.Collect(maps.Keys(c.branches))
-	c.sending.Unlock()
-
 	for _, br := range branches {
 		br.leave(c)
 	}
@@ -186,6 +225,17 @@ func (c *Conn) Close() {
 		delete(v.clients, c.options.ClientID)
 	}
 	v.announce(Event{Kind: Connections, Removed: true, Conn: c})
+}
+
+// stopSending marks the connection closed, and returns its transactions the first time.
+func (c *Conn) stopSending() (branches []*branch, first bool) {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	if c.isClosed() {
+		return nil, false
+	}
+	close(c.closed)
+	return slices.Collect(maps.Keys(c.branches)), true
 }
 
 // change runs f on the virtual host's topology, after all that the connection has sent, and waits until what it

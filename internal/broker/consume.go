@@ -37,6 +37,10 @@ func (s *Session) newConsumer(spec ConsumerSpec) (*Consumer, error) {
 
 // Consume adds a consumer, which gets nothing until it is started.
 func (s *Session) Consume(spec ConsumerSpec) (*Consumer, error) {
+	spec.From = slices.Clone(spec.From)
+	for i, d := range spec.From {
+		spec.From[i] = s.conn.vhost.canonical(d)
+	}
 	c, err := s.newConsumer(spec)
 	if err != nil {
 		return nil, err
@@ -61,6 +65,9 @@ func (s *Session) Consume(spec ConsumerSpec) (*Consumer, error) {
 
 // attachAll gives a new consumer a feed from each of its queues.
 func (c *Consumer) attachAll(v *vhost) error {
+	if c.spec.Existing.Name != "" {
+		return c.attachSubscription(v)
+	}
 	var topics []message.Destination
 	for _, d := range c.spec.From {
 		if d.Topic {
@@ -70,16 +77,33 @@ func (c *Consumer) attachAll(v *vhost) error {
 		}
 	}
 	if len(topics) > 0 {
-		q, err := v.subscribe(c, topics)
+		q, err := c.subscribe(v, topics)
 		if err != nil {
 			return err
 		}
+		c.subscribed = q
 		if err := c.attach(q); err != nil {
 			return err
 		}
 	}
 	v.rememberConsumer(c)
 	return nil
+}
+
+// attachSubscription attaches to a subscription as it is.
+func (c *Consumer) attachSubscription(v *vhost) error {
+	q, err := v.namedSubscription(c.spec.Existing)
+	if err == nil {
+		err = v.checkAccess(q.name, q, c.session.conn)
+	}
+	if err == nil {
+		err = c.attach(q)
+	}
+	if err == nil {
+		c.spec.From = q.def.Subscription.destinations()
+		v.rememberConsumer(c)
+	}
+	return err
 }
 
 func dialect(hash bool) route.Dialect {
@@ -158,7 +182,7 @@ func (c *Consumer) newFeed(q *Queue) (*feed, error) {
 		return f, nil
 	}
 	config := queue.ConsumerConfig{Priority: c.spec.Priority, Exclusive: c.spec.Exclusive, Sole: c.spec.Sole, Passing: c.passing}
-	if !q.subscription {
+	if q != c.subscribed {
 		config.Selector = c.selector // a subscription's is applied on the way in
 	}
 	var err error
@@ -179,7 +203,7 @@ func (c *Consumer) newFeed(q *Queue) (*feed, error) {
 // is none, and with the number of those that are left.
 func (s *Session) Get(name string, autoAck bool, timeout time.Duration, done func(d *Delivery, left int64)) error {
 	conn := s.conn
-	q := conn.vhost.queue(name)
+	q := conn.vhost.queue(conn.vhost.queueName(name))
 	if err := conn.vhost.checkAccess(name, q, conn); err != nil {
 		return err
 	}
@@ -231,7 +255,7 @@ func (v *vhost) forgetConsumer(c *Consumer, feeds []*feed) {
 	delete(v.wildcardConsumers, c)
 	v.countConsumer(c, -1)
 	for _, f := range feeds {
-		if def := &f.queue.def; def.AutoDelete && !def.FromFile && !(def.Durable && v.broker.stopped()) {
+		if def := &f.queue.def; def.AutoDelete && !def.FromFile && (!def.Durable || !v.broker.stopped()) {
 			_, _ = v.deleteQueue(f.queue, Conditions{Unused: true}) // it stays while it has another consumer
 		}
 	}

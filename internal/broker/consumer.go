@@ -10,6 +10,8 @@ import (
 
 // ConsumerSpec describes a consumer.
 type ConsumerSpec struct {
+	Name string // what its client knows it by, for administrators
+
 	// From is one or more queues and topics, all under one credit. The topics share a subscription.
 	From []message.Destination
 	// Open reads the names as JMS does: * and > are wildcards, which also match later queues, and a missing
@@ -25,6 +27,9 @@ type ConsumerSpec struct {
 	Volatile     bool   // it ends with its last consumer; such names are apart from the durable ones
 	Global       bool   // it belongs to no client id
 
+	// Existing, if it has a name, stands for From: that subscription is consumed as the queue that it is.
+	Existing SubscriptionID
+
 	Browse    bool // show the queues' messages and end; settling them only gives credit back
 	AutoAck   bool // a message is consumed when it is written, and takes no credit
 	Exclusive bool // of the consumers that say so, one gets all of the queue's messages until it leaves
@@ -33,6 +38,8 @@ type ConsumerSpec struct {
 
 	// Prefetch is how many deliveries may be unacknowledged: Unlimited, or with zero only what Grant allows.
 	Prefetch int
+	// Windowed limits the deliveries by bytes too: each takes its Cost from a window that starts empty. See Widen.
+	Windowed bool
 	// Timeout closes the session if a delivery is unacknowledged for so long. Zero is never. A queue's
 	// consumer_timeout overrides it.
 	Timeout time.Duration
@@ -47,16 +54,18 @@ type ConsumerSpec struct {
 
 // Consumer takes messages from its queues into a session.
 type Consumer struct {
-	session   *Session
-	id        uint64
-	spec      ConsumerSpec
-	selector  *selector.Selector
-	passing   bool            // it is behind Session.Get
-	wildcards []route.Pattern // of queues
+	session    *Session
+	id         uint64
+	spec       ConsumerSpec
+	selector   *selector.Selector
+	passing    bool            // it is behind Session.Get
+	wildcards  []route.Pattern // of queues
+	subscribed *Queue          // the subscription that it has made or resumed for its topics
 
 	// Guarded by the outbox's lock.
 	feeds     []*feed // replaced, never changed
 	prefetch  credit
+	window    credit // in bytes; only its use changes, which is negative while there is room
 	granted   int
 	spent     uint32 // of all grants together, by deliveries and by drains; it wraps round
 	gate      credit // has no room at all while the consumer is paused
@@ -104,6 +113,27 @@ func (c *Consumer) endIfSpent() {
 // SetPrefetch changes the consumer's prefetch.
 func (c *Consumer) SetPrefetch(n int) { c.session.conn.setLimit(&c.prefetch, n) }
 
+// Widen adds bytes to the consumer's window, or takes some away. Messages are delivered while any are left.
+func (c *Consumer) Widen(bytes int) { c.changeWindow(func(w *credit) { w.used -= int64(bytes) }) }
+
+// ResetWindow leaves the consumer's window empty, or else unlimited.
+func (c *Consumer) ResetWindow(unlimited bool) {
+	c.changeWindow(func(w *credit) {
+		if w.used, w.limit = 0, 0; unlimited {
+			w.limit = Unlimited
+		}
+	})
+}
+
+func (c *Consumer) changeWindow(change func(*credit)) {
+	out := c.session.conn.out
+	out.mu.Lock()
+	change(&c.window)
+	resumed := c.window.wake(nil)
+	out.mu.Unlock()
+	resume(resumed)
+}
+
 // Grant allows n deliveries whatever the prefetch, in place of any that are left of an earlier grant.
 func (c *Consumer) Grant(n int) { c.grant(func() int { return n }) }
 
@@ -135,7 +165,8 @@ func (c *Consumer) Pause(paused bool) {
 }
 
 // Drain ends a grant as soon as it is used up or the queues have nothing more, at any depth. The writer then calls
-// done, after the last delivery, with how many were not used. A later Drain answers an earlier one at once.
+// done, after the last delivery, with how many were not used. A later Drain answers an earlier one at once. A
+// windowed consumer needs no grant: it is done when the queues have nothing more that its credit allows.
 func (c *Consumer) Drain(done func(unused int)) {
 	out := c.session.conn.out
 	out.mu.Lock()
@@ -144,21 +175,34 @@ func (c *Consumer) Drain(done func(unused int)) {
 	}
 	feeds := c.feeds
 	d := &drain{feeds: len(feeds), done: done}
-	if c.drain = d; c.granted == 0 || len(feeds) == 0 || c.cancelled {
+	if c.drain = d; c.granted == 0 && !c.spec.Windowed || len(feeds) == 0 || c.cancelled {
 		c.finishDrain()
 		feeds = nil
 	}
 	out.mu.Unlock()
 
 	for _, f := range feeds {
-		f.source.Drain(func() {
-			out.mu.Lock()
-			defer out.mu.Unlock()
-			if d.feeds--; d.feeds == 0 && c.drain == d {
+		c.drainFeed(f, d)
+	}
+}
+
+// drainFeed counts a feed off when it has no more. A full outbox does not mean that, so then it asks again.
+func (c *Consumer) drainFeed(f *feed, d *drain) {
+	out := c.session.conn.out
+	f.source.Drain(func() {
+		out.mu.Lock()
+		defer out.mu.Unlock()
+		switch {
+		case c.drain != d:
+		case f.crowded:
+			f.crowded = false
+			out.do(func() { c.drainFeed(f, d) })
+		default:
+			if d.feeds--; d.feeds == 0 {
 				c.finishDrain()
 			}
-		})
-	}
+		}
+	})
 }
 
 func (c *Consumer) finishDrain() {
@@ -177,6 +221,8 @@ func (c *Consumer) lacking() *credit {
 	case c.granted > 0:
 	case c.prefetch.full():
 		return &c.prefetch
+	case c.spec.Windowed && c.window.full():
+		return &c.window
 	case !c.spec.AutoAck && s.prefetch.full():
 		return &s.prefetch
 	}

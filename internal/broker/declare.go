@@ -39,6 +39,7 @@ func (c *Conn) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 		spec.Name = reservedPrefix + "gen-" + rand.Text()
 	}
 	err := c.change(func(v *vhost) error {
+		spec.Name = v.queueName(spec.Name)
 		if q := v.queue(spec.Name); q != nil {
 			return c.redeclare(q, spec)
 		}
@@ -133,7 +134,7 @@ func (d *differences) arguments(received, current map[string]string) {
 // settledQueue returns a queue once all that has been sent to it so far is counted.
 func (c *Conn) settledQueue(name string) (*Queue, error) {
 	c.Flush()
-	q := c.vhost.queue(name)
+	q := c.vhost.queue(c.vhost.queueName(name))
 	if err := c.vhost.checkAccess(name, q, c); err != nil {
 		return nil, err
 	}
@@ -169,7 +170,7 @@ func (c *Conn) DeleteQueue(name string, when Conditions) (ready int64, err error
 	}
 	err = c.change(func(v *vhost) (err error) {
 		if q.def.FromFile {
-			return errFromFile("queue", name)
+			return v.broker.errFromFile("queue", name)
 		}
 		ready, err = v.deleteQueue(q, when)
 		return err

@@ -19,6 +19,8 @@ type Definitions map[string]*VHostDefinitions
 type VHostDefinitions struct {
 	Policies      []policy.Policy
 	Queues        []QueueDefinition
+	Topics        []TopicDefinition
+	Aliases       []Alias
 	Exchanges     []ExchangeSpec
 	Bindings      []BindingSpec // between the file's own queues and exchanges, and the built-in ones
 	Subscriptions []SubscriptionDefinition
@@ -54,16 +56,9 @@ type Forward struct {
 	Selector    string
 }
 
-// rules is the part of a virtual host's definitions that is not stored, compiled. It is replaced as a whole.
-type rules struct {
-	policies      policy.Set
-	virtualTopics []virtualRule
-	composites    map[message.Destination]*composite
-}
-
 type composite struct {
-	forwards    []forward
-	forwardOnly bool
+	Composite
+	forwards []forward
 }
 
 type forward struct {
@@ -73,6 +68,7 @@ type forward struct {
 
 // vhostPlan is a virtual host's definitions, checked.
 type vhostPlan struct {
+	*VHostDefinitions
 	rules     rules
 	queues    map[string]queueDef
 	exchanges map[string]exchangeDef
@@ -102,10 +98,10 @@ func plan(d Definitions) (map[string]*vhostPlan, error) {
 
 func planVHost(name string, d *VHostDefinitions) (p *vhostPlan, err error) {
 	p = &vhostPlan{
-		rules:  rules{composites: map[message.Destination]*composite{}},
+		VHostDefinitions: d, rules: rules{composites: map[message.Destination]*composite{}, aliases: map[string]Alias{}},
 		queues: map[string]queueDef{}, exchanges: map[string]exchangeDef{}, bindings: map[string]bindingDef{},
 	}
-	if p.rules.policies, err = policy.Compile(d.Policies); err != nil {
+	if _, err = policy.Compile(d.Policies); err != nil {
 		return nil, err
 	}
 	virtualTopics := d.VirtualTopics
@@ -115,6 +111,8 @@ func planVHost(name string, d *VHostDefinitions) (p *vhostPlan, err error) {
 	return p, cmp.Or(
 		checkName("virtual host", name),
 		planEach(d.Queues, p.addQueue),
+		planEach(d.Topics, func(t TopicDefinition) (string, error) { return "topic", checkName("topic", t.Name) }),
+		planEach(d.Aliases, p.addAlias),
 		planEach(d.Subscriptions, p.addSubscription),
 		planEach(d.Exchanges, p.addExchange),
 		planEach(d.Bindings, func(spec BindingSpec) (string, error) { return p.addBinding(name, spec) }),
@@ -166,6 +164,13 @@ func (p *vhostPlan) addSubscription(s SubscriptionDefinition) (what string, err 
 	}}
 	return fmt.Sprintf("subscription %q", s.Name),
 		cmp.Or(checkName("client", s.ClientID), checkName("subscription", s.Name), checkName("topic", s.Topic), err)
+}
+
+func (p *vhostPlan) addAlias(a Alias) (what string, err error) {
+	_, hides := p.queues[a.Name]
+	err = p.rules.checkAlias(a, hides)
+	p.rules.aliases[aliasKey(a.Name)] = a
+	return fmt.Sprintf("alias %q", a.Name), cmp.Or(checkName("alias", a.Name), err)
 }
 
 func (p *vhostPlan) hasExchange(name string) bool {
@@ -221,7 +226,7 @@ func (p *vhostPlan) addComposite(c Composite) (what string, err error) {
 	if len(c.To) == 0 {
 		return what, errors.New("give it a destination to forward to")
 	}
-	compiled := &composite{forwardOnly: c.ForwardOnly}
+	compiled := &composite{Composite: c}
 	for _, to := range c.To {
 		filter, err := compileSelector(to.Selector)
 		if err = cmp.Or(err, checkName("destination", to.Destination.Name)); err != nil {

@@ -80,6 +80,7 @@ func (v *vhost) removeTopicsOf(c *Conn) {
 
 // Exists says whether there is a queue with a destination's name, or a topic that has been used. It does not wait.
 func (c *Conn) Exists(d message.Destination) bool {
+	d = c.vhost.canonical(d)
 	if d.Topic {
 		return c.vhost.topic(d.Name) != nil
 	}
@@ -88,6 +89,7 @@ func (c *Conn) Exists(d message.Destination) bool {
 
 // Open creates a queue or a topic, as its first use would. A temporary one then belongs to the connection.
 func (c *Conn) Open(d message.Destination) error {
+	d = c.vhost.canonical(d)
 	return c.change(func(v *vhost) (err error) {
 		switch q, t := v.queue(d.Name), v.topic(d.Name); {
 		case d.Topic && d.Temporary && t != nil && t.owner != c:
@@ -107,9 +109,35 @@ func (c *Conn) Open(d message.Destination) error {
 	})
 }
 
+// DestinationInfo describes a queue or a topic. Of a topic it has only the first two fields.
+type DestinationInfo struct {
+	Exists    bool
+	Temporary bool // it belongs to a connection
+	Durable   bool
+	FromFile  bool
+	Queue     *Queue
+}
+
+// Lookup describes a queue or a topic, whoever owns it. It does not wait.
+func (c *Conn) Lookup(d message.Destination) DestinationInfo {
+	v := c.vhost
+	if d.Topic {
+		t := v.topic(d.Name)
+		return DestinationInfo{Exists: t != nil, Temporary: t != nil && t.owner != nil}
+	}
+	q := v.queue(d.Name)
+	if q == nil || q.hidden() {
+		return DestinationInfo{}
+	}
+	v.mu.Lock()
+	defer v.unlock()
+	return DestinationInfo{Exists: true, Temporary: q.owner != nil, Durable: q.def.Durable, FromFile: q.def.FromFile, Queue: q}
+}
+
 // Destroy deletes a queue with its messages, or a topic with its durable subscriptions. It fails while the
 // destination has consumers. A missing one is no error.
 func (c *Conn) Destroy(d message.Destination) error {
+	d = c.vhost.canonical(d)
 	if !d.Topic {
 		_, err := c.DeleteQueue(d.Name, Conditions{Unused: true})
 		return err

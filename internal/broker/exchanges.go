@@ -140,7 +140,7 @@ func (c *Conn) DeleteExchange(name string, when Conditions) error {
 		case builtIn:
 			return failf(Refused, "exchange '%s' is built in, and cannot be deleted", name)
 		case e.spec().FromFile:
-			return errFromFile("exchange", name)
+			return v.broker.errFromFile("exchange", name)
 		case when.Unused && len(e.outgoing) > 0:
 			return failf(Mismatch, "exchange '%s' in vhost '%s' in use", name, v.name)
 		default:

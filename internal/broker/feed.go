@@ -20,6 +20,9 @@ type Delivery struct {
 	FirstOfGroup bool // this consumer has just been given the message's group
 }
 
+// Cost returns how many bytes the delivery has taken from its consumer's window.
+func (d *Delivery) Cost() int { return int(deliveryBytes(d.Message)) }
+
 // From returns the destination that the message comes from, as a JMS client knows it.
 func (d *Delivery) From() message.Destination {
 	if from := d.Queue.from.Load(); from != nil {
@@ -33,16 +36,20 @@ func (d *Delivery) From() message.Destination {
 func (d *Delivery) Origin() message.Destination {
 	m := d.Message
 	if m.Extra != nil && len(m.Extra.Deaths) > 0 {
-		death := &m.Extra.Deaths[0]
-		if strings.HasPrefix(death.Queue, subscriptionPrefix) {
-			return message.Destination{Name: death.RoutingKey, Topic: true}
-		}
-		return message.Destination{Name: death.Queue}
+		return PlaceOf(&m.Extra.Deaths[0])
 	}
 	if m.Exchange == message.TopicExchange && !d.Queue.subscription {
 		return message.Destination{Name: m.RoutingKey, Topic: true}
 	}
 	return message.Destination{}
+}
+
+// PlaceOf returns the queue or the topic in which a message died.
+func PlaceOf(death *message.Death) message.Destination {
+	if strings.HasPrefix(death.Queue, subscriptionPrefix) {
+		return message.Destination{Name: death.RoutingKey, Topic: true}
+	}
+	return message.Destination{Name: death.Queue}
 }
 
 // source is a queue's consumer or browser.
@@ -58,6 +65,7 @@ type feed struct {
 	queue    *Queue
 	source   source
 	attached *queue.Consumer // the source, unless that is a browser
+	crowded  bool            // it has refused a message for want of room in the outbox, whose lock guards this
 }
 
 func deliveryBytes(m *message.Message) int64 { return int64(m.Size()) + deliveryOverheadBytes }
@@ -73,7 +81,7 @@ func (f *feed) Take(o queue.Offer) bool {
 		return false
 	}
 	if lacking := c.lacking(); lacking != nil {
-		lacking.waiting = append(lacking.waiting, f)
+		lacking.waiting, f.crowded = append(lacking.waiting, f), lacking == &out.room
 		return false
 	}
 
@@ -84,7 +92,7 @@ func (f *feed) Take(o queue.Offer) bool {
 	if c.spec.AutoAck {
 		it.entry = o.Entry
 	} else {
-		u := unacked{tag: it.delivery.Tag, feed: f, entry: o.Entry}
+		u := unacked{tag: it.delivery.Tag, feed: f, entry: o.Entry, id: o.Message.ID, since: o.Now}
 		if timeout := cmp.Or(o.Timeout, c.spec.Timeout); timeout > 0 && o.Entry != nil {
 			u.deadline = o.Now.Add(timeout)
 			s.watchDeadline(u.deadline, o.Now)
@@ -93,6 +101,7 @@ func (f *feed) Take(o queue.Offer) bool {
 		c.takeCredit()
 	}
 	out.room.used += deliveryBytes(o.Message)
+	c.window.used += deliveryBytes(o.Message)
 	out.push(it)
 	if c.granted > 0 {
 		c.spent++

@@ -15,9 +15,25 @@ type successor struct {
 	extra    bool // it is a copy, and needs the room of a new message
 }
 
-// move is a queue's Mover: it settles each entry in the batch that enqueues what becomes of it. Where a store has no
-// room for that, the rest of the departures wait.
+// move is a queue's Mover.
 func (q *Queue) move(departures []queue.Departure, done func()) (stalled bool) {
+	router := &route.Router[*Queue]{Codecs: q.vhost.broker.shared.Codecs}
+	return q.transfer(departures, func(d queue.Departure) []successor {
+		switch d.Kind {
+		case queue.DeadLetter:
+			return []successor{q.deadLetter(d, router)}
+		case queue.Due:
+			return q.release(d, router)
+		}
+		m := *d.Message
+		m.DeliverAt = d.Entry.NotBefore
+		return []successor{{message: &m, attempts: d.Entry.Attempts, targets: []*Queue{q}}}
+	}, done)
+}
+
+// transfer settles each entry in the batch that enqueues what becomes of it. Where a store has no room for that, the
+// rest of the departures wait.
+func (q *Queue) transfer(departures []queue.Departure, next func(queue.Departure) []successor, done func()) (stalled bool) {
 	broker := q.vhost.broker
 	broker.moves.RLock()
 	defer broker.moves.RUnlock()
@@ -26,13 +42,12 @@ func (q *Queue) move(departures []queue.Departure, done func()) (stalled bool) {
 	}
 	b := broker.newBatch()
 	defer b.submit()
-	router := route.Router[*Queue]{Codecs: broker.shared.Codecs}
 	for i, d := range departures {
-		if h := b.replace(q, d, &router); h.retry != nil {
+		if h := b.replace(q, d.Entry, next(d)); h.retry != nil {
 			b.after = append(b.after, func() {
 				broker.shared.Workers.Go(func() {
 					if broker.await(h.retry) == nil {
-						q.move(departures[i:], done)
+						q.transfer(departures[i:], next, done)
 					}
 				})
 			})
@@ -44,18 +59,7 @@ func (q *Queue) move(departures []queue.Departure, done func()) (stalled bool) {
 }
 
 // replace settles a departing entry and enqueues its successors, or does neither.
-func (b *batch) replace(q *Queue, d queue.Departure, router *route.Router[*Queue]) hold {
-	var successors []successor
-	switch d.Kind {
-	case queue.DeadLetter:
-		successors = []successor{q.deadLetter(d, router)}
-	case queue.Due:
-		successors = q.release(d, router)
-	case queue.Postponed:
-		m := *d.Message
-		m.DeliverAt = d.Entry.NotBefore
-		successors = []successor{{message: &m, attempts: d.Entry.Attempts, targets: []*Queue{q}}}
-	}
+func (b *batch) replace(q *Queue, e *queue.Entry, successors []successor) hold {
 	for _, s := range successors {
 		reserve := store.Store.ReserveMove
 		if s.extra {
@@ -68,7 +72,7 @@ func (b *batch) replace(q *Queue, d queue.Departure, router *route.Router[*Queue
 	for _, s := range successors {
 		b.forward(s)
 	}
-	b.writes.Settle(q.ID(), d.Entry)
+	b.writes.Settle(q.ID(), e)
 	return hold{}
 }
 

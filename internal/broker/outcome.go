@@ -25,6 +25,7 @@ func (br *branch) run(c *Conn, operation func(*branch, *Conn) (hold, error)) (ho
 		delete(c.branches, br)
 	}
 	if br.xid != nil {
+		br.stopTimer()
 		br.busy = make(chan struct{})
 		b := c.batch()
 		b.after = append(b.after, br.written)
@@ -169,7 +170,7 @@ func concludeAcks(acks []txAck, committed bool) {
 }
 
 // releaseAcks returns the settlements that follow from a transaction's outcome. After a rollback there are none
-// for a session that is still open: it has its deliveries back.
+// for a session that is still open and has its deliveries back.
 func releaseAcks(s *Session, acks []txAck, committed bool) (settlements []settlement) {
 	open := s != nil && !s.closed
 	for _, a := range acks {
@@ -186,7 +187,7 @@ func releaseAcks(s *Session, acks []txAck, committed bool) (settlements []settle
 			continue
 		}
 		u := &s.span(Range{a.tag, a.tag})[0]
-		if u.inTx = false; committed {
+		if u.inTx = false; committed || s.options.RollbackFails {
 			settlements = append(settlements, s.remove(u, a.Outcome, ""))
 		} else if u.deadline != 0 {
 			s.watchDeadline(u.deadline, message.Now())

@@ -70,6 +70,8 @@ type hold struct {
 	reason string // for the client; empty if the wait is a short one
 }
 
+const storeIsFull = "the broker's store is full"
+
 // NewProducer returns a producer.
 func (c *Conn) NewProducer() *Producer { return &Producer{conn: c} }
 
@@ -213,7 +215,7 @@ func (b *batch) reserve(ask func(store.Store, int) <-chan struct{}, m *message.M
 		}
 		bytes += m.Size() + recordBytes
 		if retry := ask(b.broker.shared.Stores[home], bytes); retry != nil {
-			return hold{retry: retry, reason: "the broker's store is full"}
+			return hold{retry: retry, reason: storeIsFull}
 		}
 		b.writes.To(queue.Home(home)).Reserved += bytes
 	}

@@ -48,6 +48,9 @@ func (p *Producer) wait(h hold) {
 	}
 	p.waitingOn = h.retry
 	c.broker.shared.Workers.Go(func() {
+		if h.reason == storeIsFull {
+			c.broker.emptyTrash()
+		}
 		select {
 		case <-h.retry:
 		case <-c.closed:
@@ -67,16 +70,19 @@ func (p *Producer) wait(h hold) {
 
 // noteBlocked counts a producer in, with its reason, or out.
 func (c *Conn) noteBlocked(reason string) {
+	c.out.mu.Lock()
+	defer c.out.mu.Unlock()
 	if reason == "" {
-		if c.blocked--; c.blocked == 0 && c.options.Unblocked != nil {
-			c.out.Do(c.options.Unblocked)
+		if c.blocked--; c.blocked == 0 {
+			if c.blockedBy = ""; c.options.Unblocked != nil {
+				c.out.do(c.options.Unblocked)
+			}
 		}
 		return
 	}
 	if c.blocked++; c.blocked == 1 {
-		c.broker.log.Debug("a connection's sends are held", "remote", c.options.Remote, "reason", reason)
-		if c.options.Blocked != nil {
-			c.out.Do(func() { c.options.Blocked(reason) })
+		if c.blockedBy = reason; c.options.Blocked != nil {
+			c.out.do(func() { c.options.Blocked(reason) })
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"maps"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -52,7 +51,16 @@ type queueDef struct {
 	FileSettings policy.Layer `json:"file_settings,omitempty"`
 	Selector     string       `json:"selector,omitempty"`
 
+	Changed policy.Layer `json:"changed,omitempty"` // by administrators
+	Paused  bool         `json:"paused,omitempty"`
+
 	Subscription *subscriptionDef `json:"subscription,omitempty"`
+	Trash        *trashDef        `json:"trash,omitempty"`
+}
+
+// settings returns those that are the queue's own.
+func (def *queueDef) settings() policy.Layer {
+	return def.FileSettings.With(def.Declared).With(def.Changed)
 }
 
 // Queue is a queue in a virtual host.
@@ -72,13 +80,14 @@ type Queue struct {
 	bindings map[*binding]struct{} // that lead to it
 	derived  []*tableBinding       // on the topic exchange, by its subscription or a virtual topic
 	reaper   reaper
+	resume   func() // while it is paused
 }
 
 // Name returns the queue's name.
 func (q *Queue) Name() string { return q.name }
 
 // hidden says whether the queue is one that clients do not know as a destination.
-func (q *Queue) hidden() bool { return q.subscription || q.name == scheduledQueue }
+func (q *Queue) hidden() bool { return q.subscription || q.name == scheduledQueue || isTrash(q.name) }
 
 func (q *Queue) destination() message.Destination {
 	if s := q.def.Subscription; s != nil {
@@ -107,15 +116,17 @@ func (q *Queue) save() {
 	}
 }
 
+// policies returns those that may apply to the queue.
+func (q *Queue) policies() policy.Set {
+	if q.name == UnroutedQueue || q.hidden() && !q.subscription {
+		return policy.Set{}
+	}
+	return q.vhost.rules.Load().policies
+}
+
 // resolve returns the settings that the queue has under the current rules.
 func (q *Queue) resolve() policy.Settings {
-	if q.name == UnroutedQueue || q.name == scheduledQueue {
-		return policy.Defaults()
-	}
-	own := policy.Layer{}
-	maps.Copy(own, q.def.FileSettings)
-	maps.Copy(own, q.def.Declared)
-	return q.vhost.rules.Load().policies.Resolve(q.destination(), own, q.def.Defaults)
+	return q.policies().Resolve(q.destination(), q.def.settings(), q.def.Defaults)
 }
 
 // refresh brings a queue into line with its definition and the rules, after either has changed.
@@ -134,6 +145,12 @@ func (q *Queue) refresh() error {
 	}
 	q.from.Store(from)
 	q.Configure(q.resolve())
+	if q.def.Paused && q.resume == nil {
+		q.resume = q.Pause()
+	} else if !q.def.Paused && q.resume != nil {
+		q.resume()
+		q.resume = nil
+	}
 	q.watchUse()
 	return nil
 }
@@ -164,6 +181,9 @@ func (v *vhost) addQueue(def queueDef, owner *Conn) (*Queue, error) {
 		return nil, err
 	}
 	v.queues.Store(q.name, q)
+	if def.Trash != nil {
+		v.trash[q] = struct{}{}
+	}
 	if owner != nil {
 		owner.owned[q] = struct{}{}
 	}
@@ -223,9 +243,9 @@ func (v *vhost) queueOnFirstUse(d message.Destination, creator *Conn) (*Queue, e
 // checkAccess fails unless a queue exists and a connection may do more than send to it. It needs no lock.
 func (v *vhost) checkAccess(name string, q *Queue, c *Conn) error {
 	switch {
-	case q == nil:
+	case q == nil || q.hidden() && !q.subscription && !c.admin:
 		return v.errNoQueue(name)
-	case q.owner != nil && q.owner != c:
+	case q.owner != nil && q.owner != c && !c.admin:
 		return failf(Locked, "cannot obtain exclusive access to locked queue '%s' in vhost '%s': "+
 			"it belongs to another connection", name, v.name)
 	}
@@ -240,15 +260,17 @@ type Conditions struct {
 
 // deleteQueue deletes a queue if the conditions hold, and returns how many ready messages it had.
 func (v *vhost) deleteQueue(q *Queue, when Conditions) (int64, error) {
-	return v.deleteQueueIf(q, func(s queue.Stats) error {
-		if when.Unused && s.Consumers > 0 {
-			return failf(Mismatch, "queue '%s' in vhost '%s' in use", q.name, v.name)
-		}
-		if when.Empty && s.Ready+s.Retrying+s.Scheduled > 0 {
-			return failf(Mismatch, "queue '%s' in vhost '%s' not empty", q.name, v.name)
-		}
-		return nil
-	})
+	return v.deleteQueueIf(q, func(s queue.Stats) error { return q.check(when, s) })
+}
+
+func (q *Queue) check(when Conditions, s queue.Stats) error {
+	switch {
+	case when.Unused && s.Consumers > 0:
+		return failf(Mismatch, "queue '%s' in vhost '%s' in use", q.name, q.vhost.name)
+	case when.Empty && s.Ready+s.Retrying+s.Scheduled > 0:
+		return failf(Mismatch, "queue '%s' in vhost '%s' not empty", q.name, q.vhost.name)
+	}
+	return nil
 }
 
 func (v *vhost) removeQueue(q *Queue) { _, _ = v.deleteQueue(q, Conditions{}) }
@@ -276,6 +298,7 @@ func (v *vhost) deleteQueueIf(q *Queue, allow func(queue.Stats) error) (int64, e
 		return 0, err
 	}
 	v.queues.Delete(q.name)
+	delete(v.trash, q)
 	v.records = append(v.records, q.keys.clear()...)
 	q.setDerived(nil)
 	q.reaper.stop()

@@ -43,6 +43,9 @@ func (q *Queue) timeLeft(stats queue.Stats) time.Duration {
 	if q.def.FromFile {
 		return left
 	}
+	if q.def.Trash != nil {
+		return max(q.def.Trash.Until.Sub(message.Now()), 0)
+	}
 	if s.RemoveUnusedAfter != policy.Unlimited {
 		left = max(s.RemoveUnusedAfter-stats.Unused, 0)
 	}
@@ -84,14 +87,16 @@ func (q *Queue) watchUse() {
 			q.watchUse()
 			return
 		}
-		v.broker.log.Info("removed a queue that nobody uses", "vhost", v.name, "queue", q.name, "messages", messages)
+		if q.def.Trash == nil {
+			v.broker.log.Info("removed a queue that nobody uses", "vhost", v.name, "queue", q.name, "messages", messages)
+		}
 	})
 }
 
 // watchTopic takes a topic off the list when it has had no sends and no subscribers for remove_idle_after.
 func (v *vhost) watchTopic(t *topic) {
 	after := v.rules.Load().policies.Resolve(t.destination, nil, nil).RemoveIdleAfter
-	if after == policy.Unlimited || t.owner != nil {
+	if _, undefined := v.definedTopics.Get(t.destination.Name); after == policy.Unlimited || t.owner != nil || undefined == nil {
 		t.reaper.stop()
 		return
 	}

@@ -15,7 +15,8 @@ type recovered struct {
 	exchanges []exchangeDef
 	bindings  []bindingDef
 	marks     []storedMark
-	branches  []preparedInfo // by the index of store.State.Prepared
+	others    []store.Definition // for the catalogs
+	branches  []preparedInfo     // by the index of store.State.Prepared
 }
 
 func decodeInto[T any](list *[]T, data []byte) error {
@@ -40,7 +41,7 @@ func decodeState(state *store.State) (r recovered, err error) {
 			m, err = decodeMark(d)
 			r.marks = append(r.marks, m)
 		default:
-			err = errNewer
+			r.others = append(r.others, d)
 		}
 		if err != nil {
 			return r, fmt.Errorf("cannot read a stored definition of the kind %q: %w", d.Kind, err)
@@ -71,6 +72,11 @@ func (b *Broker) recover(definitions Definitions) error {
 	plans, err := plan(definitions)
 	if err != nil {
 		return err
+	}
+	for _, d := range r.others {
+		if err := b.restoreCatalogued(d); err != nil {
+			return fmt.Errorf("cannot read a stored definition of the kind %q: %w", d.Kind, err)
+		}
 	}
 	b.ids.start(b.store(), r.lease)
 	b.shared.Suspect = store.Seq(b.ids.lease.Suspect)

@@ -32,13 +32,16 @@ func (c *Conn) route(s *Send) ([]*Queue, error) {
 	}
 	var err error
 	if len(s.To) == 0 {
+		c.vhost.rename(m, s.Temporary)
 		err = r.byEnvelope(s.Temporary)
 	}
 	for i := 0; i < len(s.To) && err == nil; i++ {
-		err = r.toDestination(s.To[i], nil)
+		err = r.toDestination(c.vhost.canonical(s.To[i]), nil)
 	}
 	queues := r.accepting()
-	c.targets = queues[len(queues):]
+	if c.targets = queues[len(queues):]; len(queues) == 0 && err == nil {
+		c.vhost.misses.note(m)
+	}
 	return slices.Clip(queues), err
 }
 
@@ -96,7 +99,7 @@ func (r *routing) toDestination(d message.Destination, through []*composite) err
 				return err
 			}
 		}
-		if c.forwardOnly {
+		if c.ForwardOnly {
 			return nil
 		}
 	}
@@ -104,6 +107,9 @@ func (r *routing) toDestination(d message.Destination, through []*composite) err
 		return r.toTopic(d)
 	}
 	q := r.vhost.queue(d.Name)
+	if q != nil && q.hidden() {
+		return nil
+	}
 	if q == nil && (r.creator != nil || d.Temporary || len(through) > 0) {
 		var err error
 		if q, err = r.vhost.queueOnFirstUse(d, r.creator); err != nil {

@@ -75,7 +75,7 @@ func following(s message.Schedule, due, now message.Time) (*message.Schedule, me
 }
 
 // release routes a delayed message whose time has come, and a copy back to the delayed lane if it repeats. Its time
-// to live starts now, unless it was only waiting for a redelivery.
+// to live starts now, unless its expiry is fixed or it was only waiting for a redelivery.
 func (q *Queue) release(d queue.Departure, router *route.Router[*Queue]) (successors []successor) {
 	m, now, here := *d.Message, message.Now(), []*Queue{q}
 	m.DeliverAt = 0
@@ -95,7 +95,7 @@ func (q *Queue) release(d queue.Departure, router *route.Router[*Queue]) (succes
 		}
 	}
 	extra.Schedule, m.Extra = nil, &extra
-	if m.Expires != 0 {
+	if m.Expires != 0 && !extra.FixedExpiry {
 		m.Expires += now - m.Arrived
 	}
 	m.Arrived = now

@@ -43,9 +43,14 @@ const (
 
 // SessionOptions describes a session.
 type SessionOptions struct {
+	Name string // what its client knows it by, for administrators
+
 	// UniqueTags takes tags from the broker's counter, so that they rise across sessions and are never used again,
 	// even after a restart. Otherwise they count from 1.
 	UniqueTags bool
+
+	// RollbackFails has a rollback put its deliveries back as Failed, for a client that leaves redelivery to the broker.
+	RollbackFails bool
 
 	// TimedOut is called when the session has been closed because a delivery passed its consumer timeout.
 	TimedOut func(err error)
@@ -72,6 +77,8 @@ type unacked struct {
 	tag      Tag
 	feed     *feed
 	entry    *queue.Entry // nil from a browser
+	id       uint64       // the message's
+	since    message.Time
 	deadline message.Time
 	seen     bool // the client has said that its application has it, so it takes no credit
 	inTx     bool
@@ -161,6 +168,16 @@ func (s *Session) Holds(tag Tag) bool {
 	s.conn.out.mu.Lock()
 	defer s.conn.out.mu.Unlock()
 	return s.each(Range{tag, tag}, func(*unacked) {}) > 0
+}
+
+// Oldest returns the first delivery that is waiting to be settled, or zero.
+func (s *Session) Oldest() Tag {
+	s.conn.out.mu.Lock()
+	defer s.conn.out.mu.Unlock()
+	if i := slices.IndexFunc(s.unacked, func(u unacked) bool { return u.feed != nil && !u.inTx }); i >= 0 {
+		return s.unacked[i].tag
+	}
+	return 0
 }
 
 // Settle gives the deliveries of a range an outcome, at the next Flush, and returns how many there were. The cause

@@ -16,6 +16,12 @@ const (
 	kindBinding  = "binding"  // by a hash of what it says
 	kindMark     = "mark"     // by the id of its queue, or zero, and its key
 
+	// Those of catalogs, by their quoted virtual host and their name.
+	kindVHost  = "virtual host"
+	kindPolicy = "policy"
+	kindAlias  = "alias"
+	kindTopic  = "topic"
+
 	storedVersion = 1
 )
 

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -27,6 +26,7 @@ type subscriptionDef struct {
 	Selector string            `json:"selector,omitempty"`
 	NoLocal  bool              `json:"no_local,omitempty"`
 	Shared   bool              `json:"shared,omitempty"`
+	Spelling string            `json:"spelling,omitempty"`
 }
 
 type subscribedTopic struct {
@@ -53,6 +53,13 @@ func (c *Conn) scope(global bool) string {
 		return ""
 	}
 	return c.options.ClientID
+}
+
+func (s *subscriptionDef) destinations() (topics []message.Destination) {
+	for _, t := range s.Topics {
+		topics = append(topics, message.Destination{Name: t.Name, Topic: true, Temporary: t.Temporary})
+	}
+	return topics
 }
 
 func (s *subscriptionDef) hasOneTopic() bool {
@@ -84,46 +91,53 @@ func (s *subscriptionDef) bindings(q *Queue) ([]*tableBinding, error) {
 }
 
 // subscribe returns the queue from which a new consumer gets the messages of some topics.
-func (v *vhost) subscribe(c *Consumer, topics []message.Destination) (*Queue, error) {
-	conn := c.session.conn
-	s := &subscriptionDef{
-		ClientID: conn.scope(c.spec.Global), Name: c.spec.Subscription, Shared: c.spec.Shared,
-		Selector: strings.TrimSpace(c.spec.Selector),
-	}
-	s.NoLocal = c.spec.NoLocal && s.ClientID != ""
-	if c.spec.Browse {
+func (c *Consumer) subscribe(v *vhost, topics []message.Destination) (*Queue, error) {
+	conn, spec := c.session.conn, &c.spec
+	id := SubscriptionID{ClientID: conn.scope(spec.Global), Name: spec.Subscription, Volatile: spec.Volatile || spec.Subscription == ""}
+	if spec.Browse {
 		return nil, failf(Invalid, "%v cannot be browsed: only a queue can", topics[0])
 	}
-	durable := s.Name != "" && !c.spec.Volatile
-	for _, d := range topics {
-		t := subscribedTopic{Name: d.Name, Temporary: d.Temporary, Hash: c.spec.Hash && strings.Contains(d.Name, "#")}
+	def, err := v.defineSubscription(SubscriptionSpec{
+		ID: id, Topics: topics, Hash: spec.Hash, Selector: spec.Selector, NoLocal: spec.NoLocal, Shared: spec.Shared,
+	}, conn)
+	def.AutoDelete = id.Volatile
+	switch {
+	case err != nil:
+		return nil, err
+	case id.Name == "":
+		def.Name = subscriptionPrefix + strconv.FormatUint(c.id, 10)
+		return v.createQueue(def, conn)
+	case id.ClientID == "" && !spec.Global:
+		return nil, failf(Invalid, "the subscription '%s' needs a client id on its connection", id.Name)
+	}
+	return v.subscribeByName(def, nil)
+}
+
+// defineSubscription checks what a connection asks for, and returns the definition of its queue.
+func (v *vhost) defineSubscription(spec SubscriptionSpec, c *Conn) (queueDef, error) {
+	id := spec.ID
+	s := &subscriptionDef{
+		ClientID: id.ClientID, Name: id.Name, Shared: spec.Shared, Selector: strings.TrimSpace(spec.Selector),
+		Spelling: spec.Spelling, NoLocal: spec.NoLocal && id.ClientID != "",
+	}
+	for _, d := range spec.Topics {
+		t := subscribedTopic{Name: d.Name, Temporary: d.Temporary, Hash: spec.Hash && strings.Contains(d.Name, "#")}
 		err := checkName("topic", d.Name)
 		if d.Temporary || t.literal() {
-			err = v.checkSubscribable(d, conn, durable)
+			err = v.checkSubscribable(d, c, !id.Volatile)
 		}
 		if err != nil {
-			return nil, err
+			return queueDef{}, err
 		}
 		s.Topics = append(s.Topics, t)
 	}
-	def := queueDef{Durable: durable, AutoDelete: !durable, Defaults: conn.options.Defaults, Subscription: s}
-	if !durable {
-		def.Defaults = policy.Layer{}
-		maps.Copy(def.Defaults, conn.options.Defaults)
-		maps.Copy(def.Defaults, transientDefaults)
+	def := queueDef{Name: id.queue(), Durable: !id.Volatile, Declared: spec.Settings, Defaults: c.options.Defaults, Subscription: s}
+	if id.Volatile {
+		def.Defaults = def.Defaults.With(transientDefaults)
+	} else {
+		def.Defaults = v.subscriptionDefaults(s.Topics[0].Name, def.Defaults)
 	}
-	switch {
-	case s.Name == "":
-		def.Name = subscriptionPrefix + strconv.FormatUint(c.id, 10)
-		return v.createQueue(def, conn)
-	case s.ClientID == "" && !c.spec.Global:
-		return nil, failf(Invalid, "the subscription '%s' needs a client id on its connection", s.Name)
-	case durable:
-		def.Name = subscriptionQueue(s.ClientID, s.Name)
-	default:
-		def.Name = volatileQueue(s.ClientID, s.Name)
-	}
-	return v.subscribeByName(def)
+	return def, nil
 }
 
 func (v *vhost) checkSubscribable(d message.Destination, c *Conn, durably bool) error {
@@ -142,7 +156,7 @@ func (v *vhost) checkSubscribable(d message.Destination, c *Conn, durably bool) 
 
 // subscribeByName resumes or joins a subscription. As JMS asks, an idle one that differs is replaced, and its
 // messages are lost; but one from the file is never replaced, and serves a client that gives no selector too.
-func (v *vhost) subscribeByName(def queueDef) (*Queue, error) {
+func (v *vhost) subscribeByName(def queueDef, owner *Conn) (*Queue, error) {
 	s := def.Subscription
 	if err := checkName("subscription", s.ClientID+s.Name); err != nil {
 		return nil, err
@@ -151,19 +165,21 @@ func (v *vhost) subscribeByName(def queueDef) (*Queue, error) {
 		current, fromFile := q.def.Subscription, q.def.FromFile
 		same := current.sameAs(s) || fromFile && s.Selector == "" && slices.Equal(current.Topics, s.Topics)
 		switch {
+		case q.owner != owner:
+			return nil, failf(Locked, "the subscription '%s' exists with another owner", s.Name)
 		case current.Shared != s.Shared && !fromFile:
 			return nil, failf(Mismatch, "the subscription '%s' of client '%s' cannot be both shared and unshared: "+
 				"unsubscribe it, or choose another name", s.Name, s.ClientID)
-		case q.Stats().Consumers > 0 && !(same && s.Shared):
+		case q.Stats().Consumers > 0 && (!same || !s.Shared):
 			return nil, failf(InUse, "the subscription '%s' of client '%s' is in use", s.Name, s.ClientID)
 		case same:
 			return q, nil
 		case fromFile:
-			return nil, errFromFile("with another topic or selector, subscription", s.Name)
+			return nil, v.broker.errFromFile("with another topic or selector, subscription", s.Name)
 		}
 		v.removeQueue(q)
 	}
-	return v.createQueue(def, nil)
+	return v.createQueue(def, owner)
 }
 
 // Subscription returns a consumer's spec for resuming a durable subscription of the connection's client id, or a
@@ -200,7 +216,7 @@ func (c *Conn) Unsubscribe(name string, global bool) error {
 		case err != nil:
 			return err
 		case q.def.FromFile:
-			return errFromFile("subscription", name)
+			return v.broker.errFromFile("subscription", name)
 		}
 		if _, err := v.deleteQueue(q, Conditions{Unused: true}); err != nil {
 			return failf(InUse, "the durable subscription '%s' is in use: close its subscriber first", name)

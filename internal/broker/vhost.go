@@ -1,12 +1,16 @@
 package broker
 
 import (
+	"cmp"
 	"iter"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
 	"github.com/pabal-mq/pabal/internal/store"
 )
@@ -29,10 +33,17 @@ type vhost struct {
 	exchanges sync.Map // of *exchange
 	topics    sync.Map // of *topic
 	rules     atomic.Pointer[rules]
+	misses    misses
+
+	policies      *Catalog[policy.Policy]
+	aliases       *Catalog[Alias]
+	definedTopics *Catalog[TopicDefinition]
+	catalogs      map[string]catalog // those, by kind
 
 	mu                sync.Mutex
 	bindings          map[string]*binding // by their stored key; not those that rules derive
 	diverting         map[*exchange]struct{}
+	trash             map[*Queue]struct{}
 	topicCount        int
 	temporaryTopics   map[*Conn][]*topic
 	conns             map[*Conn]struct{}
@@ -52,9 +63,11 @@ func newVHost(b *Broker, name string) *vhost {
 		bindings: map[string]*binding{}, diverting: map[*exchange]struct{}{}, temporaryTopics: map[*Conn][]*topic{},
 		conns: map[*Conn]struct{}{}, clients: map[string]*Conn{}, watchers: map[*watcher]struct{}{},
 		consumers: map[*Consumer]struct{}{}, wildcardConsumers: map[*Consumer]struct{}{},
-		consumerCounts: map[message.Destination]int{},
+		consumerCounts: map[message.Destination]int{}, trash: map[*Queue]struct{}{},
 	}
-	v.rules.Store(&rules{})
+	v.makeCatalogs()
+	empty, _ := planVHost(name, &VHostDefinitions{}) // nothing can be wrong with nothing
+	v.rules.Store(&empty.rules)
 	for name, kind := range builtInExchanges {
 		v.addExchange(exchangeDef{ExchangeSpec: ExchangeSpec{Name: name, Kind: kind, Durable: true}})
 	}
@@ -104,6 +117,13 @@ func (v *vhost) stop() {
 	}
 }
 
+// allConns takes the lock.
+func (v *vhost) allConns() []*Conn {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.Collect(maps.Keys(v.conns))
+}
+
 func lookup[T any](m *sync.Map, name string) *T {
 	if value, ok := m.Load(name); ok {
 		return value.(*T)
@@ -134,8 +154,8 @@ func (v *vhost) errNoExchange(name string) error {
 	return failf(NotFound, "no exchange '%s' in vhost '%s'", name, v.name)
 }
 
-func errFromFile(kind, name string) error {
-	return failf(Refused, "%s '%s' is defined in the broker's configuration file: change it there", kind, name)
+func (b *Broker) errFromFile(kind, name string) error {
+	return failf(Refused, "%s '%s' is defined in %s: change it there", kind, name, cmp.Or(b.file, "the broker's configuration"))
 }
 
 func checkName(kind, name string) error {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -89,19 +90,21 @@ func (q *Queue) setDerived(bindings []*tableBinding) {
 	q.derived = bindings
 }
 
-// warnOfNearMiss logs the right name for a consumer's queue that looks meant for a virtual topic, but fits no rule.
-func (v *vhost) warnOfNearMiss(name string) {
+// nearMiss returns the right name for a queue that looks meant for a virtual topic, but fits no rule.
+func (v *vhost) nearMiss(name string) (suggestion string) {
 	if v.isVirtualQueue(name) {
-		return
+		return ""
 	}
-	var suggestion string
-	rules := v.rules.Load().virtualTopics
-	for i := len(rules) - 1; i >= 0; i-- {
-		if right, sameStart := rules[i].nearMiss(name); right != "" && (suggestion == "" || sameStart) {
+	for _, rule := range slices.Backward(v.rules.Load().virtualTopics) {
+		if right, sameStart := rule.nearMiss(name); right != "" && (suggestion == "" || sameStart) {
 			suggestion = right
 		}
 	}
-	if suggestion != "" {
+	return suggestion
+}
+
+func (v *vhost) warnOfNearMiss(name string) {
+	if suggestion := v.nearMiss(name); suggestion != "" {
 		v.broker.log.Warn("this queue gets nothing from a virtual topic: to join a consumer group, use the suggested name",
 			"queue", name, "suggested", suggestion)
 	}

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
 )
@@ -26,13 +28,51 @@ type XID struct {
 var errUnknownTx = failf(UnknownTx, "the transaction is unknown: it was never begun, or has ended")
 
 // Join begins an XA branch, or joins or resumes one. Nothing limits how long it may last.
-func (c *Conn) Join(xid XID) (*Tx, error) {
+func (c *Conn) Join(xid XID) (*Tx, error) { return c.join(xid, true) }
+
+// Start begins an XA branch that must be new. If it is not prepared within a timeout other than zero, its work is undone
+// and it can no longer commit.
+func (c *Conn) Start(xid XID, timeout time.Duration) (*Tx, error) {
+	tx, err := c.join(xid, false)
+	if err == nil && timeout > 0 {
+		br := tx.branch
+		br.mu.Lock()
+		defer br.mu.Unlock()
+		br.timer = time.AfterFunc(timeout, func() { br.timeOut(timeout) })
+	}
+	return tx, err
+}
+
+func (br *branch) timeOut(after time.Duration) {
+	br.mu.Lock()
+	if br.state != active {
+		br.mu.Unlock()
+		return
+	}
+	b := br.broker.newBatch()
+	br.failure = failf(TimedOut, "it was not finished within its timeout of %v", after)
+	br.undo(b)
+	br.mu.Unlock()
+	b.submit()
+}
+
+func (br *branch) stopTimer() {
+	if br.timer != nil && br.state != active {
+		br.timer.Stop()
+	}
+}
+
+func (c *Conn) join(xid XID, mayExist bool) (*Tx, error) {
 	if max(len(xid.Global), len(xid.Branch)) > maxXIDPartBytes {
 		return nil, failf(Invalid, "each part of an XID has at most %d bytes", maxXIDPartBytes)
 	}
 	b := c.broker
 	b.mu.Lock()
 	br := b.branches[xid]
+	if br != nil && !mayExist {
+		b.mu.Unlock()
+		return nil, failf(InUse, "a transaction with this XID has been started already")
+	}
 	if br == nil && len(b.branches) < maxBranches {
 		br = b.newBranch(&xid)
 		b.branches[xid] = br
@@ -66,20 +106,25 @@ func (b *Broker) forgetBranch(br *branch) {
 	}
 }
 
-// Prepared returns the branches that await their outcome, in the order of their ids.
+// Prepared returns the ids of the branches that await their outcome, in order.
 func (b *Broker) Prepared() (xids []XID) {
+	for _, br := range b.preparedBranches() {
+		xids = append(xids, *br.xid)
+	}
+	return xids
+}
+
+func (b *Broker) preparedBranches() []*branch {
 	b.mu.Lock()
 	branches := slices.Collect(maps.Values(b.branches))
 	b.mu.Unlock()
-	for _, br := range branches {
+	branches = slices.DeleteFunc(branches, func(br *branch) bool {
 		br.mu.Lock()
-		if br.state == prepared {
-			xids = append(xids, *br.xid)
-		}
-		br.mu.Unlock()
-	}
-	slices.SortFunc(xids, func(a, b XID) int { return cmp.Compare(a.Global+a.Branch, b.Global+b.Branch) })
-	return xids
+		defer br.mu.Unlock()
+		return br.state != prepared
+	})
+	slices.SortFunc(branches, func(a, b *branch) int { return cmp.Compare(a.xid.Global+a.xid.Branch, b.xid.Global+b.xid.Branch) })
+	return branches
 }
 
 // Prepare makes an XA branch outlive its connections and the broker. One that has no work is read-only, and ends.
@@ -111,6 +156,9 @@ type preparedInfo struct {
 	Branch []byte                   `json:"branch"`
 	Counts map[store.QueueID]uint64 `json:"counts,omitempty"` // of the entries that it has numbered, transient too
 	Marks  []preparedMark           `json:"marks,omitempty"`
+
+	At      message.Time    `json:"at"`
+	Samples []BranchMessage `json:"samples,omitempty"`
 }
 
 type preparedMark struct {
@@ -133,6 +181,10 @@ func (br *branch) prepare(c *Conn) (hold, error) {
 		br.state = ended
 		return hold{}, nil
 	}
+	br.preparedAt = message.Now()
+	for _, s := range br.sends[:min(len(br.sends), maxBranchSamples)] {
+		br.samples = append(br.samples, s.targets[0].sample(s.message, true))
+	}
 	b := c.batch()
 	durable := b.writes.To(queue.Durable)
 	br.settleAcks(b)
@@ -145,7 +197,7 @@ func (br *branch) prepare(c *Conn) (hold, error) {
 func (br *branch) info() preparedInfo {
 	info := preparedInfo{
 		Format: br.xid.Format, Global: []byte(br.xid.Global), Branch: []byte(br.xid.Branch),
-		Counts: map[store.QueueID]uint64{},
+		Counts: map[store.QueueID]uint64{}, At: br.preparedAt, Samples: br.samples,
 	}
 	for q, total := range br.totals {
 		info.Counts[q.ID()] = total.Count
@@ -164,6 +216,7 @@ func (b *Broker) restoreBranch(
 ) {
 	br := b.newBranch(&XID{Format: info.Format, Global: string(info.Global), Branch: string(info.Branch)})
 	br.state, br.id, br.stagedIn[queue.Durable] = prepared, p.Tx, true
+	br.preparedAt, br.samples = info.At, info.Samples
 	for _, l := range p.Enqueued {
 		if q := queues[l.Queue]; q != nil {
 			if br.totals[q] == nil {

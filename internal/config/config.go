@@ -39,6 +39,7 @@ const (
 type Config struct {
 	Server
 	Definitions broker.Definitions
+	File        string // where those come from, if from a file
 }
 
 // Server is the settings, which change only at a restart.
@@ -74,7 +75,7 @@ type Sources struct {
 
 // Load reads the sources.
 func (s Sources) Load() (*Config, error) {
-	c := &Config{}
+	c := &Config{File: s.File}
 	for _, setting := range Settings {
 		_ = setting.set(c, setting.Default)
 	}

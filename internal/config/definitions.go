@@ -18,6 +18,8 @@ var sections = []struct {
 }{
 	{"policy", readPolicy},
 	{"queue", readQueue},
+	{"topic", readTopic},
+	{"alias", readAlias},
 	{"exchange", readExchange},
 	{"binding", readBinding},
 	{"subscription", readSubscription},
@@ -53,7 +55,7 @@ func readPolicy(t *table, d *broker.VHostDefinitions) {
 	} else {
 		p.Pattern = text
 	}
-	p.Settings = readLayer(t)
+	p.Name, p.Settings = t.text("name", p.Pattern+p.Regexp), readLayer(t)
 	_, err := policy.Compile([]policy.Policy{p})
 	t.check("regexp", err)
 	d.Policies = append(d.Policies, p)
@@ -81,6 +83,15 @@ func readQueue(t *table, d *broker.VHostDefinitions) {
 	d.Queues = append(d.Queues, broker.QueueDefinition{
 		Name: t.required("name"), Selector: readSelector(t), Settings: readLayer(t),
 	})
+}
+
+func readTopic(t *table, d *broker.VHostDefinitions) {
+	d.Topics = append(d.Topics, broker.TopicDefinition{Name: t.required("name")})
+}
+
+func readAlias(t *table, d *broker.VHostDefinitions) {
+	name, target := t.required("name"), readDestination(t)
+	d.Aliases = append(d.Aliases, broker.Alias{Name: name, Target: target.Name, Topic: target.Topic})
 }
 
 func readExchange(t *table, d *broker.VHostDefinitions) {

@@ -32,10 +32,10 @@ composite = [
 func TestEveryDefinitionReachesTheBroker(t *testing.T) {
 	eu := message.Destination{Name: "eu"}
 	want := broker.Definitions{
-		"staging": {Policies: []policy.Policy{{Regexp: "^t", ApplyTo: policy.All, Settings: policy.Layer{"max_bytes": "1024"}}}},
+		"staging": {Policies: []policy.Policy{{Name: "^t", Regexp: "^t", ApplyTo: policy.All, Settings: policy.Layer{"max_bytes": "1024"}}}},
 		"/": {
 			Policies: []policy.Policy{{
-				Pattern: "orders.>", ApplyTo: policy.Queues, Rank: 2, InheritNothing: true, Settings: policy.Layer{"redelivery_delay": "1s"},
+				Name: "orders.>", Pattern: "orders.>", ApplyTo: policy.Queues, Rank: 2, InheritNothing: true, Settings: policy.Layer{"redelivery_delay": "1s"},
 			}},
 			Queues:    []broker.QueueDefinition{{Name: "q", Selector: "a > 1", Settings: policy.Layer{"max_messages": "100000"}}},
 			Exchanges: []broker.ExchangeSpec{{Name: "x", Kind: route.Headers, Alternate: "amq.fanout", Internal: true, Delayed: true}},

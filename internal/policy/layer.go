@@ -126,3 +126,17 @@ func Must(values map[string]any) Layer {
 	}
 	return l
 }
+
+// With returns a copy of the layer, with the settings of another in place of its own.
+func (l Layer) With(over Layer) Layer {
+	if len(l)+len(over) == 0 {
+		return nil
+	}
+	merged := Layer{}
+	maps.Copy(merged, l)
+	for name, value := range over {
+		delete(merged, exclusive[name])
+		merged[name] = value
+	}
+	return merged
+}

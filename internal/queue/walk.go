@@ -119,6 +119,23 @@ func (w *Walk) Take(match func(*message.Message) bool, limit int) (taken []Depar
 	return taken, err
 }
 
+// PutBack undoes Take.
+func (q *Queue) PutBack(taken []Departure) {
+	q.lock()
+	defer q.unlock()
+	q.counters.Removed -= int64(len(taken))
+	for _, d := range taken {
+		switch {
+		case q.deleted:
+		case d.Entry.Lane == store.Delayed:
+			d.Kind, d.Entry.NotBefore = Postponed, d.Entry.At
+			q.depart(d)
+		default:
+			q.putBack(d.Entry)
+		}
+	}
+}
+
 // page returns copies of the entries that match in the next page, with their messages. It lets go of the lock while
 // it reads, and must be followed by endWalkScan.
 func (w *Walk) page(match func(*message.Message) bool) (entries []*Entry, err error) {

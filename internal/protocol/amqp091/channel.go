@@ -1,6 +1,7 @@
 package amqp091
 
 import (
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -41,7 +42,7 @@ func newChannel(c *connection, id uint16) *channel {
 		connection: c, id: id, producer: c.conn.NewProducer(),
 		consumers: map[string]*broker.Consumer{}, prefetch: broker.Unlimited,
 	}
-	ch.session = c.conn.NewSession(broker.SessionOptions{TimedOut: func(err error) { ch.fail(err, 0) }})
+	ch.session = c.conn.NewSession(broker.SessionOptions{Name: strconv.Itoa(int(id)), TimedOut: func(err error) { ch.fail(err, 0) }})
 	ch.receipt = ch.answer
 	return ch
 }

@@ -57,7 +57,7 @@ func (ch *channel) basicConsume(m *wire.BasicConsume) error {
 		return err
 	}
 	consumer, err := ch.session.Consume(broker.ConsumerSpec{
-		From: []message.Destination{{Name: name}}, AutoAck: m.NoAck, Sole: m.Exclusive, Priority: priority,
+		Name: tag, From: []message.Destination{{Name: name}}, AutoAck: m.NoAck, Sole: m.Exclusive, Priority: priority,
 		Prefetch: ch.prefetch, Timeout: consumerTimeout,
 		Deliver: func(d *broker.Delivery) { ch.writeDeliver(tag, d) },
 		Ended:   func() { ch.consumerEnded(tag) },

@@ -100,6 +100,7 @@ func (c *connection) start() error {
 
 // client is what a client has said about itself.
 type client struct {
+	name                      string
 	hearsBlocked, hearsCancel bool
 
 	// Celery raises the prefetch of a running consumer for each delayed task that it holds. Unless the server is
@@ -109,10 +110,13 @@ type client struct {
 
 func describeClient(properties wire.Table) client {
 	capabilities := properties.Get("capabilities").Table()
+	name, _ := properties.Get("connection_name").Text()
+	product, _ := properties.Get("product").Text()
 	return client{
+		name:         cmp.Or(name, product),
 		hearsBlocked: capabilities.Get("connection.blocked").Any() == true,
 		hearsCancel:  capabilities.Get("consumer_cancel_notify").Any() == true,
-		livePrefetch: properties.Get("product").Any() == "py-amqp",
+		livePrefetch: product == "py-amqp",
 	}
 }
 
@@ -161,7 +165,8 @@ func (c *connection) open() error {
 	}
 	options := broker.ConnOptions{
 		VHost: m.VirtualHost, User: c.user, Remote: c.remote.String(), Defaults: rabbitmq.Defaults,
-		Stopping: func() { c.writeClose(wire.ConnectionForced.Errorf("the broker is stopping"), 0) },
+		Protocol: "AMQP 0-9-1", Client: c.client.name,
+		Ending: func(reason string) { c.writeClose(wire.ConnectionForced.Errorf("%s", reason), 0) },
 	}
 	if c.client.hearsBlocked {
 		options.Blocked = func(reason string) { c.write(0, &wire.ConnectionBlocked{Reason: reason}) }

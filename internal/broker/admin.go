@@ -1,0 +1,175 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+)
+
+// Admin is an administrator's hold on a virtual host. No destination's owner keeps it out. Its methods wait until
+// what they change is durable, and are safe for concurrent use.
+type Admin struct {
+	Topology
+	Policies *Catalog[policy.Policy]
+	Aliases  *Catalog[Alias]
+
+	vhost *vhost
+	conn  *Conn
+}
+
+// Topology is what an administrator does just as a client would.
+type Topology interface {
+	DeclareQueue(QueueSpec) (QueueInfo, error)
+	DeclareExchange(ExchangeSpec) error
+	DeleteExchange(name string, when Conditions) error
+	Bind(BindingSpec) error
+	Unbind(BindingSpec) error
+}
+
+// Admin returns an administrator's hold on a virtual host, which is DefaultVHost if the name is empty.
+func (b *Broker) Admin(vhost string) (*Admin, error) {
+	v, err := b.existingVHost(cmp.Or(vhost, DefaultVHost))
+	if err != nil {
+		return nil, err
+	}
+	c := v.adminConn(ConnOptions{})
+	return &Admin{Topology: c, Policies: v.policies, Aliases: v.aliases, vhost: v, conn: c}, nil
+}
+
+// adminConn returns a connection that no list shows, and that needs no closing.
+func (v *vhost) adminConn(options ConnOptions) *Conn {
+	c := v.newConn(NewOutbox(), options)
+	c.admin = true
+	return c
+}
+
+// exchangeWith starts an operation on a connection of its own, and waits for its answer. One that a full queue or
+// store holds back is given up.
+func (v *vhost) exchangeWith(ctx context.Context, start func(c *Conn, done func(error)) error) error {
+	answers := make(chan error, 2)
+	done := func(err error) { answers <- err }
+	c := v.adminConn(ConnOptions{Blocked: func(reason string) { done(failf(Full, "%s: make room, and try again", reason)) }})
+	v.broker.shared.Workers.Go(func() { _ = c.out.Run(func() error { return nil }) })
+	defer c.out.Close()
+	defer c.stopSending()
+	if err := start(c, done); err != nil {
+		return err
+	}
+	c.Flush()
+	select {
+	case err := <-answers:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-v.broker.stopping:
+		return errStopped
+	}
+}
+
+// Publish sends a message to its exchange and routing key, and says whether it reached a queue.
+func (a *Admin) Publish(ctx context.Context, m *message.Message) (routed bool, err error) {
+	reached := make(chan bool, 1)
+	err = a.vhost.exchangeWith(ctx, func(c *Conn, done func(error)) error {
+		return c.NewProducer().Send(Send{Message: m, Done: func(r Receipt) {
+			reached <- r.Routed
+			done(r.Err)
+		}})
+	})
+	return err == nil && <-reached, err
+}
+
+// Route returns the names of the queues that a message would reach now, without sending it.
+func (a *Admin) Route(m *message.Message) (names []string, err error) {
+	r := routing{vhost: a.vhost, router: &a.vhost.adminConn(ConnOptions{}).router, message: m}
+	a.vhost.rename(m, false)
+	err = r.byEnvelope(false)
+	for _, q := range r.accepting() {
+		names = append(names, q.name)
+	}
+	slices.Sort(names)
+	return names, err
+}
+
+// VHostStatus describes a virtual host.
+type VHostStatus struct {
+	Name     string `json:"name"`
+	FromFile bool   `json:"from_file"`
+}
+
+type vhostDef struct {
+	Name string `json:"name"`
+}
+
+// VHosts returns the virtual hosts, by name.
+func (b *Broker) VHosts() (list []VHostStatus) {
+	for _, v := range b.allVHosts() {
+		d, _ := b.definedVHosts.Get(v.name)
+		list = append(list, VHostStatus{Name: v.name, FromFile: d.FromFile})
+	}
+	slices.SortFunc(list, func(a, b VHostStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return list
+}
+
+// CreateVHost adds a virtual host, unless it exists.
+func (b *Broker) CreateVHost(name string) error {
+	if d, _ := b.definedVHosts.Get(name); d.FromFile {
+		return nil
+	}
+	return b.definedVHosts.Put(vhostDef{name})
+}
+
+// DeleteVHost closes the connections of a virtual host, and deletes it with all that it holds.
+func (b *Broker) DeleteVHost(name string) error {
+	b.defining.Lock()
+	defer b.defining.Unlock()
+	v, err := b.existingVHost(name)
+	switch d, _ := b.definedVHosts.Get(name); {
+	case err != nil:
+		return err
+	case name == DefaultVHost:
+		return failf(Refused, "the default virtual host cannot be deleted")
+	case d.FromFile:
+		return b.errFromFile(kindVHost, name)
+	}
+	v.remove()
+	b.definedVHosts.write(name, nil)
+	b.mu.Lock()
+	delete(b.vhosts, name)
+	b.mu.Unlock()
+	return b.sync()
+}
+
+// remove takes the lock, and deletes all that the virtual host has.
+func (v *vhost) remove() {
+	v.mu.Lock()
+	defer v.unlock()
+	v.stopped = true
+	for c := range v.conns {
+		c.End(fmt.Sprintf("the virtual host '%s' has been deleted", v.name))
+	}
+	for q := range v.allQueues() {
+		v.removeQueue(q)
+	}
+	for e := range v.allExchanges() {
+		v.removeExchange(e)
+	}
+	for t := range v.allTopics() {
+		t.reaper.stop()
+	}
+	v.policies.clear()
+	v.aliases.clear()
+	v.definedTopics.clear()
+}
+
+// invalid gives an error the code Invalid, unless it has one.
+func invalid(err error) error {
+	if _, coded := errors.AsType[*Error](err); coded || err == nil {
+		return err
+	}
+	return failf(Invalid, "%v", err)
+}

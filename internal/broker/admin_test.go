@@ -1,0 +1,229 @@
+package broker_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
+)
+
+var always = context.Background()
+
+func (r *rig) admin() *broker.Admin {
+	r.t.Helper()
+	a, err := r.broker.Admin("")
+	r.ok(err)
+	return a
+}
+
+// waits checks all the waiting messages of a queue, which it reads two at a time.
+func (r *rig) waits(name string, f broker.Filter, want string) (all []broker.Waiting) {
+	r.t.Helper()
+	var bodies []string
+	for cursor, before := "", -1; before < len(all); {
+		before = len(all)
+		r.ok(r.admin().Browse(always, name, f, cursor, func(w broker.Waiting) bool {
+			all, bodies, cursor = append(all, w), append(bodies, body(w.Message)), w.Cursor
+			return len(all) < before+2
+		}))
+	}
+	equal(r, "what waits in "+name, strings.Join(bodies, " "), want)
+	return all
+}
+
+func (r *rig) counted(want int64) func(int64, error) {
+	return func(got int64, err error) {
+		r.t.Helper()
+		r.ok(err)
+		r.pass(0)
+		equal(r, "the number of messages", got, want)
+	}
+}
+
+func TestAdminMovesAndRemovesWhateverWaits(t *testing.T) {
+	atAnyDepth(t, func(r *rig) {
+		r.declare("q", "redelivery_delay=1m")
+		r.declare("other", "")
+		r.send("q", "held,n=1 retrying,n=1 a,n=0 later,n=1,delay=1h b,n=1 c,n=0 d,n=1")
+		k := r.consume("q", 2)
+		k.gets("held retrying")
+		k.Cancel()
+		k.settle("retrying", broker.Failed)
+		all := r.waits("q", broker.Filter{}, "retrying a b c d later")
+
+		r.counted(1)(r.admin().Remove(always, "q", broker.Job{Filter: broker.Filter{IDs: []uint64{all[4].Message.ID}}}))
+		r.counted(3)(r.admin().Move(always, "q", "other", broker.Job{Filter: broker.Filter{Selector: "n = 1"}}))
+		r.holds("q", "a c")
+		moved := r.consumeAll("other")
+		moved.gets("b")
+		r.pass(time.Hour)
+		moved.gets("retrying*1 later")
+		r.fails(errOf(r.admin().Move(always, "q", "missing", broker.Job{})), broker.NotFound)
+		r.fails(errOf(r.admin().Move(always, "q", "q", broker.Job{})), broker.Invalid)
+	})
+}
+
+func TestRedriveKeepsToItsRate(t *testing.T) {
+	atAnyDepth(t, func(r *rig) {
+		for _, name := range []string{"a", "b"} {
+			r.declare(name, "dead_letter_queue=dead ttl=1m")
+			r.send(name, series(name+"%d", 1, 30))
+			r.pass(time.Second)
+		}
+		r.pass(time.Minute)
+		groups, err := r.admin().DeadLetters(always, "dead")
+		r.ok(err)
+		equal(r, "the first group", fmt.Sprintf("%d %s %s %d", len(groups), groups[0].Origin, groups[0].Reason, groups[0].Count), "2 a expired 30")
+
+		began := time.Now()
+		r.counted(21)(r.admin().Redrive(always, "dead", broker.Job{Filter: broker.Filter{Origin: "b"}, Limit: 21, Rate: 10}))
+		equal(r, "the time", time.Since(began), 2*time.Second)
+		r.holds("b", series("b%d", 1, 21))
+		r.counts("dead", 39, 0)
+	})
+}
+
+func TestPurgeAndDeleteCanBeUndoneForAWhile(t *testing.T) {
+	onJournal(t, func(r *rig) {
+		how := broker.Discard{UndoFor: time.Minute}
+		r.declare("q", "")
+		r.ok(r.Bind(broker.BindingSpec{Exchange: "amq.topic", Queue: "q", Key: "t"}))
+		r.send("q", "a b")
+		n, purge, err := r.admin().PurgeQueue(always, "q", how)
+		r.counted(2)(n, err)
+		r.send("q", "c")
+		n, deletion, err := r.admin().DeleteQueue(always, "q", broker.Conditions{}, how)
+		r.counted(1)(n, err)
+		r.missing("q")
+
+		r.restart()
+		equal(r, "the number of things to undo", len(r.admin().Undoables()), 2)
+		r.counted(1)(r.admin().Undo(always, deletion, nil))
+		r.counted(2)(r.admin().Undo(always, purge, nil))
+		r.send("#t", "bound")
+		r.holds("q", "c a b bound")
+
+		_, purge, _ = r.admin().PurgeQueue(always, "q", how)
+		r.pass(time.Minute)
+		r.fails(errOf(r.admin().Undo(always, purge, nil)), broker.NotFound)
+		r.stored(0)
+	})
+}
+
+func TestFullStoreEndsTheTimeToUndo(t *testing.T) {
+	rig{disk: simulated.New(), maxFiles: 8}.run(t, func(r *rig) {
+		r.send("q", "a")
+		_, id, err := r.admin().PurgeQueue(always, "q", broker.Discard{UndoFor: time.Hour})
+		r.ok(err)
+		for !r.broker.StoreFull() && len(r.admin().Undoables()) > 0 {
+			r.offer("q", "filler,pad=9000")
+		}
+		r.fails(errOf(r.admin().Undo(always, id, nil)), broker.NotFound)
+	})
+}
+
+func TestWhatAdministratorsDefineSurvives(t *testing.T) {
+	onJournal(t, func(r *rig) {
+		r.ok(r.broker.CreateVHost("staging"))
+		r.ok(r.admin().CreateQueue(broker.QueueDefinition{Name: "q", Settings: layer("ttl=1h")}, nil))
+		r.ok(r.admin().Policies.Put(policy.Policy{Name: "p", Pattern: "q", Settings: layer("max_messages=1 ttl=2h")}))
+		r.ok(r.admin().Aliases.Put(broker.Alias{Name: "java:/jms/Q", Target: "q"}))
+		r.ok(r.admin().CreateTopic(broker.TopicDefinition{Name: "t"}))
+		r.ok(r.admin().ChangeQueue("jms/Q", broker.QueueChange{Paused: new(true)}))
+		r.restart()
+
+		k := r.consumeAll("jms/Q")
+		r.offer("java:jboss/exported/jms/Q", "a b")
+		r.answered("a b!")
+		k.gets("")
+		r.ok(r.admin().ChangeQueue("q", broker.QueueChange{Paused: new(false)}))
+		r.pass(0)
+		k.gets("a")
+		status, err := r.admin().Queue("q")
+		r.ok(err)
+		equal(r, "the settings", fmt.Sprint(status.InForce()), "[{max_messages 1 policy p} {ttl 1h0m0s queue }]")
+		equal(r, "the topic", r.admin().Topics()[0].Name, "t")
+
+		r.ok(r.broker.DeleteVHost("staging"))
+		r.define(broker.VHostDefinitions{Policies: []policy.Policy{{Name: "p", Pattern: "q"}}})
+		r.fails(r.admin().Policies.Delete("p"), broker.Refused)
+		r.restart()
+		equal(r, "the number of virtual hosts", len(r.broker.VHosts()), 1)
+	})
+}
+
+func TestAdminFinishesAPreparedBranch(t *testing.T) {
+	onJournal(t, func(r *rig) {
+		r.send("in", "order")
+		k, xid := r.consumeAll("in"), broker.XID{Global: "g"}
+		k.gets("order")
+		tx, err := r.Join(xid)
+		r.ok(err)
+		k.ackIn(tx, "order")
+		r.sendThrough(tx, "out", "invoice")
+		r.ok(r.finish(func(done func(error)) { tx.Prepare(func(_ bool, err error) { done(err) }) }))
+		r.kill()
+
+		br := r.broker.Branches()[0]
+		equal(r, "the branch", fmt.Sprint(br.Queues, len(br.Messages)), "[{/ in 0 1} {/ out 1 0}] 2")
+		r.pass(time.Minute)
+		r.explains("in", "prepared!")
+		r.ok(r.broker.FinishBranch(always, xid, true))
+		r.fails(r.broker.FinishBranch(always, xid, false), broker.UnknownTx)
+		r.counts("in", 0, 0)
+		r.counts("out", 1, 0)
+	})
+}
+
+// explains checks the causes that hold a queue up. An alarm is followed by !.
+func (r *rig) explains(name, want string) {
+	r.t.Helper()
+	status, err := r.admin().Queue(name)
+	r.ok(err)
+	var causes []string
+	for _, f := range r.admin().Explainer().Explain(&status) {
+		causes = append(causes, string(f.Cause)+map[bool]string{true: "!"}[f.Alarm])
+	}
+	equal(r, "the explanation of "+name, strings.Join(causes, " "), want)
+}
+
+func TestExplain(t *testing.T) {
+	atAnyDepth(t, func(r *rig) {
+		r.send("q", "a,n=1 b,n=1")
+		r.explains("q", "no-consumer!")
+		picky := r.selecting("q", "n = 2")
+		r.explains("q", "no-selector!")
+		picky.close()
+		k := r.consume("q", 1)
+		k.gets("a")
+		r.explains("q", "prefetch-full")
+		r.pass(time.Minute)
+		r.explains("q", "prefetch-full!")
+		status, _ := r.admin().Queue("q")
+		equal(r, "the age of the oldest", time.Since(status.Oldest()), time.Minute)
+		for i := range 3 {
+			k.settle("a", broker.Failed)
+			k.gets(fmt.Sprintf("a*%d", i+1))
+		}
+		r.explains("q", "poison-message! prefetch-full")
+		k.ack("a")
+		r.explains("q", "")
+
+		r.send("groups", "a,group=g b,group=g")
+		r.consume("groups", 1)
+		r.consume("groups", 1)
+		r.explains("groups", "group")
+
+		r.declare("limited", "max_messages=1 overflow=block")
+		r.another().offer("limited", "a b")
+		r.explains("limited", "no-consumer! producers-blocked!")
+
+		r.consumeAll("Consumer.VirtualTopic.orders")
+		r.explains("Consumer.VirtualTopic.orders", "misspelt-name!")
+	})
+}

@@ -1,0 +1,233 @@
+package broker
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/queue"
+)
+
+// Cause is a reason why messages do not move.
+type Cause string
+
+// The causes, with the fields of a Finding that each sets besides Count.
+const (
+	Paused            Cause = "paused"             //
+	NoConsumer        Cause = "no-consumer"        //
+	PrefetchFull      Cause = "prefetch-full"      // Consumers; Names is max_pending if that is the limit
+	NoSelectorMatches Cause = "no-selector"        // Consumers, Message
+	HeldByGroup       Cause = "group"              // Names of groups, Consumers that hold messages
+	HeldByExclusive   Cause = "exclusive-consumer" // Consumers is the active one; Count those that stand by
+	RetryDelay        Cause = "retry-delay"        // Time of the next retry
+	HeldByTransaction Cause = "prepared"           // Time of the oldest prepare
+	ProducersBlocked  Cause = "producers-blocked"  // Names of the limits, or "store"
+	SendsRefused      Cause = "sends-refused"      // Names of the limits
+	MisspeltName      Cause = "misspelt-name"      // Names is the right one
+	PoisonMessage     Cause = "poison-message"     // Message; Count its failures
+	MatchNoBinding    Cause = "no-binding"         // Names are the exchange and the last key; Time
+	DamagedMessages   Cause = "damaged"            //
+)
+
+const (
+	// worryAfter is how long a message may be held before that is no longer the ordinary course of work.
+	worryAfter = 10 * time.Second
+	// missesMatterFor is how long a message that matched no binding is worth a mention.
+	missesMatterFor = 10 * time.Minute
+	// poisonFailures is how often a message has to fail to be called poison.
+	poisonFailures = 3
+)
+
+// Finding is one thing that holds a queue up.
+type Finding struct {
+	Cause     Cause
+	Alarm     bool  // it is unlikely to pass by itself
+	Count     int64 // of messages, unless the cause says otherwise
+	Names     []string
+	Time      time.Time
+	Consumers []ConsumerStatus
+	Message   *Waiting
+}
+
+// Explainer explains queues from one look at the connections and the transactions of their virtual host.
+type Explainer struct {
+	consumers  map[*Queue][]ConsumerStatus
+	branches   []BranchStatus
+	unroutable []Unroutable
+	storeFull  bool
+}
+
+// Explainer takes that look.
+func (a *Admin) Explainer() *Explainer {
+	x := &Explainer{consumers: map[*Queue][]ConsumerStatus{}, unroutable: a.Unroutable(), storeFull: a.vhost.broker.StoreFull()}
+	for _, c := range a.Consumers("") {
+		x.consumers[c.feed.queue] = append(x.consumers[c.feed.queue], c)
+	}
+	for _, br := range a.vhost.broker.preparedBranches() {
+		status, _ := br.status()
+		x.branches = append(x.branches, status)
+	}
+	return x
+}
+
+// StoreFull says whether the store holds back all that is sent to it.
+func (b *Broker) StoreFull() bool { return b.store().Reserve(0) != nil }
+
+// Explain returns what holds a queue up, alarms first. A healthy one has no alarm.
+func (x *Explainer) Explain(s *QueueStatus) []Finding {
+	e := explanation{Explainer: x, QueueStatus: s, Holdups: s.queue.Holdups(), holders: x.consumers[s.queue]}
+	e.attached = slices.DeleteFunc(slices.Clone(e.holders), func(c ConsumerStatus) bool { return c.Cancelled })
+	e.deliveries()
+	e.failures()
+	e.transactions()
+	e.limits()
+	e.routing()
+	alarms := slices.DeleteFunc(slices.Clone(e.findings), func(f Finding) bool { return !f.Alarm })
+	return append(alarms, slices.DeleteFunc(e.findings, func(f Finding) bool { return f.Alarm })...)
+}
+
+type explanation struct {
+	*Explainer
+	*QueueStatus
+	queue.Holdups
+	holders, attached []ConsumerStatus
+	findings          []Finding
+}
+
+func (e *explanation) add(f Finding) { e.findings = append(e.findings, f) }
+
+func worrying(since time.Time) bool { return !since.IsZero() && time.Since(since) >= worryAfter }
+
+func holdsLong(consumers []ConsumerStatus) bool {
+	return slices.ContainsFunc(consumers, func(c ConsumerStatus) bool { return worrying(c.OldestSince) })
+}
+
+// deliveries says why ready messages are not being delivered.
+func (e *explanation) deliveries() {
+	switch {
+	case e.Holdups.Paused:
+		e.add(Finding{Cause: Paused, Alarm: true, Count: e.Ready})
+		return
+	case e.Ready == 0:
+		return
+	case len(e.attached) == 0:
+		e.add(Finding{Cause: NoConsumer, Alarm: true, Count: e.Ready})
+		return
+	}
+	served := e.attached
+	if i := slices.IndexFunc(served, func(c ConsumerStatus) bool { return c.feed == e.Active }); i >= 0 && len(served) > 1 {
+		served = served[i : i+1]
+		e.add(Finding{Cause: HeldByExclusive, Alarm: holdsLong(served), Count: int64(len(e.attached) - 1), Consumers: served})
+	}
+	sample, takers := e.unwanted(served)
+	switch {
+	case sample != nil:
+		e.add(Finding{Cause: NoSelectorMatches, Alarm: true, Count: e.Ready, Consumers: served, Message: sample})
+	case len(e.Groups) > 0 && !e.allFull(takers):
+		e.add(Finding{Cause: HeldByGroup, Alarm: holdsLong(e.holders), Count: e.Ready, Names: e.Groups, Consumers: e.holders})
+	}
+	if len(takers) > 0 && e.allFull(takers) {
+		f := Finding{Cause: PrefetchFull, Alarm: holdsLong(takers), Count: e.Ready, Consumers: takers}
+		if len(e.Capped) > 0 {
+			f.Names = []string{"max_pending"}
+		}
+		e.add(f)
+	}
+}
+
+func (e *explanation) allFull(consumers []ConsumerStatus) bool {
+	return !slices.ContainsFunc(consumers, func(c ConsumerStatus) bool {
+		return !c.Full && !slices.Contains(e.Capped, queue.Sink(c.feed))
+	})
+}
+
+// unwanted looks at the first page of the queue. It returns a message that no consumer's selector matches, if there
+// is one, and the consumers that would take one of the others.
+func (e *explanation) unwanted(consumers []ConsumerStatus) (sample *Waiting, takers []ConsumerStatus) {
+	q := e.queue
+	w := q.Walk()
+	if q.subscription || w.Done() || !slices.ContainsFunc(consumers, func(c ConsumerStatus) bool { return c.Selector != "" }) {
+		return nil, consumers
+	}
+	takes := map[*feed]bool{}
+	found, _ := w.Next(func(m *message.Message) bool { // what cannot be read is reported as damage
+		wanted := false
+		for _, c := range consumers {
+			if c.feed.consumer.selector.Matches(m, q.vhost.broker.shared.Codecs) {
+				takes[c.feed], wanted = true, true
+			}
+		}
+		return !wanted
+	})
+	if len(found) > 0 {
+		sample = new(waiting(found[0]))
+	}
+	return sample, slices.DeleteFunc(slices.Clone(consumers), func(c ConsumerStatus) bool { return !takes[c.feed] })
+}
+
+func (e *explanation) failures() {
+	if e.Retrying > 0 {
+		e.add(Finding{Cause: RetryDelay, Count: e.Retrying, Time: timeOf(e.NextRetry)})
+	}
+	if f := e.Failing; f != nil && f.Message != nil && f.Failures >= poisonFailures {
+		endless := e.queue.Settings().DeliveryLimit == policy.Unlimited
+		e.add(Finding{Cause: PoisonMessage, Alarm: endless, Count: int64(f.Failures), Message: new(waiting(*f))})
+	}
+	if e.Damaged > 0 {
+		e.add(Finding{Cause: DamagedMessages, Alarm: true, Count: e.Damaged})
+	}
+}
+
+func (e *explanation) transactions() {
+	f := Finding{Cause: HeldByTransaction}
+	for _, br := range e.branches {
+		for _, q := range br.Queues {
+			if q.VHost == e.VHost && q.Queue == e.Name {
+				if f.Count += q.Sends + q.Consumes; f.Time.IsZero() || br.Prepared.Before(f.Time) {
+					f.Time = br.Prepared
+				}
+			}
+		}
+	}
+	if f.Alarm = worrying(f.Time); f.Count > 0 {
+		e.add(f)
+	}
+}
+
+func (e *explanation) limits() {
+	s, held := e.queue.Settings(), e.Ready+e.Retrying+e.Scheduled
+	var limits []string
+	if s.MaxMessages != policy.Unlimited && held >= s.MaxMessages {
+		limits = []string{"max_messages"}
+	} else if s.MaxBytes != policy.Unlimited && (e.Blocking || e.Bytes+e.ScheduledBytes >= s.MaxBytes/2) {
+		limits = []string{"max_bytes"}
+	}
+	switch {
+	case e.storeFull && e.Durable:
+		e.add(Finding{Cause: ProducersBlocked, Alarm: true, Count: held, Names: []string{"store"}})
+	case e.Blocking:
+		e.add(Finding{Cause: ProducersBlocked, Alarm: true, Count: held, Names: limits})
+	case e.Refused > 0 && limits != nil:
+		e.add(Finding{Cause: SendsRefused, Alarm: true, Count: e.Refused, Names: limits})
+	}
+}
+
+// routing says why an empty queue gets nothing.
+func (e *explanation) routing() {
+	q, v := e.queue, e.queue.vhost
+	if right := v.nearMiss(e.Name); right != "" && len(e.attached) > 0 && e.Enqueued == 0 && !q.hidden() {
+		e.add(Finding{Cause: MisspeltName, Alarm: true, Names: []string{right}})
+	}
+	v.mu.Lock()
+	defer v.unlock()
+	for _, u := range e.unroutable {
+		bound := false
+		for b := range q.bindings {
+			bound = bound || b.def.Exchange == u.Exchange
+		}
+		if bound && time.Since(u.LastAt) < missesMatterFor {
+			e.add(Finding{Cause: MatchNoBinding, Alarm: e.Enqueued == 0, Count: u.Count, Names: []string{u.Exchange, u.LastKey}, Time: u.LastAt})
+		}
+	}
+}

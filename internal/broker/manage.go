@@ -1,0 +1,119 @@
+package broker
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+)
+
+// queue returns a queue by its name or an alias. A subscription's queue has a name too.
+func (a *Admin) queue(name string) (*Queue, error) {
+	if q := a.vhost.queue(a.vhost.queueName(name)); q != nil {
+		return q, nil
+	}
+	return nil, a.vhost.errNoQueue(name)
+}
+
+// CreateQueue adds a durable queue, which adopts a client's first declare. It fails if the name is taken.
+func (a *Admin) CreateQueue(d QueueDefinition, defaults policy.Layer) error {
+	if _, err := compileSelector(d.Selector); err != nil {
+		return err
+	}
+	if strings.HasPrefix(d.Name, reservedPrefix) {
+		return failf(Invalid, "names that start with '%s' are the broker's: choose another", reservedPrefix)
+	}
+	return a.conn.change(func(v *vhost) error {
+		if _, missing := a.queue(d.Name); missing == nil {
+			return failf(InUse, "queue '%s' exists already in vhost '%s'", d.Name, v.name)
+		}
+		_, err := v.createQueue(queueDef{
+			Name: d.Name, Origin: implied, Durable: true, Selector: d.Selector, Changed: d.Settings, Defaults: defaults,
+		}, nil)
+		return err
+	})
+}
+
+// QueueChange is what an administrator changes of a queue. What is nil stays as it is.
+type QueueChange struct {
+	Set      policy.Layer // these override what its client has declared
+	Unset    []string     // the names of earlier overrides to take back
+	Selector *string
+	Paused   *bool // a paused queue takes messages and delivers none
+}
+
+// ChangeQueue changes a live queue. One of the file's can only be paused and resumed.
+func (a *Admin) ChangeQueue(name string, change QueueChange) error {
+	return a.conn.change(func(v *vhost) error {
+		q, err := a.queue(name)
+		switch {
+		case err != nil:
+			return err
+		case q.def.FromFile && (len(change.Set)+len(change.Unset) > 0 || change.Selector != nil):
+			return v.broker.errFromFile("queue", name)
+		case change.Selector != nil:
+			if _, err := compileSelector(*change.Selector); err != nil {
+				return err
+			}
+			q.def.Selector = *change.Selector
+		}
+		q.def.Changed = q.def.Changed.With(change.Set)
+		for _, setting := range change.Unset {
+			delete(q.def.Changed, setting)
+		}
+		if change.Paused != nil {
+			q.def.Paused = *change.Paused
+		}
+		q.save()
+		return q.refresh()
+	})
+}
+
+// CreateSubscription adds a durable subscription, which collects messages before its client first connects.
+func (a *Admin) CreateSubscription(s SubscriptionDefinition) error {
+	s.Topic = a.vhost.canonical(message.Destination{Name: s.Topic, Topic: true}).Name
+	p := vhostPlan{queues: map[string]queueDef{}}
+	if _, err := p.addSubscription(s); err != nil {
+		return invalid(err)
+	}
+	return a.conn.change(func(v *vhost) (err error) {
+		for def := range maps.Values(p.queues) {
+			if v.queue(def.Name) != nil {
+				return failf(InUse, "client '%s' has a subscription '%s' already", s.ClientID, s.Name)
+			}
+			def.FromFile, def.Defaults = false, v.subscriptionDefaults(s.Topic, nil)
+			if err = v.openTopic(message.Destination{Name: s.Topic, Topic: true}, nil); err == nil {
+				_, err = v.createQueue(def, nil)
+			}
+		}
+		return err
+	})
+}
+
+// subscriptionDefaults returns the creation defaults of a durable subscription whose client has some of its own.
+func (v *vhost) subscriptionDefaults(topic string, client policy.Layer) policy.Layer {
+	if d, _ := v.definedTopics.Get(topic); d.Value.Defaults != nil {
+		return d.Value.Defaults
+	}
+	return client
+}
+
+// CreateTopic lists a topic from now on. Topics work without that.
+func (a *Admin) CreateTopic(t TopicDefinition) error { return a.vhost.definedTopics.Put(t) }
+
+// DeleteTopic takes a topic off the list, and deletes its durable subscriptions. It fails while it has subscribers.
+func (a *Admin) DeleteTopic(name string) error {
+	v := a.vhost
+	d, undefined := v.definedTopics.Get(name)
+	switch {
+	case d.FromFile:
+		return v.broker.errFromFile(kindTopic, name)
+	case v.topic(name) == nil:
+		return failf(NotFound, "no topic '%s' in vhost '%s'", name, v.name)
+	}
+	if err := a.conn.Destroy(message.Destination{Name: name, Topic: true}); err != nil || undefined != nil {
+		return err
+	}
+	return v.definedTopics.Delete(name)
+}

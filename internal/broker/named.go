@@ -1,0 +1,118 @@
+package broker
+
+import (
+	"maps"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+)
+
+// unclaimedDefaults remove a shared volatile subscription whose first consumer never came.
+var unclaimedDefaults = policy.Must(map[string]any{"remove_unused_after": "1m"})
+
+// SubscriptionID names a subscription. Volatile ones have a name space of their own.
+type SubscriptionID struct {
+	ClientID string // empty for one that any client may use
+	Name     string
+	Volatile bool // it is not durable
+}
+
+// queue returns the name of the subscription's queue.
+func (id SubscriptionID) queue() string {
+	if id.Volatile {
+		return volatileQueue(id.ClientID, id.Name)
+	}
+	return subscriptionQueue(id.ClientID, id.Name)
+}
+
+// SubscriptionSpec describes a subscription that has a name.
+type SubscriptionSpec struct {
+	ID       SubscriptionID
+	Topics   []message.Destination
+	Hash     bool // as in ConsumerSpec
+	Selector string
+	NoLocal  bool // leave out the messages whose Sender is the ID's client
+
+	// Spelling is the selector as the client wrote it, if that is in another language. It is only kept.
+	Spelling string
+	// Shared lets it have several consumers. If it is volatile too, it ends when the last one leaves.
+	Shared bool
+	// Temporary makes a volatile, unshared one belong to the connection, and end with it.
+	Temporary bool
+	// Settings is what the client's arguments mean.
+	Settings policy.Layer
+}
+
+// SubscriptionInfo describes a subscription that exists.
+type SubscriptionInfo struct {
+	SubscriptionSpec
+	QueueInfo
+	FromFile bool
+}
+
+// Subscribe makes a subscription that collects messages before it has a consumer, or leaves it be if it exists as
+// described. DeleteQueue ends it.
+func (c *Conn) Subscribe(spec SubscriptionSpec) error {
+	if spec.ID.Name == "" || len(spec.Topics) == 0 {
+		return failf(Invalid, "a subscription needs a name and a topic")
+	}
+	if _, err := compileSelector(spec.Selector); err != nil {
+		return err
+	}
+	return c.change(func(v *vhost) error {
+		def, err := v.defineSubscription(spec, c)
+		if err != nil {
+			return err
+		}
+		var owner *Conn
+		if def.AutoDelete = spec.ID.Volatile && spec.Shared; def.AutoDelete {
+			maps.Copy(def.Defaults, unclaimedDefaults)
+		} else if spec.ID.Volatile && spec.Temporary {
+			owner = c
+		}
+		_, err = v.subscribeByName(def, owner)
+		return err
+	})
+}
+
+func (v *vhost) namedSubscription(id SubscriptionID) (*Queue, error) {
+	if q := v.queue(id.queue()); q != nil && q.subscription {
+		return q, nil
+	}
+	return nil, failf(NotFound, "client '%s' has no subscription '%s'", id.ClientID, id.Name)
+}
+
+// InspectSubscription describes a subscription. It does not wait.
+func (c *Conn) InspectSubscription(id SubscriptionID) (SubscriptionInfo, error) {
+	q, err := c.vhost.namedSubscription(id)
+	if err != nil {
+		return SubscriptionInfo{}, err
+	}
+	c.vhost.mu.Lock()
+	defer c.vhost.unlock()
+	return q.subscriptionInfo(), nil
+}
+
+// Subscriptions describes the subscriptions that have a name and take just one topic. It does not wait.
+func (c *Conn) Subscriptions(topic string) (list []SubscriptionInfo) {
+	for q := range c.vhost.allQueues() {
+		if from := q.from.Load(); q.subscription && from != nil && from.Name == topic {
+			c.vhost.mu.Lock()
+			if q.def.Subscription.Name != "" {
+				list = append(list, q.subscriptionInfo())
+			}
+			c.vhost.unlock()
+		}
+	}
+	return list
+}
+
+func (q *Queue) subscriptionInfo() SubscriptionInfo {
+	s := q.def.Subscription
+	return SubscriptionInfo{QueueInfo: QueueInfo{Name: q.name, Stats: q.Stats()}, FromFile: q.def.FromFile, SubscriptionSpec: SubscriptionSpec{
+		ID: SubscriptionID{ClientID: s.ClientID, Name: s.Name, Volatile: !q.def.Durable}, Topics: s.destinations(),
+		Hash:     s.Topics[0].Hash,
+		Selector: s.Selector, NoLocal: s.NoLocal, Spelling: s.Spelling, Shared: s.Shared, Temporary: q.owner != nil,
+		Settings: q.def.Declared,
+	}}
+}

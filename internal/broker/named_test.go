@@ -1,0 +1,45 @@
+package broker_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+)
+
+func TestUnclaimedSharedSubscriptionIsRemoved(t *testing.T) {
+	once(t, func(r *rig) {
+		id := broker.SubscriptionID{Name: "s", Volatile: true}
+		r.ok(r.Subscribe(broker.SubscriptionSpec{ID: id, Topics: destinations("#t"), Shared: true}))
+		r.pass(time.Minute - time.Millisecond)
+		r.ok(errOf(r.InspectSubscription(id)))
+		r.pass(time.Millisecond)
+		r.fails(errOf(r.InspectSubscription(id)), broker.NotFound)
+	})
+}
+
+func TestSubscriptionCollectsBeforeItsConsumer(t *testing.T) {
+	once(t, func(r *rig) {
+		id, owner := broker.SubscriptionID{Name: "s", Volatile: true}, r.another()
+		r.ok(owner.Subscribe(broker.SubscriptionSpec{ID: id, Topics: destinations("#t"), Selector: "n > 1", Temporary: true}))
+		r.send("#t", "a,n=1 b,n=2 c,n=3")
+		asItIs := broker.ConsumerSpec{Existing: id, Selector: "n < 3", Prefetch: broker.Unlimited}
+		r.fails(errOf(r.tryConsume("", asItIs)), broker.Locked)
+		owner.consumeWith("", asItIs).gets("b")
+		r.fails(r.Destroy(destination("#t")), broker.Mismatch)
+		equal(r, "subscriptions", len(r.Subscriptions("t")), 1)
+		owner.close()
+		equal(r, "subscriptions", len(r.Subscriptions("t")), 0)
+	})
+}
+
+func TestClientIDSetLate(t *testing.T) {
+	once(t, func(r *rig) {
+		other := r.another()
+		r.fails(other.SetClientID("first"), broker.InUse)
+		r.ok(r.SetClientID(""))
+		r.ok(other.SetClientID("first"))
+		r.close()
+		r.fails(r.another().SetClientID("first"), broker.InUse)
+	})
+}

@@ -1,0 +1,106 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+)
+
+// maxBranchSamples is how many of the messages that a branch sends, and of those that it consumes, can be named.
+const maxBranchSamples = 20
+
+// BranchStatus is an XA branch that awaits its outcome.
+type BranchStatus struct {
+	XID      XID
+	Prepared time.Time
+	Queues   []BranchQueue
+	Messages []BranchMessage // some of them
+}
+
+// BranchQueue counts what a branch will do to a queue if it commits.
+type BranchQueue struct {
+	VHost    string `json:"vhost"`
+	Queue    string `json:"queue"`
+	Sends    int64  `json:"sends"`
+	Consumes int64  `json:"consumes"`
+}
+
+// BranchMessage names a message of a branch.
+type BranchMessage struct {
+	Queue     string `json:"queue"`
+	Sent      bool   `json:"sent"` // or else consumed
+	ID        uint64 `json:"id"`
+	MessageID string `json:"message_id,omitempty"` // its sender's
+	Bytes     int    `json:"bytes"`
+}
+
+func (q *Queue) sample(m *message.Message, sent bool) BranchMessage {
+	value, _ := q.vhost.broker.shared.Codecs.Property(m, "JMSMessageID")
+	id, _ := value.(string)
+	return BranchMessage{Queue: q.name, Sent: sent, ID: m.ID, MessageID: id[:min(len(id), maxNameBytes)], Bytes: len(m.Body)}
+}
+
+// Branches returns the prepared branches, the oldest first.
+func (b *Broker) Branches() (list []BranchStatus) {
+	for _, br := range b.preparedBranches() {
+		status, acks := br.status()
+		for _, a := range acks {
+			if m := a.queue.Message(a.Entry); m != nil {
+				status.Messages = append(status.Messages, a.queue.sample(m, false))
+			}
+		}
+		list = append(list, status)
+	}
+	slices.SortStableFunc(list, func(a, b BranchStatus) int { return a.Prepared.Compare(b.Prepared) })
+	return list
+}
+
+// status also returns some of the deliveries that the branch holds.
+func (br *branch) status() (status BranchStatus, acks []settlement) {
+	br.mu.Lock()
+	defer br.mu.Unlock()
+	counts := map[*Queue]BranchQueue{}
+	for q, total := range br.totals {
+		c := counts[q]
+		for _, l := range total.Lanes {
+			c.Sends += l.Count
+		}
+		counts[q] = c
+	}
+	for _, a := range br.acks {
+		c := counts[a.queue]
+		c.Consumes++
+		if counts[a.queue] = c; a.Entry != nil && len(acks) < maxBranchSamples {
+			acks = append(acks, a.settlement)
+		}
+	}
+	status = BranchStatus{XID: *br.xid, Prepared: timeOf(br.preparedAt), Messages: slices.Clone(br.samples)}
+	for _, q := range slices.SortedFunc(maps.Keys(counts), func(a, b *Queue) int { return cmp.Compare(a.name, b.name) }) {
+		c := counts[q]
+		c.VHost, c.Queue = q.vhost.name, q.name
+		status.Queues = append(status.Queues, c)
+	}
+	return status, acks
+}
+
+// FinishBranch commits or rolls back a prepared branch in place of its transaction manager.
+func (b *Broker) FinishBranch(ctx context.Context, xid XID, commit bool) error {
+	if !slices.Contains(b.Prepared(), xid) {
+		return failf(UnknownTx, "no prepared transaction has that id: it may have been finished")
+	}
+	return b.vhost(DefaultVHost).exchangeWith(ctx, func(c *Conn, done func(error)) error {
+		tx, err := c.Branch(xid)
+		switch {
+		case err != nil:
+		case commit:
+			tx.CommitPrepared(done)
+		default:
+			tx.Rollback(done)
+		}
+		return err
+	})
+}
