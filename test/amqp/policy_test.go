@@ -235,3 +235,30 @@ func TestWrongArgumentIsRefusedByName(t *testing.T) {
 	}
 	refused(t, errorOf(c.QueueDeclare("q", false, false, false, false, amqp.Table{"x-queue-type": "quorum"})), 406, "durable")
 }
+
+func TestBlockedProducerIsToldAndResumes(t *testing.T) {
+	c := start(t, policy("max_messages = 1", `overflow = "block"`)...)
+	c.queue("q", nil)
+	c.queue("free", nil)
+	blocked := c.conn.NotifyBlocked(make(chan amqp.Blocking, 2))
+	c.send("q", "1")
+	held, err := c.PublishWithDeferredConfirm("", "q", false, false, text("2"))
+	c.must(err)
+	equal(t, "the notice", receive(t, blocked), amqp.Blocking{Active: true, Reason: "queue 'q' is at its limit"})
+	sibling := c.channel()
+	sibling.send("free", "goes on")
+	sibling.get("q")
+	equal(t, "still blocked", receive(t, blocked).Active, false)
+	equal(t, "confirmed", held.Wait(), true)
+	sibling.drain("q", "2")
+}
+
+func TestRefusalWithoutConfirmsIsReturned(t *testing.T) {
+	c := start(t)
+	c.queue("q", amqp.Table{"x-max-length": 0, "x-overflow": "reject-publish"})
+	returns := c.NotifyReturn(make(chan amqp.Return, 1))
+	c.must(c.Publish("", "q", false, false, text("m")))
+	if r := receive(t, returns); r.ReplyCode != 406 || string(r.Body) != "m" {
+		t.Errorf("got %+v", r)
+	}
+}
