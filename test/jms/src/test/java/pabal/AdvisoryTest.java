@@ -2,6 +2,7 @@ package pabal;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static pabal.support.Messages.receive;
 
 import jakarta.jms.JMSException;
@@ -61,6 +62,21 @@ class AdvisoryTest extends JmsTest {
         MessageConsumer advisories = consumer(AdvisorySupport.getConsumerAdvisoryTopic(queue));
         var advisory = (ActiveMQMessage) receive(advisories);
         assertEquals(queue, assertInstanceOf(ConsumerInfo.class, advisory.getDataStructure()).getDestination());
+    }
+
+    @Test
+    void wildcardAndSelectorPickAdvisories() throws Exception {
+        MessageConsumer advisories = selecting(AdvisorySupport.getConsumerAdvisoryTopic(queue(">")), "consumerCount = 0");
+        consumer(queue("a")).close();
+        expectAdvisory(advisories, RemoveInfo.class, 0);
+    }
+
+    @Test
+    void advisoriesCanBePulled() throws Exception {
+        MessageConsumer advisories = consumer(AdvisorySupport.getConsumerAdvisoryTopic(queue), PULL);
+        assertNull(advisories.receiveNoWait());
+        consumer(queue);
+        expectAdvisory(advisories, ConsumerInfo.class, 1);
     }
 
     @Test

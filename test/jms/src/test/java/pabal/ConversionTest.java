@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static pabal.support.Messages.WORLD;
 import static pabal.support.Messages.expect;
 import static pabal.support.Messages.numbers;
@@ -17,6 +18,8 @@ import com.rabbitmq.client.AMQP;
 import com.rabbitmq.client.Channel;
 import com.rabbitmq.client.GetResponse;
 import jakarta.jms.BytesMessage;
+import jakarta.jms.InvalidDestinationException;
+import jakarta.jms.JMSException;
 import jakarta.jms.MapMessage;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
@@ -28,11 +31,13 @@ import java.io.ObjectInputStream;
 import java.util.Date;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import pabal.support.Await;
 import pabal.support.JmsTest;
 import pabal.support.PabalOnly;
 
@@ -178,6 +183,18 @@ class ConversionTest extends JmsTest {
             publish("", name, plainText().messageId("same"), n);
         }
         assertEquals(numbers(0, 20), receive(consumer, 20));
+    }
+
+    @Test
+    void consumerIsToldWhenAmqpDeletesItsQueue() throws Exception {
+        var errors = new LinkedBlockingQueue<JMSException>();
+        var connection = connect();
+        connection.setExceptionListener(errors::add);
+        MessageConsumer consumer = session(connection).createConsumer(queue);
+        channel.queueDelete(name);
+
+        assertInstanceOf(InvalidDestinationException.class, Await.next(errors));
+        assertThrows(jakarta.jms.IllegalStateException.class, consumer::receiveNoWait);
     }
 
     @Test

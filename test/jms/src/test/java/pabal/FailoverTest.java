@@ -3,6 +3,7 @@ package pabal;
 import static jakarta.jms.Session.SESSION_TRANSACTED;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static pabal.support.Messages.expect;
 import static pabal.support.Messages.numbers;
 import static pabal.support.Messages.receive;
@@ -14,9 +15,12 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
 import jakarta.jms.Session;
 import jakarta.jms.TemporaryQueue;
+import jakarta.jms.TransactionRolledBackException;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.activemq.ActiveMQMessageConsumer;
 import org.junit.jupiter.api.Test;
 import pabal.support.Await;
 import pabal.support.JmsTest;
@@ -72,6 +76,58 @@ class FailoverTest extends JmsTest {
         producer.send(text("after"));
         session.commit();
         expectQueue(queue, "before", "after");
+    }
+
+    /** The client rolls back, drops the copies that come on the new socket, and acknowledges the ones it had. */
+    @Test
+    void transactionConsumesWhatItReceivedOnTheOldSocket() throws Exception {
+        send(queue, "a", "b");
+        Relay relay = closeLater(new Relay(broker));
+        try (Connection connection = failover(relay.url(), REDELIVER_AT_ONCE)) {
+            Session session = connection.createSession(true, SESSION_TRANSACTED);
+            var consumer = (ActiveMQMessageConsumer) session.createConsumer(queue);
+            expect(consumer, "a", "b");
+            relay.cut();
+            send(queue, "c");
+            Await.until("all three have come on the new socket", () -> consumer.getMessageSize() > 0);
+            assertThrows(TransactionRolledBackException.class, session::commit);
+
+            expect(consumer, "a", "b");
+            session.commit();
+        }
+        expectQueue(queue, "c");
+    }
+
+    @Test
+    void unansweredCommitEndsInDoubtAndTheSessionGoesOn() throws Exception {
+        Relay relay = closeLater(new Relay(broker));
+        Session session = failover(relay.url()).createSession(true, SESSION_TRANSACTED);
+        MessageProducer producer = session.createProducer(queue);
+        producer.send(text("a"));
+        relay.loseReplies();
+        Future<?> committing = inBackground(() -> assertThrows(TransactionRolledBackException.class, session::commit));
+        Await.until("the broker has committed", () -> !browse(queue).isEmpty());
+        relay.cut();
+        committing.get();
+
+        producer.send(text("b"));
+        session.commit();
+        expectQueue(queue, "a", "b");
+    }
+
+    @Test
+    void waitingPullIsRenewed() throws Exception {
+        Relay relay = closeLater(new Relay(broker));
+        MessageConsumer consumer = session(failover(relay.url(), PULL)).createConsumer(queue);
+        var receiver = new CompletableFuture<Thread>();
+        Future<?> receiving = inBackground(() -> {
+            receiver.complete(Thread.currentThread());
+            expect(consumer, "a");
+        });
+        Await.until("the pull is sent", () -> receiver.get().getState() == Thread.State.WAITING);
+        relay.cut();
+        send(queue, "a");
+        receiving.get();
     }
 
     @Test

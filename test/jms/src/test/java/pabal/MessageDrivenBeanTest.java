@@ -10,8 +10,11 @@ import static pabal.support.Messages.text;
 import jakarta.jms.Message;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.activemq.command.ActiveMQQueue;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -26,7 +29,7 @@ class MessageDrivenBeanTest extends JmsTest {
     private final Ledger ledger = new Ledger();
 
     private Container container() throws Exception {
-        return closeLater(new Container(broker));
+        return closeLater(new Container(broker.url()));
     }
 
     @Test
@@ -114,16 +117,49 @@ class MessageDrivenBeanTest extends JmsTest {
                 });
             });
             Await.until("the broker is killed", () -> killed.getCount() == 0);
-            crash();
+        }
+        broker.start();
 
+        // A new adapter, since on a plain URL the old one would give messages to idle sessions of its dead connection.
+        try (Container container = container()) {
             assertFalse(container.inDoubt().isEmpty(), "the prepared branch was lost");
             Await.until("no branch is in doubt", () -> {
                 container.recover();
                 return container.inDoubt().isEmpty();
             });
+            container.deploy(queue, null, maxSessions, (message, transaction) -> ledger.write(transaction, body(message)));
             ledger.await(100);
         }
         expectQueue(queue);
         assertEquals(numbers(0, 100), inNumericOrder(ledger.await(100)));
+    }
+
+    /** The client has a redelivery dead-lettered as a duplicate if one of its sessions is still busy with the original. */
+    @ParameterizedTest
+    @ValueSource(ints = {1, 15})
+    @PabalOnly
+    void failoverAdapterLosesAndRepeatsNothingInAKill(int maxSessions) throws Exception {
+        useOwnBroker("");
+        fill(queue, 100);
+        AtomicBoolean killed = new AtomicBoolean();
+        try (Container container = new Container("failover:(" + broker.url() + ")?maxReconnectDelay=50")) {
+            container.deploy(queue, null, maxSessions, (message, transaction) -> {
+                boolean fatal = message.getIntProperty("n") == 30;
+                ledger.write(transaction, body(message), () -> {
+                    if (fatal && !killed.getAndSet(true)) {
+                        broker.kill();
+                        inBackground(this::crash);
+                    }
+                });
+            });
+            Await.until("each order is handled or dead-lettered", () -> {
+                var settled = new HashSet<>(ledger.await(0));
+                settled.addAll(browse(new ActiveMQQueue("ActiveMQ.DLQ")));
+                return settled.size() == 100;
+            });
+        }
+        List<String> handled = ledger.await(0);
+        assertEquals(1, Collections.frequency(handled, "30"));
+        assertEquals(new HashSet<>(handled).size(), handled.size(), "an order was handled twice");
     }
 }

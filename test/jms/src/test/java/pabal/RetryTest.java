@@ -3,6 +3,7 @@ package pabal;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static pabal.support.Messages.body;
 import static pabal.support.Messages.deliveryCount;
@@ -76,6 +77,32 @@ class RetryTest extends JmsTest {
             Await.until("the message is prefetched", () -> consumer.getMessageSize() == 1);
         }
         expectQueue(queue, "a");
+    }
+
+    @Test
+    void closingAConnectionBlamesNoIdleConsumer() throws Exception {
+        usePolicy("delivery_limit = 1");
+        send(queue, "a");
+        send(queue("busy"), "later");
+        try (var connection = connect()) {
+            var idle = (ActiveMQMessageConsumer) session(connection).createConsumer(queue);
+            Await.until("the message is prefetched", () -> idle.getMessageSize() == 1);
+            expect(session(connection).createConsumer(queue("busy")), "later");
+        }
+        expectQueue(queue, "a");
+    }
+
+    @Test
+    void transactionCannotCommitWhatItsConsumerHasLost() throws Exception {
+        usePolicy("consumer_timeout = '300ms'");
+        send(queue, "order");
+        Session slow = session(Session.SESSION_TRANSACTED, PULL);
+        expect(slow.createConsumer(queue), "order");
+        slow.createProducer(queue("done")).send(text("receipt"));
+        expect(consumer(queue), "order");
+
+        assertThrows(JMSException.class, slow::commit);
+        expectQueue(queue("done"));
     }
 
     @Test

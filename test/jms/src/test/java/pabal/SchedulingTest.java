@@ -50,6 +50,24 @@ class SchedulingTest extends JmsTest {
     }
 
     @Test
+    @PabalOnly
+    void absoluteTime() throws Exception {
+        long due = System.currentTimeMillis() + 700;
+        send(queue, text("later", "AMQ_SCHEDULED_TIME", due), text("now"));
+        expect(consumer(queue), "now", "later");
+        assertTrue(System.currentTimeMillis() >= due);
+    }
+
+    @Test
+    void releasedMessageIsPassedOnWithoutItsSchedule() throws Exception {
+        send(queue, text("a", AMQ_SCHEDULED_DELAY, 100L));
+        Message released = expect(consumer(queue), "a");
+        assertNotNull(released.getStringProperty("scheduledJobId"));
+        send(queue("next"), released);
+        expectQueue(queue("next"), "a");
+    }
+
+    @Test
     void delayedPublishReachesSubscribers() throws Exception {
         MessageConsumer subscriber = consumer(topic);
         send(topic, text("later", AMQ_SCHEDULED_DELAY, 1500L), text("now"));
@@ -77,7 +95,7 @@ class SchedulingTest extends JmsTest {
     @Test
     @PabalOnly
     void wrongScheduleIsRefusedByName() {
-        var refusal = assertThrows(JMSException.class, () -> send(queue, text("a", AMQ_SCHEDULED_CRON, "at noon")));
+        var refusal = assertThrows(JMSException.class, () -> send(queue, text("a", AMQ_SCHEDULED_CRON, "0 0 31 2 *")));
         assertTrue(refusal.getMessage().contains(AMQ_SCHEDULED_CRON), refusal.getMessage());
     }
 

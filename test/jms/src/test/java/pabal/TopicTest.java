@@ -101,6 +101,19 @@ class TopicTest extends JmsTest {
         assertEquals(name, identified().getClientID());
     }
 
+    /** A resource adapter does this to a pooled connection. */
+    @Test
+    void socketIsUsedAgainUnderAnotherClientId() throws Exception {
+        var connection = connect();
+        session(connection).createConsumer(queue);
+        connection.doCleanup(true);
+        connection.setClientID(name);
+        connection.start();
+
+        assertThrows(InvalidClientIDException.class, this::identified);
+        expectNoMore(session(connection).createConsumer(queue), queue);
+    }
+
     @Test
     void durableSubscriptionCollectsWhileOffline() throws Exception {
         subscribeAndLeave(topic, "n >= 100");

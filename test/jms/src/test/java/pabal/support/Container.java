@@ -63,9 +63,9 @@ public final class Container implements AutoCloseable {
         void onMessage(Message message, Transaction transaction) throws Exception;
     }
 
-    public Container(Broker broker) throws ResourceException {
+    public Container(String url) throws ResourceException {
         WorkManager workManager = implement(WorkManager.class, "scheduleWork", arguments -> threads.submit((Work) arguments[0]));
-        adapter.setServerUrl(broker.url());
+        adapter.setServerUrl(url);
         adapter.setInitialRedeliveryDelay(0L);
         adapter.start(implement(BootstrapContext.class, "getWorkManager", arguments -> workManager));
         XARecoveryModule.getRegisteredXARecoveryModule().addXAResourceRecoveryHelper(recovery);
