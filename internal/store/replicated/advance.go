@@ -1,0 +1,177 @@
+package replicated
+
+import (
+	"errors"
+	"fmt"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/store/replicated/raftlog"
+)
+
+// receive gives Raft another node's message.
+func (r *replica) receive(e envelope) {
+	from, current := e.GetFrom(), e.GetTerm() >= r.term
+	if r.err != nil || r.machine.members.retired(from) {
+		return
+	}
+	switch e.GetType() {
+	case pb.MsgAppResp, pb.MsgHeartbeatResp:
+		r.heard[from] = r.now
+	case pb.MsgApp:
+		r.hearLeader(e)
+	case pb.MsgHeartbeat:
+		// A heartbeat names only entries that this node has acknowledged, and that are in its log therefore.
+		if current && e.GetCommit() > r.log.Last() {
+			r.end(fmt.Errorf("%w: this node once had entry %d, and its log ends at %d; its files are an old copy",
+				store.ErrDamaged, e.GetCommit(), r.log.Last()))
+			return
+		}
+		r.hearLeader(e)
+	case pb.MsgSnap:
+		r.hearLeader(e)
+		r.advance() // so that the log is as Raft sees it
+		if base := e.GetSnapshot().GetMetadata(); current && r.lacks(raftlog.Point{Index: base.GetIndex(), Term: base.GetTerm()}) {
+			r.fetch(e.Message)
+			return
+		}
+	}
+	_ = r.raft.Step(e.Message) // it refuses only what a node that it does not know has answered
+}
+
+// advance does all that Raft asks for.
+func (r *replica) advance() {
+	for r.err == nil && r.raft.HasReady() {
+		ready := r.raft.Ready()
+		r.observe(&ready)
+		for _, m := range ready.Messages {
+			switch m.GetTo() {
+			case raft.LocalAppendThread:
+				r.write(m)
+			case raft.LocalApplyThread:
+				r.apply(m)
+			default:
+				r.send(m)
+			}
+		}
+	}
+}
+
+// observe follows the term and the leader. A tenure ends here, before anything of a later term is applied.
+func (r *replica) observe(ready *raft.Ready) {
+	term, leader := r.term, r.leader
+	if !raft.IsEmptyHardState(ready.HardState) {
+		r.term, r.commit = ready.GetTerm(), ready.GetCommit()
+	}
+	if ready.SoftState != nil {
+		r.leader = ready.Lead
+	}
+	if r.term == term && r.leader == leader {
+		return
+	}
+	r.resign(errors.New("this node no longer leads the cluster"))
+	r.stale = true
+	if r.leader != raft.None {
+		r.node.Logger.Info("the cluster has a leader", "leader", r.addressOf(r.leader), "term", r.term)
+	}
+}
+
+func (r *replica) send(m *pb.Message) {
+	to := m.GetTo()
+	if to == r.id {
+		_ = r.raft.Step(m) // it refuses none of its own
+		return
+	}
+	if address := r.addressOf(to); r.peers[to] == nil && address != "" && !r.machine.members.retired(to) {
+		r.peers[to] = r.newPeer(to, address) // it has joined in an entry that this node has yet to get
+	}
+	if p := r.peers[to]; p != nil {
+		p.send(envelope{m, r.commit, r.serving()})
+	}
+}
+
+func (r *replica) addressOf(id uint64) string {
+	if s, seated := r.machine.members.of(id); seated {
+		return s.Address
+	}
+	return r.cards[id].Address
+}
+
+// write stores entries and the hard state, and only then sends the votes and acknowledgements that rest on them.
+func (r *replica) write(m *pb.Message) {
+	changed := len(m.Entries) > 0
+	if m.Term != nil {
+		hard := r.log.HardState()
+		changed = changed || hard.GetTerm() != m.GetTerm() || hard.GetVote() != m.GetVote()
+		r.log.Note(m.GetTerm(), m.GetVote(), m.GetCommit())
+	}
+	respond := func() {
+		for _, response := range m.Responses {
+			r.send(response)
+		}
+	}
+	switch {
+	case changed:
+		r.writing = append(r.writing, pendingWrite{began: r.now, then: []func(){respond}})
+		r.log.Write(m.Entries, func(err error) { r.mail.post(func() { r.written(err) }) })
+	case len(r.writing) > 0:
+		last := &r.writing[len(r.writing)-1]
+		last.then = append(last.then, respond)
+	default:
+		respond()
+	}
+}
+
+func (r *replica) written(err error) {
+	w := r.writing[0]
+	r.writing = r.writing[1:]
+	if r.end(err); r.err == nil {
+		for _, respond := range w.then {
+			respond()
+		}
+	}
+}
+
+// apply hands committed entries to the journal, and calls the Done of their batches.
+func (r *replica) apply(m *pb.Message) {
+	for _, e := range m.Entries {
+		if r.end(r.applyEntry(e)); r.err != nil {
+			return
+		}
+	}
+	last := r.machine.Index
+	r.log.Release(last)
+	r.machine.whenReadable(func() {
+		r.mail.post(func() {
+			r.applied = last
+			for _, response := range m.Responses {
+				r.send(response)
+			}
+		})
+	})
+}
+
+func (r *replica) applyEntry(e *pb.Entry) error {
+	at := raftlog.Point{Index: e.GetIndex(), Term: e.GetTerm()}
+	if batches := r.proposed(at); batches != nil {
+		r.machine.apply(at, batches)
+		r.tenure.confirm(batches)
+		return nil
+	}
+	batches, change, err := decodeEntry(e)
+	if err != nil {
+		return err
+	}
+	r.machine.apply(at, batches)
+	if change == nil {
+		return nil
+	}
+	members, err := decodeMembership(change.Context)
+	if err == nil {
+		r.raft.ApplyConfChange(change)
+		r.adopt(members)
+	}
+	return err
+}

@@ -1,0 +1,248 @@
+package replicated
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
+)
+
+// ErrRefused is wrapped by the error of a request that was not carried out, and says why.
+var ErrRefused = errors.New("refused")
+
+func refusal(format string, args ...any) error { return refused{fmt.Sprintf(format, args...)} }
+
+type refused struct{ why string }
+
+func (r refused) Error() string { return r.why }
+func (refused) Unwrap() error   { return ErrRefused }
+
+// plan returns the next membership on the way to a goal, or nil when that is reached. It runs in the replica's
+// goroutine, each time with all earlier changes applied.
+type plan func(membership) (*membership, error)
+
+type change struct {
+	ctx  context.Context
+	plan plan
+	done chan error // has room for the one answer
+}
+
+// changeMembers takes the next step of the oldest change. Raft allows one at a time.
+func (r *replica) changeMembers() {
+	for len(r.changes) > 0 && r.applied >= r.changing {
+		c, members := r.changes[0], r.machine.members
+		next, err := c.plan(members)
+		if err == nil && next != nil {
+			if err = c.ctx.Err(); err == nil {
+				err = r.raft.ProposeConfChange(members.changeTo(*next))
+			}
+			if err == nil {
+				r.changing = r.log.Last() + 1
+				return
+			}
+		}
+		c.done <- err
+		r.changes = r.changes[1:]
+	}
+}
+
+// asLeader runs a function in the replica's goroutine if it leads, and waits for the answer that it sends.
+func (r *replica) asLeader(ctx context.Context, do func(done chan error)) error {
+	done := make(chan error, 1)
+	r.mail.post(func() {
+		if r.leader == r.id {
+			do(done)
+		} else {
+			done <- refusal("only the leader can do that, and %s is not the leader", r.node.Address)
+		}
+	})
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("the change may yet be made: %w", ctx.Err())
+	case <-r.ctx.Done():
+		return errStopped
+	}
+}
+
+func (r *replica) request(ctx context.Context, p plan) error {
+	return r.asLeader(ctx, func(done chan error) { r.changes = append(r.changes, change{ctx, p, done}) })
+}
+
+// admit gives the node at an address a new id, after retiring the one that it had.
+func (r *replica) admit(address string) (uint64, error) {
+	ctx, cancel := context.WithTimeout(r.ctx, r.node.patience())
+	defer cancel()
+	var granted uint64
+	err := r.request(ctx, func(m membership) (*membership, error) {
+		switch s, seated := m.at(address); {
+		case !seated:
+			return nil, refusal("%s is not a member; run 'pabal cluster add %[1]s', or stop it", address)
+		case granted != 0:
+			return nil, nil
+		case s.ID == 0:
+			granted = m.NextID
+			r.node.Logger.Info("a node joins the cluster", "node", address, "id", granted)
+			return new(m.with(seat{Address: address, ID: granted})), nil
+		case r.hears(s.ID):
+			return nil, refusal("a member is running at %s; give each node an address of its own", address)
+		default:
+			return new(m.with(seat{Address: address})), nil
+		}
+	})
+	if err != nil {
+		return 0, err
+	}
+	return granted, nil
+}
+
+// promote gives a vote to a learner that has caught up.
+func (r *replica) promote() {
+	s, found := r.machine.members.find(func(s seat) bool {
+		p := r.progress[s.ID]
+		return p.IsLearner && p.State == tracker.StateReplicate && p.Match >= r.tickAgo && r.hears(s.ID)
+	})
+	if !found || len(r.changes) > 0 {
+		return
+	}
+	r.changes = append(r.changes, change{r.ctx, func(m membership) (*membership, error) {
+		if now, _ := m.of(s.ID); now != s {
+			return nil, nil
+		}
+		return new(m.with(seat{s.Address, s.ID, true})), nil
+	}, make(chan error, 1)})
+}
+
+func (n *Node) member() (*replica, error) {
+	v, _ := n.look()
+	if v.replica == nil {
+		return nil, refusal("%s", v.why())
+	}
+	return v.replica, nil
+}
+
+// once makes a change of one step.
+func (n *Node) once(ctx context.Context, step func(*replica, membership) (membership, error)) error {
+	r, err := n.member()
+	if err != nil {
+		return err
+	}
+	proposed := false
+	return r.request(ctx, func(m membership) (*membership, error) {
+		if proposed {
+			return nil, nil
+		}
+		proposed = true
+		next, err := step(r, m)
+		return &next, err
+	})
+}
+
+// Add lets the node at an address join. It gets its vote once it has been started and has caught up.
+func (n *Node) Add(ctx context.Context, address string) error {
+	return n.once(ctx, func(_ *replica, m membership) (membership, error) {
+		if _, seated := m.at(address); seated {
+			return m, refusal("%s is a member already", address)
+		} else if len(m.Seats) >= MaxMembers {
+			return m, refusal("a cluster has at most %d nodes; remove one first", MaxMembers)
+		}
+		return m.with(seat{Address: address}), nil
+	})
+}
+
+// Remove takes a node out of the cluster.
+func (n *Node) Remove(ctx context.Context, address string) error {
+	return n.once(ctx, func(r *replica, m membership) (membership, error) {
+		s, err := m.named(address)
+		rest := m.without(address)
+		switch {
+		case err != nil:
+		case s.ID == r.id:
+			err = refusal("%s is the leader; run 'pabal cluster transfer' first", address)
+		case s.Voter && len(rest.confState().Voters) < 2:
+			err = refusal("without %s every message would be on one disk; add a node first", address)
+		case !rest.majority(func(s seat) bool { return r.hears(s.ID) }):
+			err = refusal("without %s no majority would be in contact; start or remove the nodes that are down first", address)
+		}
+		return rest, err
+	})
+}
+
+func (m membership) named(address string) (seat, error) {
+	s, seated := m.at(address)
+	if !seated {
+		return s, refusal("%.100q is not a member; the members are %s", address, strings.Join(m.addresses(), ", "))
+	}
+	return s, nil
+}
+
+// Transfer starts to hand leadership to the node at an address or, without one, to the fittest. It returns that
+// node's address at once: the broker has to stop first, and its clients with it.
+func (n *Node) Transfer(ctx context.Context, address string) (string, error) {
+	r, err := n.member()
+	if err != nil {
+		return "", err
+	}
+	var successor string
+	if err := r.asLeader(ctx, func(done chan error) {
+		s, err := r.choose(address)
+		if successor = s.Address; err == nil && s.ID != r.id {
+			r.successor, r.transfer, r.stale = s.ID, time.Time{}, true
+			if r.tenure != nil && !r.tenure.ask() {
+				r.endTenure(nil)
+			}
+		}
+		done <- err
+	}); err != nil {
+		return "", err
+	}
+	return successor, nil
+}
+
+func (r *replica) choose(address string) (seat, error) {
+	if address == "" {
+		if s, found := r.machine.members.of(r.fittest()); found {
+			return s, nil
+		}
+		return seat{}, refusal("no other node is fit to lead; see 'pabal cluster status'")
+	}
+	s, err := r.machine.members.named(address)
+	if err == nil && (!s.Voter || !r.hears(s.ID)) {
+		err = refusal("%s is down, or has yet to catch up; see 'pabal cluster status'", address)
+	}
+	return s, err
+}
+
+// handOver makes another node lead, if this one does and another is fit. The node stays until the election is
+// over, because its vote may be needed.
+func (n *Node) handOver() {
+	r, err := n.member()
+	if err != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, 2*n.Timeout)
+	defer cancel()
+	err = r.asLeader(ctx, func(done chan error) {
+		r.endTenure(errStopped)
+		if r.successor = r.fittest(); r.successor == raft.None {
+			done <- errNoMajority
+		} else {
+			done <- nil
+		}
+	})
+	for ; err == nil; err = ctx.Err() {
+		v, changed := n.look()
+		if v.status.Leader != "" && v.status.Leader != n.Address {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,188 @@
+package replicated
+
+import (
+	"errors"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/store/replicated/raftlog"
+)
+
+// What arrives while so many entries are on their way rides the next, unless it is enough to be worth its own.
+const (
+	pipelineEntries = 2
+	worthEntryBytes = entryBytes / 4
+)
+
+// stalledTimeouts is how many timeouts a leader waits for its own disk before it hands over.
+const stalledTimeouts = 8
+
+var errNoMajority = errors.New("a majority of the nodes has stopped answering")
+
+// leading is what a replica knows for as long as it leads in one term.
+type leading struct {
+	tenure    *tenure
+	offered   bool       // its first entry is applied, and so is all of every earlier one
+	proposals []proposal // its entries that are not yet applied
+	scratch   []byte
+
+	changes   []change
+	changing  uint64 // no change of membership is proposed until this entry is applied
+	tickAgo   uint64 // the commit index one tick ago
+	successor uint64
+	transfer  time.Time // when Raft was asked to hand over to the successor
+}
+
+type proposal struct {
+	at      raftlog.Point
+	batches []*store.Batch
+}
+
+// lead is a leader's part of a turn.
+func (r *replica) lead() {
+	if r.tenure != nil && r.tenure.over() {
+		r.endTenure(nil)
+	}
+	switch {
+	case r.successor != raft.None && r.tenure == nil:
+		r.handOver()
+		return
+	case r.tenure == nil && r.machine.members.Formed:
+		r.tenure = newTenure(r)
+		r.tenure.Append(&store.Batch{Done: func() { r.offered, r.stale = true, true }})
+	}
+	if r.changeMembers(); r.tenure != nil {
+		r.tenure.extend(r.leaseEnd())
+		r.advance()
+		r.propose()
+	}
+}
+
+// propose turns the tenure's waiting batches into entries. The log must have all that Raft has.
+func (r *replica) propose() {
+	for index := r.log.Last() + 1; r.tenure != nil && len(r.proposals) < inflightBytes/entryBytes; index++ {
+		least := 0
+		if len(r.proposals) >= pipelineEntries {
+			least = worthEntryBytes
+		}
+		batches := r.tenure.next(least)
+		if len(batches) == 0 {
+			return
+		}
+		data := r.scratch[:0]
+		for _, b := range batches {
+			data = appendBatch(data, b)
+		}
+		if cap(data) <= keptBufferBytes {
+			r.scratch = data // Raft makes its own copy
+		}
+		r.proposals = append(r.proposals, proposal{raftlog.Point{Index: index, Term: r.term}, batches})
+		if err := r.raft.Propose(data); err != nil {
+			r.endTenure(err)
+		}
+	}
+}
+
+// proposed returns the batches of a committed entry, if it is one of the current tenure's.
+func (r *replica) proposed(at raftlog.Point) (batches []*store.Batch) {
+	if len(r.proposals) > 0 && r.proposals[0].at == at {
+		batches, r.proposals[0], r.proposals = r.proposals[0].batches, proposal{}, r.proposals[1:]
+	}
+	return batches
+}
+
+// leaseEnd returns when the answers of a majority will be a timeout old. From then on they may elect another.
+func (r *replica) leaseEnd() (end time.Time) {
+	for _, candidate := range r.machine.members.Seats {
+		at := r.heardAt(candidate.ID)
+		if at.After(end) && r.machine.members.majority(func(s seat) bool { return !r.heardAt(s.ID).Before(at) }) {
+			end = at
+		}
+	}
+	return end.Add(r.node.Timeout)
+}
+
+func (r *replica) heardAt(id uint64) time.Time {
+	if id == r.id {
+		return r.now
+	}
+	return r.heard[id]
+}
+
+func (r *replica) hears(id uint64) bool { return r.now.Sub(r.heardAt(id)) < r.node.Timeout }
+
+// checkLease comes first in a turn: answers that waited while the process was frozen prove nothing.
+func (r *replica) checkLease() {
+	if r.offered && !r.tenure.Held() {
+		r.endTenure(errNoMajority)
+	}
+}
+
+func (r *replica) serving() bool { return r.offered && r.successor == raft.None }
+
+func (r *replica) endTenure(cause error) {
+	if r.tenure != nil {
+		r.tenure.end(cause)
+		r.tenure.giveBack()
+	}
+	r.tenure, r.offered, r.proposals, r.stale = nil, false, nil, true
+}
+
+// resign ends all that rests on leading.
+func (r *replica) resign(cause error) {
+	r.endTenure(cause)
+	for _, c := range r.changes {
+		c.done <- cause
+	}
+	r.leading, r.progress = leading{changing: r.log.Last() + 1}, nil
+}
+
+// watch is a leader's part of a tick.
+func (r *replica) watch() {
+	if r.leader != r.id {
+		return
+	}
+	r.progress = map[uint64]tracker.Progress{}
+	r.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
+		if id != r.id {
+			r.progress[id] = p
+		}
+	})
+	for id, p := range r.progress {
+		if p.State == tracker.StateSnapshot {
+			r.raft.ReportSnapshot(id, raft.SnapshotFailure) // so that it is told again until it has a copy
+		}
+	}
+	r.promote()
+	r.tickAgo = r.commit
+	if len(r.writing) > 0 && r.now.Sub(r.writing[0].began) > stalledTimeouts*r.node.Timeout && r.successor == raft.None {
+		if r.successor = r.fittest(); r.successor != raft.None {
+			r.endTenure(errors.New("this node's disk does not answer"))
+		}
+	}
+}
+
+// fittest returns the voter that is best placed to lead next, if any is in contact.
+func (r *replica) fittest() (best uint64) {
+	for _, s := range r.machine.members.Seats {
+		if s.Voter && s.ID != r.id && r.hears(s.ID) && (best == raft.None || r.progress[s.ID].Match > r.progress[best].Match) {
+			best = s.ID
+		}
+	}
+	return best
+}
+
+// handOver asks Raft to make the successor lead, and goes on leading if that comes to nothing.
+func (r *replica) handOver() {
+	if r.transfer.IsZero() {
+		r.transfer = r.now
+		r.node.Logger.Info("handing over leadership", "node", r.addressOf(r.successor))
+		r.raft.TransferLeader(r.successor)
+	} else if r.raft.BasicStatus().LeadTransferee == raft.None {
+		r.node.Logger.Warn("the other node did not take over, so this one goes on leading", "node", r.addressOf(r.successor))
+		r.successor, r.transfer, r.stale = raft.None, time.Time{}, true
+	}
+}
