@@ -13,7 +13,6 @@ import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.activemq.command.ActiveMQQueue;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -105,18 +104,8 @@ class MessageDrivenBeanTest extends JmsTest {
     void brokerKilledBetweenPrepareAndCommit(int maxSessions) throws Exception {
         useOwnBroker("");
         fill(queue, 100);
-        CountDownLatch killed = new CountDownLatch(1);
         try (Container container = container()) {
-            container.deploy(queue, null, maxSessions, (message, transaction) -> {
-                boolean fatal = message.getIntProperty("n") == 30;
-                ledger.write(transaction, body(message), () -> {
-                    if (fatal && killed.getCount() > 0) {
-                        broker.kill();
-                        killed.countDown();
-                    }
-                });
-            });
-            Await.until("the broker is killed", () -> killed.getCount() == 0);
+            killAtOrder30(container, maxSessions);
         }
         broker.start();
 
@@ -141,17 +130,9 @@ class MessageDrivenBeanTest extends JmsTest {
     void failoverAdapterLosesAndRepeatsNothingInAKill(int maxSessions) throws Exception {
         useOwnBroker("");
         fill(queue, 100);
-        AtomicBoolean killed = new AtomicBoolean();
         try (Container container = new Container("failover:(" + broker.url() + ")?maxReconnectDelay=50")) {
-            container.deploy(queue, null, maxSessions, (message, transaction) -> {
-                boolean fatal = message.getIntProperty("n") == 30;
-                ledger.write(transaction, body(message), () -> {
-                    if (fatal && !killed.getAndSet(true)) {
-                        broker.kill();
-                        inBackground(this::crash);
-                    }
-                });
-            });
+            killAtOrder30(container, maxSessions);
+            broker.start();
             Await.until("each order is handled or dead-lettered", () -> {
                 var settled = new HashSet<>(ledger.await(0));
                 settled.addAll(browse(new ActiveMQQueue("ActiveMQ.DLQ")));
@@ -161,5 +142,20 @@ class MessageDrivenBeanTest extends JmsTest {
         List<String> handled = ledger.await(0);
         assertEquals(1, Collections.frequency(handled, "30"));
         assertEquals(new HashSet<>(handled).size(), handled.size(), "an order was handled twice");
+    }
+
+    /** Deploys a bean, and returns when the broker has been killed between the prepare and the commit of order 30. */
+    private void killAtOrder30(Container container, int maxSessions) throws Exception {
+        CountDownLatch killed = new CountDownLatch(1);
+        container.deploy(queue, null, maxSessions, (message, transaction) -> {
+            boolean fatal = message.getIntProperty("n") == 30;
+            ledger.write(transaction, body(message), () -> {
+                if (fatal && killed.getCount() > 0) {
+                    broker.kill();
+                    killed.countDown();
+                }
+            });
+        });
+        Await.until("the broker is killed", () -> killed.getCount() == 0);
     }
 }
