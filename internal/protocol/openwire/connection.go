@@ -19,6 +19,7 @@ type connection struct {
 	in      *socket.Reader
 	out     *output
 	decoder wire.Decoder
+	product string // the client library and its version
 	login   *login // nil until the client has logged in; a resource adapter logs out and in again on one socket
 
 	ownsFrame bool // the current frame has memory of its own, not the reader's buffer

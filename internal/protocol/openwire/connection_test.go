@@ -162,12 +162,15 @@ func TestConnectionIDIsTakenOverOnlyByItsOwner(t *testing.T) {
 	})
 }
 
-func TestShutdownEndsAConnectionWithoutAnError(t *testing.T) {
+func TestShutdownIsNoErrorToAFailoverClient(t *testing.T) {
 	withServer(t, func(r *rig) {
-		c := r.logIn("c")
+		plain, c := r.logIn("plain"), r.greet(0)
+		c.call(&wire.ConnectionInfo{FaultTolerant: true})
 		r.server.Broker.Shutdown()
-		c.ask(c.message("a"))
+		c.ask(&wire.DestinationInfo{Destination: testQueue})
 		c.closed()
+		plain.check(next[*wire.ConnectionError](plain).Exception, general, "")
+		plain.closed()
 
 		late := r.greet(0)
 		late.ask(&wire.ConnectionInfo{})

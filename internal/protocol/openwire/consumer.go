@@ -2,6 +2,7 @@ package openwire
 
 import (
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -70,12 +71,14 @@ func (l *login) consume(c *consumer, info *wire.ConsumerInfo, from []message.Des
 	if l.reconnected {
 		c.renumbered = &renumbering{}
 	}
-	c.deliveries = l.conn.NewSession(broker.SessionOptions{UniqueTags: true, TimedOut: c.dismiss})
+	c.deliveries = l.conn.NewSession(broker.SessionOptions{
+		Name: strconv.FormatInt(info.ID.Session, 10), UniqueTags: true, TimedOut: c.dismiss,
+	})
 	consumer, err := c.deliveries.Consume(broker.ConsumerSpec{
 		From: from, Open: true, Selector: info.Selector.String(), NoLocal: info.NoLocal,
 		Subscription: info.Subscription.String(), Browse: info.Browser, Exclusive: info.Exclusive,
 		Priority: int(int8(info.Priority)), Prefetch: int(max(info.Prefetch, 0)),
-		Info: info.ID, Deliver: c.deliver, Ended: c.ended,
+		Name: info.ID.String(), Info: info.ID, Deliver: c.deliver, Ended: c.ended,
 	})
 	if err != nil {
 		c.deliveries.Close()

@@ -55,7 +55,7 @@ func (c *connection) addConnection(info *wire.ConnectionInfo) error {
 	}
 	l.conn, err = c.server.Broker.Connect(c.out.Outbox, broker.ConnOptions{
 		ClientID: l.clientID, User: l.user, Remote: c.socket.RemoteAddr().String(), Defaults: activemq.Defaults,
-		Info: wire.ConnectionID{Value: wire.NewText(id)},
+		Protocol: "OpenWire", Client: c.product, Info: wire.ConnectionID{Value: wire.NewText(id)}, Ending: l.ending,
 	})
 	if err != nil {
 		c.server.release(l)
@@ -66,6 +66,14 @@ func (c *connection) addConnection(info *wire.ConnectionInfo) error {
 	}
 	c.login = l
 	return nil
+}
+
+// ending tells the client why the broker closes its connection. A failover client would pass that on to its
+// application as an error, instead of just reconnecting. It is for the writer.
+func (l *login) ending(reason string) {
+	if !l.failover {
+		l.out.answer(wire.Header{}, general.errorf("%s", reason))
+	}
 }
 
 // removeConnection is an orderly close, whose answer says that every earlier send is safe.

@@ -1,6 +1,8 @@
 package openwire
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -29,6 +31,7 @@ func (c *connection) negotiate() error {
 	if !ok {
 		return fatal{error: general.errorf("the first command must be WireFormatInfo")}
 	}
+	c.product = productOf(theirs)
 	inactivity := inactivityOf(theirs)
 	version := min(theirs.Version, wire.MaxVersion)
 	c.decoder.Version, c.out.encoder.Version = version, version // the writer has had nothing to encode yet
@@ -47,6 +50,15 @@ func (c *connection) negotiate() error {
 	keepAlive := (&wire.Encoder{Version: version}).Append(nil, &wire.KeepAliveInfo{})
 	c.out.Do(func() { c.out.w.KeepAlive(inactivity/3, keepAlive) })
 	return nil
+}
+
+func productOf(theirs *wire.WireFormatInfo) string {
+	text := func(name string) string {
+		value, _ := wire.Lookup(theirs.Properties, name)
+		s, _ := value.(string)
+		return s
+	}
+	return strings.TrimSpace(fmt.Sprintf("%.50s %.50s", text("ProviderName"), text("ProviderVersion")))
 }
 
 // inactivityOf returns how long the client wants a silence to be tolerated. Zero is for ever.

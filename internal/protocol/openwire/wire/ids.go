@@ -76,6 +76,9 @@ func (c *coder) consumerID(v *ConsumerID) {
 	}
 }
 
+// String returns the id as Java prints it.
+func (v ConsumerID) String() string { return ProducerID(v).String() }
+
 // ProducerID names a producer.
 type ProducerID struct {
 	Connection     Text
