@@ -2,6 +2,7 @@ package listener
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"strings"
@@ -29,6 +30,13 @@ type Protocol struct {
 	Grace time.Duration
 }
 
+func (p *Protocol) grace(ended context.Context) time.Duration {
+	if errors.Is(context.Cause(ended), ErrAbandoned) {
+		return 0
+	}
+	return p.Grace
+}
+
 func serve(ctx context.Context, conn net.Conn, protocols []Protocol, logger *slog.Logger) {
 	defer conn.Close()
 	detected := context.AfterFunc(ctx, func() { _ = conn.Close() })
@@ -36,7 +44,7 @@ func serve(ctx context.Context, conn net.Conn, protocols []Protocol, logger *slo
 	detected()
 	switch {
 	case protocol != nil:
-		defer context.AfterFunc(ctx, func() { time.AfterFunc(protocol.Grace, func() { _ = conn.Close() }) })()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(protocol.grace(ctx), func() { _ = conn.Close() }) })()
 		protocol.Serve(conn, prefix)
 	case len(prefix) == 0 || ctx.Err() != nil: // load balancers probe like this all day
 		logger.Debug("closed a connection that said nothing", "remote", conn.RemoteAddr())

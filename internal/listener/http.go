@@ -2,6 +2,7 @@ package listener
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"log/slog"
 	"net"
@@ -30,15 +31,23 @@ func HTTP(handler http.Handler, logger *slog.Logger) Protocol {
 		Serve: func(conn net.Conn, prefix []byte) {
 			pending := make(chan net.Conn, 1)
 			pending <- replayed{conn, io.MultiReader(bytes.NewReader(prefix), conn)}
+			hijacked := false // a handler has taken the connection, which then ends with it
 			server := http.Server{
-				Handler:        handler,
+				Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					defer func() {
+						if hijacked {
+							close(pending)
+						}
+					}()
+					handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), connKey{}, conn)))
+				}),
 				ErrorLog:       errorLog,
 				ReadTimeout:    httpTimeout,
 				WriteTimeout:   httpTimeout,
 				IdleTimeout:    httpIdleTimeout,
 				MaxHeaderBytes: maxHTTPHeaderBytes,
 				ConnState: func(_ net.Conn, state http.ConnState) {
-					if state == http.StateClosed {
+					if hijacked = state == http.StateHijacked; state == http.StateClosed {
 						close(pending)
 					}
 				},
@@ -47,6 +56,9 @@ func HTTP(handler http.Handler, logger *slog.Logger) Protocol {
 		},
 	}
 }
+
+// connKey finds a request's net.Conn in its context.
+type connKey struct{}
 
 // replayed is a connection whose first bytes are read again.
 type replayed struct {

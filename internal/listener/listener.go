@@ -1,6 +1,6 @@
 // Package listener accepts TCP connections and gives each to the protocol that its first bytes name.
 //
-// Binding and serving are apart: clients that arrive while a broker recovers wait in the kernel's backlog.
+// Binding and serving are apart: clients that arrive before a Serve, or between two, wait in the kernel's backlog.
 // Serve owns every goroutine and connection that it starts, and returns only when all have ended.
 package listener
 
@@ -20,7 +20,7 @@ const acceptPause = 250 * time.Millisecond
 
 // Listener is a set of bound ports.
 type Listener struct {
-	ports  []net.Listener
+	ports  []*net.TCPListener
 	logger *slog.Logger
 }
 
@@ -33,7 +33,7 @@ func Listen(addresses []string, logger *slog.Logger) (*Listener, error) {
 			l.Close()
 			return nil, explain(address, err)
 		}
-		l.ports = append(l.ports, port)
+		l.ports = append(l.ports, port.(*net.TCPListener))
 	}
 	return l, nil
 }
@@ -64,15 +64,21 @@ func (l *Listener) Close() {
 	}
 }
 
-// Serve serves clients until ctx ends. Then it releases the ports, closes the connections that outlast their
-// protocol's grace, and waits for all.
+// ErrAbandoned, as the cause of the end of a Serve, closes its connections without any grace.
+var ErrAbandoned = errors.New("the clients are abandoned")
+
+// Serve serves clients until ctx ends. Then it closes the connections that outlast their protocol's grace, and
+// waits for all. The ports stay bound.
 func (l *Listener) Serve(ctx context.Context, protocols []Protocol) {
 	var running sync.WaitGroup
 	for _, port := range l.ports {
+		_ = port.SetDeadline(time.Time{}) // only a closed port refuses, which accept notices
 		running.Go(func() { l.accept(ctx, port, protocols, &running) })
 	}
 	<-ctx.Done()
-	l.Close()
+	for _, port := range l.ports {
+		_ = port.SetDeadline(time.Unix(1, 0))
+	}
 	running.Wait()
 }
 
@@ -82,7 +88,7 @@ func (l *Listener) accept(ctx context.Context, port net.Listener, protocols []Pr
 		switch {
 		case err == nil:
 			running.Go(func() { serve(ctx, conn, protocols, l.logger) })
-		case errors.Is(err, net.ErrClosed):
+		case errors.Is(err, net.ErrClosed) || ctx.Err() != nil:
 			return
 		default:
 			l.logger.Error("cannot accept a connection; if files have run out, raise the limit (ulimit -n)", "error", err)

@@ -5,17 +5,18 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/listener"
+	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/disk"
 )
 
@@ -23,90 +24,73 @@ import (
 type Options struct {
 	Config *config.Config
 	Logger *slog.Logger
-	FS     disk.FS // the operating system's if nil
+	FS     disk.FS      // the operating system's if nil
+	Shared store.Shared // if set, takes the place of the configured store
 }
 
-// Server is a running broker with its stores and ports.
+// Server is the ports, and a broker behind them whenever the store is its own.
 type Server struct {
 	Options
 	ports  *listener.Listener
-	stores *stores
-	broker *broker.Broker
+	source *source
 
-	stop context.CancelFunc
-	done chan struct{}
-	err  error // set before done is closed
+	mu          sync.Mutex
+	definitions broker.Definitions // the last that were loaded
+	current     *broker.Broker     // nil between two ownerships
+
+	started func() // lets Start return
+	stop    context.CancelFunc
+	done    chan struct{}
+	err     error // set before done is closed
 }
 
-// Start returns a server that serves clients. It binds the ports first, so that a taken one leaves no directory.
+// Start returns a server that serves clients, or says at /healthz that it waits for a shared store. It binds the
+// ports first, so that a taken one leaves no directory.
 func Start(o Options) (s *Server, err error) {
 	if o.FS == nil {
 		o.FS = disk.OS{}
 	}
-	s = &Server{Options: o, done: make(chan struct{})}
+	s = &Server{Options: o, definitions: o.Config.Definitions, done: make(chan struct{})}
 	if s.ports, err = listener.Listen(o.Config.Listen, o.Logger); err != nil {
 		return nil, err
 	}
-	if err := s.open(); err != nil {
+	if s.source, err = openSource(o); err != nil {
 		s.ports.Close()
 		return nil, err
 	}
-	s.announce()
+	started := make(chan struct{})
 	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
-	go s.run(ctx)
-	return s, nil
+	s.started, s.stop = sync.OnceFunc(func() { close(started) }), stop
+	go func() {
+		defer close(s.done)
+		defer s.ports.Close()
+		s.err = errors.Join(s.run(ctx), s.source.close())
+	}()
+	select {
+	case <-started:
+		return s, nil
+	case <-s.done:
+		return nil, s.Close()
+	}
 }
 
-func (s *Server) open() (err error) {
-	if s.stores, err = openStores(s.Options); err != nil {
-		return err
-	}
-	s.broker, err = broker.Open(broker.Options{
-		Store: s.stores.durable, Spill: s.stores.spill, Codecs: codecs,
-		Definitions: s.Config.Definitions, MemoryBytes: s.Config.MemoryBudgetBytes, Logger: s.Logger,
-	})
-	if err != nil {
-		return errors.Join(err, s.stores.close())
-	}
-	return nil
-}
-
-func (s *Server) announce() {
+func (s *Server) addresses() string {
 	var addresses []string
 	for _, address := range s.ports.Addrs() {
 		addresses = append(addresses, address.String())
 	}
-	s.Logger.Info("serving", slices.Concat(
-		[]any{"version", Version(), "listen", strings.Join(addresses, ",")}, s.stores.description)...)
-	if s.stores.network {
+	return strings.Join(addresses, ",")
+}
+
+func (s *Server) announce() {
+	s.Logger.Info("serving", slices.Concat([]any{"version", Version(), "listen", s.addresses()}, s.source.description)...)
+	if s.source.network {
 		s.Logger.Warn("the data directory is on a network file system (NFS or SMB): " +
 			"a confirm is only as safe as its server's syncs and locks; prefer a local disk")
 	}
 	if slices.ContainsFunc(s.ports.Addrs(), func(a net.Addr) bool { return !auth.Local(a) }) {
 		s.Logger.Warn("clients on other machines will be refused: " +
 			"this version has no users, and lets in guest and anonymous clients from loopback only")
-	}
-}
-
-// run serves until ctx ends or a store fails. After a failure, memory may be ahead of the disk, and only a new
-// start can tell what is stored.
-func (s *Server) run(ctx context.Context) {
-	defer close(s.done)
-	serving, stopServing := context.WithCancel(context.Background())
-	go func() {
-		defer stopServing()
-		select {
-		case <-ctx.Done():
-		case <-s.stores.durable.Failed():
-		case <-s.stores.spill.Failed():
-		}
-		s.broker.Shutdown()
-	}()
-	s.ports.Serve(serving, s.protocols())
-	s.broker.Close()
-	if err := s.stores.close(); err != nil {
-		s.err = fmt.Errorf("the store failed: %w; mend the cause and start again", err)
 	}
 }
 
@@ -118,10 +102,18 @@ func (s *Server) Reload(c *config.Config) error {
 	if !reflect.DeepEqual(c.Server, s.Config.Server) {
 		s.Logger.Warn("server settings differ from the running ones, and change only at a restart")
 	}
-	return s.broker.Apply(c.Definitions)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current != nil {
+		if err := s.current.Apply(c.Definitions); err != nil {
+			return err
+		}
+	}
+	s.definitions = c.Definitions
+	return nil
 }
 
-// Done is closed when the server has stopped: after Close, or by itself when a store fails.
+// Done is closed when the server has stopped: after Close, or by itself when a store fails for good.
 func (s *Server) Done() <-chan struct{} { return s.done }
 
 // Close stops the server, and returns why a store failed, if one did. It may be called more than once.

@@ -1,7 +1,7 @@
 package server
 
 import (
-	"errors"
+	"context"
 	"path/filepath"
 
 	"github.com/pabal-mq/pabal/internal/config"
@@ -11,37 +11,62 @@ import (
 	"github.com/pabal-mq/pabal/internal/store/memory"
 )
 
-// stores is where a broker keeps what is durable, and the transient messages that memory has no room for.
-type stores struct {
-	durable, spill store.Store
-	description    []any // attributes for the log
-	network        bool
+// source is where a server gets its durable store: one that is only its own, or each ownership of a shared one.
+type source struct {
+	sole   store.Store
+	shared store.Shared
+
+	description []any // attributes for the log
+	network     bool
 }
 
-func openStores(o Options) (*stores, error) {
-	if o.Config.Store == config.Memory {
-		return &stores{
-			durable: memory.New(), spill: memory.New(),
-			description: []any{"store", config.Memory, "sync", "none: nothing survives a restart"},
-		}, nil
+func openSource(o Options) (*source, error) {
+	switch {
+	case o.Shared != nil:
+		return &source{shared: o.Shared}, nil
+	case o.Config.Store == config.Memory:
+		return &source{sole: memory.New(), description: []any{"store", config.Memory, "sync", "none: nothing survives a restart"}}, nil
 	}
-	options := o.Config.JournalOptions()
-	options.FS, options.Logger = o.FS, o.Logger
+	options := o.journal()
 	durable, err := journal.Open(options)
 	if err != nil {
 		return nil, err
 	}
-	options.Volatile, options.InitialFiles = true, 1
-	spill, err := journal.Open(options)
-	if err != nil {
-		return nil, errors.Join(err, durable.Close())
-	}
 	dir, _ := filepath.Abs(options.Dir) // neither can fail for a directory that was just opened
 	volume, _ := o.FS.Volume(options.Dir)
-	return &stores{
-		durable: durable, spill: spill, network: volume.Network,
+	return &source{
+		sole: durable, network: volume.Network,
 		description: []any{"store", config.Journal, "data", dir, "sync", disk.SyncCall + " before every confirm"},
 	}, nil
 }
 
-func (s *stores) close() error { return errors.Join(s.durable.Close(), s.spill.Close()) }
+// acquire returns a store for the caller to close.
+func (s *source) acquire(ctx context.Context, waiting func(why string)) (store.Store, error) {
+	if s.shared == nil {
+		return s.sole, nil
+	}
+	return s.shared.Acquire(ctx, waiting)
+}
+
+func (s *source) close() error {
+	if s.shared == nil {
+		return nil
+	}
+	return s.shared.Close()
+}
+
+// openSpill returns the store for the transient messages that memory has no room for.
+func openSpill(o Options) (store.Store, error) {
+	if o.Config.Store == config.Memory {
+		return memory.New(), nil
+	}
+	options := o.journal()
+	options.Volatile, options.InitialFiles = true, 1
+	return journal.Open(options)
+}
+
+func (o Options) journal() journal.Options {
+	options := o.Config.JournalOptions()
+	options.FS, options.Logger = o.FS, o.Logger
+	return options
+}

@@ -14,7 +14,7 @@ const importing = "importing"
 var (
 	ErrNotEmpty = errors.New("the store holds data")
 	ErrNoRoom   = errors.New("the store has no room for all the messages")
-	ErrPartial  = errors.New("the store holds only a part of a backup, whose restore did not finish")
+	ErrPartial  = errors.New("the store holds only a part of a backup, whose restore did not finish; run 'pabal restore' again")
 )
 
 // Whole returns ErrPartial if an import into the store was begun and not finished.

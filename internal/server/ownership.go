@@ -1,0 +1,151 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/listener"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// run serves one ownership of the store after another, until ctx ends or something fails for good. After a failure
+// memory may be ahead of the store, so the broker is never kept: only a new one can tell what is stored.
+func (s *Server) run(ctx context.Context) error {
+	for {
+		durable, err := s.await(ctx)
+		if err != nil {
+			if ctx.Err() != nil {
+				return nil
+			}
+			return err
+		}
+		err = s.own(ctx, durable)
+		if _, lost := errors.AsType[*lostError](err); !lost || ctx.Err() != nil {
+			return err
+		}
+		s.Logger.Warn("closed all clients, and will rebuild the broker", "error", err)
+	}
+}
+
+// lostError ends an ownership of a shared store, which may be had again.
+type lostError struct{ error }
+
+func (e *lostError) Error() string { return "lost the store: " + e.error.Error() }
+
+// await returns the store once it is this server's. If that takes a wait, the ports say so meanwhile.
+func (s *Server) await(ctx context.Context) (store.Store, error) {
+	var standing sync.WaitGroup
+	defer standing.Wait()
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	var reason atomic.Pointer[string]
+	return s.source.acquire(ctx, func(why string) {
+		last := reason.Swap(&why)
+		if last == nil || *last != why {
+			s.Logger.Info("waiting", "listen", s.addresses(), "why", why)
+		}
+		if last == nil {
+			standing.Go(func() { s.ports.Serve(waiting, s.standby(func() string { return *reason.Load() })) })
+			s.started()
+		}
+	})
+}
+
+// term is a server during one ownership of its store.
+type term struct {
+	*Server
+	durable, spill store.Store
+	broker         *broker.Broker
+}
+
+// own runs a broker on a store until ctx ends or a store fails, and closes the store.
+func (s *Server) own(ctx context.Context, durable store.Store) (err error) {
+	t := &term{Server: s, durable: durable}
+	if t.spill, err = openSpill(s.Options); err != nil {
+		return errors.Join(err, durable.Close())
+	}
+	if err = t.open(); err == nil {
+		s.announce()
+		s.started()
+		t.serve(ctx)
+	}
+	failure := durable.Close()
+	if _, shared := durable.(store.Owned); shared && failure != nil {
+		return errors.Join(&lostError{failure}, t.spill.Close())
+	}
+	if failure = errors.Join(failure, t.spill.Close()); failure != nil {
+		return fmt.Errorf("the store failed: %w; mend the cause and start again", failure)
+	}
+	return err
+}
+
+func (t *term) open() (err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.broker, err = broker.Open(broker.Options{
+		Store: t.durable, Spill: t.spill, Codecs: codecs,
+		Definitions: t.definitions, File: t.Config.File, MemoryBytes: t.Config.MemoryBudgetBytes, Logger: t.Logger,
+	})
+	t.current = t.broker
+	return err
+}
+
+// serve returns when the broker has stopped. At a clean stop clients get their last replies. At a failure they are
+// cut off first, so that they take nothing for settled and try again elsewhere.
+func (t *term) serve(ctx context.Context) {
+	serving, stop := context.WithCancelCause(context.Background())
+	var stopping sync.WaitGroup
+	stopping.Go(func() {
+		defer stop(nil)
+		select {
+		case <-ctx.Done():
+		case <-t.durable.Failed():
+			stop(listener.ErrAbandoned)
+		case <-t.spill.Failed():
+			stop(listener.ErrAbandoned)
+		}
+		t.broker.Shutdown()
+	})
+	t.ports.Serve(serving, t.fence(t.protocols()))
+	stopping.Wait()
+	t.mu.Lock()
+	t.current = nil
+	t.mu.Unlock()
+	t.broker.Close()
+}
+
+// fence keeps protocols from writing to their clients once a shared store may be another broker's. Failed alone
+// would not: a process that wakes from a pause may serve a client before any timer fires.
+func (t *term) fence(protocols []listener.Protocol) []listener.Protocol {
+	if owned, shared := t.durable.(store.Owned); shared {
+		for i, p := range protocols {
+			protocols[i].Serve = func(conn net.Conn, prefix []byte) { p.Serve(fenced{conn, owned}, prefix) }
+		}
+	}
+	return protocols
+}
+
+type fenced struct {
+	net.Conn
+	store store.Owned
+}
+
+func (c fenced) Write(p []byte) (int, error) {
+	if !c.store.Held() {
+		_ = c.Close()
+		return 0, net.ErrClosed
+	}
+	return c.Conn.Write(p)
+}
+
+func (c fenced) CloseWrite() error {
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return nil
+}
