@@ -1,0 +1,164 @@
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/store/codec"
+)
+
+const (
+	pollInterval  = 100 * time.Millisecond
+	retryInterval = 500 * time.Millisecond // after an error
+
+	ownerID = "owner" // of its row among the destinations
+	nobody  = "-"
+)
+
+// owner is the row that says whose the store is.
+type owner struct {
+	epoch  int64
+	lease  time.Duration
+	holder string
+	beats  int64
+}
+
+func (o owner) value() []byte {
+	return fmt.Appendf(nil, "%d %d %s", o.epoch, o.lease.Milliseconds(), o.holder)
+}
+
+// owner reads the row. Its epoch is zero if there is none.
+func (s session) owner() (o owner, err error) {
+	var value string
+	o.holder = nobody
+	err = s.each([]any{&o.beats, &value}, func() {}, `SELECT place, value FROM {destinations} WHERE id = ?`, []byte(ownerID))
+	if err == nil && value != "" {
+		var milliseconds int64
+		if _, err := fmt.Sscan(value, &o.epoch, &milliseconds, &o.holder); err != nil {
+			return o, schemaErrorf("the row that names the store's owner is not as Pabal writes it: %.64q", value)
+		}
+		o.lease = time.Duration(milliseconds) * time.Millisecond
+	}
+	return o, err
+}
+
+// candidate is a broker that waits for the store.
+type candidate struct {
+	*Database
+	conn *sql.Conn // nil after an error
+
+	seen  owner
+	since time.Time // when that was first seen
+}
+
+var errTaken = errors.New("another broker owns the database; this one takes over when that stops")
+
+// Acquire implements store.Shared.
+func (db *Database) Acquire(ctx context.Context, waiting func(why string)) (store.Owned, error) {
+	c := &candidate{Database: db}
+	defer c.disconnect()
+	pause := pick(db.owned, pollInterval, 0) // what ended the last ownership may end the next at once
+	for {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(pause):
+		}
+		s, err := c.try(ctx)
+		_, foreign := errors.AsType[*schemaError](err)
+		switch {
+		case err == nil:
+			db.owned = true
+			return s, nil
+		case foreign || errors.Is(err, store.ErrDamaged) || errors.Is(err, codec.ErrNewer) || ctx.Err() != nil:
+			return nil, fmt.Errorf("%s: %w", db, err)
+		case errors.Is(err, errTaken):
+			waiting(err.Error())
+			pause = pollInterval
+		default:
+			c.disconnect()
+			waiting("the database is not available: " + cause(err))
+			pause = retryInterval
+		}
+	}
+}
+
+func (c *candidate) disconnect() {
+	if c.conn != nil {
+		_ = c.conn.Close() // the session ends either way
+		c.conn = nil
+	}
+}
+
+// try takes the store if nobody else may be serving it.
+func (c *candidate) try(ctx context.Context) (_ *Store, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if c.conn == nil {
+		if c.conn, err = c.sessions.Conn(ctx); err != nil {
+			return nil, err
+		}
+	}
+	s := c.session(ctx, c.conn)
+	o, err := s.owner()
+	if err != nil {
+		return nil, err
+	}
+	if o != c.seen {
+		c.seen, c.since = o, time.Now()
+	}
+	over := o.holder == c.id || time.Since(c.since) >= pick(o.holder == nobody, c.options.Lease, o.lease)
+	if !over && o.holder != nobody {
+		return nil, errTaken
+	}
+	if err := s.takeLock(over); err != nil {
+		return nil, err
+	}
+	defer c.disconnect() // which frees the lock, unless the store has taken the connection
+	return c.claim(s, o)
+}
+
+// takeLock takes the writer's lock. If told to, it ends the session that has it, for the next try.
+func (s session) takeLock(evict bool) error {
+	if locked, err := first[bool](s, s.lock); err != nil || locked {
+		return err
+	}
+	if !evict {
+		return errTaken
+	}
+	holder, err := first[int64](s, s.holder)
+	if err == nil && holder != 0 {
+		err = s.exec(fmt.Sprintf(s.terminate, holder))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot end the session of the last owner: %w", err)
+	}
+	return errTaken
+}
+
+// claim begins the next epoch, unless the owner's row has changed since it was seen.
+func (c *candidate) claim(s session, seen owner) (*Store, error) {
+	if missing, err := s.missing(c.options.Tables); err != nil || len(missing) > 0 {
+		return nil, cmp.Or(err, errors.New("the tables are gone"))
+	}
+	next, sent := owner{epoch: seen.epoch + 1, lease: c.options.Lease, holder: c.id}, time.Now()
+	var claimed int64
+	var err error
+	if id := []byte(ownerID); seen.epoch == 0 {
+		claimed, err = s.change(`INSERT INTO {destinations} VALUES (?, 0, ?, '', ?)`, id, id, next.value())
+	} else {
+		claimed, err = s.change(`UPDATE {destinations} SET value = ? WHERE id = ? AND value = ? AND place = ?`,
+			next.value(), id, seen.value(), seen.beats)
+	}
+	if err != nil || claimed == 0 {
+		return nil, cmp.Or(err, errTaken)
+	}
+	conn := c.conn
+	c.conn = nil
+	return c.start(conn, next, sent)
+}

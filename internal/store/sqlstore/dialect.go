@@ -1,0 +1,127 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"strings"
+)
+
+// dialect is all that differs between databases. Its SQL, like the rest, names a table as {role}.
+type dialect struct {
+	name   string
+	locate func(urlAfterScheme string) (location, error)
+	fold   func(table string) string // to the name that the server knows it by
+	quote  string
+
+	// bind writes what stands for one argument of a statement, and adds what the driver must send for it to bound.
+	bind func(text *strings.Builder, arg any, bound []any) []any
+
+	create  func(table int, comment string) []string
+	comment string // given a table's name: its comment, and no row if it does not exist
+
+	unsynced        string // the settings that let a commit go unsynced, as NAME=VALUE
+	maxPacket       string // the size of the largest statement
+	lock, holder    string // take the owner's lock if it is free; the session that has it
+	terminate       string // a format for the holder's number
+	setUp           string // for the writer's session
+	beginUnawaited  string // starts a transaction whose commit needs no sync
+	upsert          string // ends an insert of definitions
+	afterTimed      string // given due, due and seq: the entries that follow them
+	deleteReturning bool
+}
+
+var dialects = map[string]*dialect{"postgres": postgres, "postgresql": postgres, "mysql": mySQL, "mariadb": mySQL}
+
+// location is a database.
+type location struct {
+	connector driver.Connector
+	address   string // without the password
+}
+
+// rows is the argument that stands for the values of an insert. Each of its columns is []int64 or [][]byte. As an
+// argument by itself, such a list stands for the right side of a test for membership: "id ?".
+type rows []any
+
+// executor is a pool, a connection or a transaction.
+type executor interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// session runs statements on the store's tables.
+type session struct {
+	*dialect
+	names *strings.Replacer
+	ctx   context.Context
+	on    executor
+}
+
+func (d *dialect) names(t Tables) *strings.Replacer {
+	var pairs []string
+	for i, name := range t {
+		pairs = append(pairs, "{"+roles[i]+"}", d.quote+d.fold(name)+d.quote)
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+func (s session) render(query string, args []any) (_ string, bound []any) {
+	query = s.names.Replace(query)
+	var text strings.Builder
+	for _, arg := range args {
+		before, after, _ := strings.Cut(query, "?")
+		text.WriteString(before)
+		query, bound = after, s.bind(&text, arg, bound)
+	}
+	text.WriteString(query)
+	return text.String(), bound
+}
+
+// change runs a statement, and returns how many rows it matched.
+func (s session) change(query string, args ...any) (int64, error) {
+	query, args = s.render(query, args)
+	result, err := s.on.ExecContext(s.ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+func (s session) exec(query string, args ...any) error {
+	_, err := s.change(query, args...)
+	return err
+}
+
+// each scans every row of a query into some targets, and then calls visit.
+func (s session) each(targets []any, visit func(), query string, args ...any) error {
+	query, args = s.render(query, args)
+	found, err := s.on.QueryContext(s.ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer found.Close()
+	for found.Next() {
+		if err := found.Scan(targets...); err != nil {
+			return fmt.Errorf("a row is not as Pabal writes it: %w", err)
+		}
+		visit()
+	}
+	return found.Err()
+}
+
+// column returns the values of a query with one column.
+func column[T any](s session, query string, args ...any) (values []T, err error) {
+	var value T
+	err = s.each([]any{&value}, func() { values = append(values, value) }, query, args...)
+	return values, err
+}
+
+// first returns the first value of a query with one column, or zero.
+func first[T any](s session, query string, args ...any) (value T, err error) {
+	values, err := column[T](s, query, args...)
+	if len(values) > 0 {
+		value = values[0]
+	}
+	return value, err
+}

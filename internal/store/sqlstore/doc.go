@@ -1,0 +1,31 @@
+// Package sqlstore keeps a broker's state in five tables of PostgreSQL, MySQL or MariaDB.
+//
+// # Model
+//
+// All the batches that arrive during one commit make the next: one database transaction, in which records of a
+// kind share a statement. A message is one row, however many queues hold it, and goes with its last entry.
+//
+//	destinations    definitions by a hash of kind and key; the totals of each lane; the owner
+//	subscriptions   the definitions of durable subscriptions
+//	messages        checksum:4 | message, under a number of the store's own
+//	entries         by (tx, queue, lane, seq), where tx is zero unless the entry is staged
+//	transactions    what each stages besides entries: its parts, end to end, are length | batch...
+//
+// Names are bytes, so no collation compares them. The comment on each table says what it is, of which version, and
+// to which others it belongs.
+//
+// # Ownership
+//
+// The owner's row names an epoch, and has a counter that the owner raises several times in each lease. Another
+// broker takes over once it has seen the counter stand still for a whole lease. The owner stops serving sooner
+// than that after it last sent a renewal, so no two clocks are ever compared.
+//
+// The owner writes through one session, which holds a lock of the server's. A successor ends that session and
+// takes the lock before it reads anything, so no transaction of the past can still commit, or keep rows locked.
+// Besides, each transaction checks the epoch before it commits.
+//
+// # Concurrency
+//
+// An ownership has two goroutines, the writer and the renewer, each with a connection. Readers run in their
+// callers' goroutines, on a small pool, and share nothing with the writer but the database.
+package sqlstore

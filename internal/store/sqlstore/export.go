@@ -1,0 +1,81 @@
+package sqlstore
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// An export reads so many entries at a time, and about so much of their messages.
+const (
+	exportEntries = 1024
+	exportBytes   = 1 << 20
+)
+
+// Export implements store.Store. It is one transaction, on a connection that no reader waits for.
+func (s *Store) Export(emit func(*store.Batch) error) error {
+	x := &store.Exporter{Emit: emit}
+	return s.snapshot(s.db.sessions, func(on session, h *head) error {
+		err := x.Records(&store.Batch{Definitions: h.definitions})
+		for _, id := range slices.Sorted(maps.Keys(h.transactions)) {
+			err = x.Records(&h.transactions[id].staged)
+		}
+		for after := int64(0); err == nil; {
+			var page []entryRow
+			if page, err = on.holders(after); err == nil && len(page) == 0 {
+				return x.Flush()
+			}
+			for err == nil && len(page) > 0 {
+				n := firstBodies(page)
+				after, err, page = page[n-1].message, on.export(x, page[:n]), page[n:]
+			}
+		}
+		return err
+	})
+}
+
+// holders returns all the entries of some messages, in the order of those, from after one on.
+func (s session) holders(after int64) ([]entryRow, error) {
+	page, err := s.entries(`message > ? ORDER BY message LIMIT ?`, after, int64(exportEntries))
+	if err != nil || len(page) < exportEntries {
+		return page, err
+	}
+	last := page[len(page)-1].message
+	whole, err := s.entries(`message = ?`, last)
+	return append(slices.DeleteFunc(page, func(row entryRow) bool { return row.message == last }), whole...), err
+}
+
+// firstBodies returns how many entries hold the messages for one read.
+func firstBodies(page []entryRow) (n int) {
+	bytes := int64(page[0].Size)
+	for n = 1; n < len(page); n++ {
+		if page[n].message != page[n-1].message {
+			if bytes += int64(page[n].Size); bytes > exportBytes {
+				break
+			}
+		}
+	}
+	return n
+}
+
+func (s session) export(x *store.Exporter, entries []entryRow) error {
+	bodies := map[int64][]byte{}
+	var id int64
+	var body []byte
+	err := s.each([]any{&id, &body}, func() { bodies[id] = body },
+		`SELECT id, body FROM {messages} WHERE id BETWEEN ? AND ?`, entries[0].message, entries[len(entries)-1].message)
+	var d decoder
+	for err == nil && len(entries) > 0 {
+		row := entries[0]
+		e := store.Enqueue{Message: d.decode(row.message, bodies[row.message])}
+		for ; len(entries) > 0 && entries[0].message == row.message; entries = entries[1:] {
+			e.Entries = append(e.Entries, entries[0].Held)
+		}
+		if err = cmp.Or(d.newer, d.damage); err == nil {
+			err = x.Enqueue(row.tx, e)
+		}
+	}
+	return err
+}

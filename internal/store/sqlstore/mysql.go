@@ -1,0 +1,123 @@
+package sqlstore
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// mySQLLock is the name of the owner's lock, which is the server's and not the database's, and must be short.
+const mySQLLock = `CONCAT('pabal.', LEFT(SHA2(CONCAT(DATABASE(), '.{destinations}'), 256), 40))`
+
+var mySQL = &dialect{
+	name: "mysql", locate: locateMySQL, fold: func(table string) string { return table }, quote: "`", bind: bindMySQL, create: createMySQL,
+	comment: `SELECT IF(engine = 'InnoDB', table_comment, '') FROM information_schema.tables
+		WHERE table_schema = DATABASE() AND table_name = ?`,
+
+	unsynced: `SELECT CONCAT('innodb_flush_log_at_trx_commit=', @@innodb_flush_log_at_trx_commit)
+		FROM DUAL WHERE @@innodb_flush_log_at_trx_commit IN (0, 2)
+		UNION ALL SELECT CONCAT('sync_binlog=', @@sync_binlog) FROM DUAL WHERE @@log_bin AND @@sync_binlog <> 1`,
+	maxPacket:      `SELECT @@max_allowed_packet`,
+	lock:           `SELECT COALESCE(GET_LOCK(` + mySQLLock + `, 0), 0)`,
+	holder:         `SELECT COALESCE(IS_USED_LOCK(` + mySQLLock + `), 0)`,
+	terminate:      `KILL %d`,
+	setUp:          `SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED`,
+	beginUnawaited: `BEGIN`,
+	upsert:         `ON DUPLICATE KEY UPDATE place = VALUES(place), value = VALUES(value)`,
+	afterTimed:     `(due > ? OR due = ? AND seq > ?)`,
+}
+
+func locateMySQL(rest string) (location, error) {
+	u, err := url.Parse("mysql://" + rest)
+	if err != nil {
+		return location{}, err
+	}
+	c, err := mysql.ParseDSN("/?" + strings.ReplaceAll(u.RawQuery, "/", "%2F"))
+	if err != nil {
+		return location{}, err
+	}
+	c.DBName = strings.TrimPrefix(u.Path, "/")
+	if _, misplaced := c.Params["password"]; misplaced || c.DBName == "" || u.Hostname() == "" {
+		return location{}, errors.ErrUnsupported
+	}
+	c.Net, c.Addr, c.User = "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306")), u.User.Username()
+	c.Passwd, _ = u.User.Password()
+	c.MaxAllowedPacket, c.ClientFoundRows, c.Logger = 0, true, &mysql.NopLogger{} // zero asks the server
+	if c.Params == nil {
+		c.Params = map[string]string{}
+	}
+	c.Params["autocommit"] = "1"
+	c.TLS = nil // or it would keep the name of the default host, and check the certificate for that
+	connector, err := mysql.NewConnector(c)
+	return location{connector, fmt.Sprintf("mysql://%s@%s/%s", c.User, c.Addr, c.DBName)}, err
+}
+
+// bindMySQL writes numbers into the text, which spares most statements the round trip of being prepared.
+func bindMySQL(text *strings.Builder, arg any, bound []any) []any {
+	switch arg := arg.(type) {
+	case int64:
+		writeNumber(text, arg)
+	case rows:
+		text.WriteString("VALUES ")
+		for i := range length(arg[0]) {
+			text.WriteString(pick(i == 0, "(", "),("))
+			for j, values := range arg {
+				text.WriteString(pick(j == 0, "", ","))
+				bound = bindElement(text, values, i, bound)
+			}
+		}
+		text.WriteByte(')')
+	case []int64, [][]byte:
+		for i := range length(arg) {
+			text.WriteString(pick(i == 0, "IN (", ","))
+			bound = bindElement(text, arg, i, bound)
+		}
+		text.WriteByte(')')
+	default:
+		text.WriteByte('?')
+		return append(bound, arg)
+	}
+	return bound
+}
+
+func bindElement(text *strings.Builder, list any, i int, bound []any) []any {
+	if numbers, ok := list.([]int64); ok {
+		writeNumber(text, numbers[i])
+		return bound
+	}
+	text.WriteByte('?')
+	return append(bound, list.([][]byte)[i])
+}
+
+func writeNumber(text *strings.Builder, n int64) {
+	var digits [20]byte
+	text.Write(strconv.AppendInt(digits[:0], n, 10))
+}
+
+func length(list any) int {
+	if numbers, ok := list.([]int64); ok {
+		return len(numbers)
+	}
+	return len(list.([][]byte))
+}
+
+func pick[T any](condition bool, ifSo, ifNot T) T {
+	if condition {
+		return ifSo
+	}
+	return ifNot
+}
+
+func createMySQL(table int, comment string) []string {
+	body := strings.NewReplacer("KEYBYTES", "VARBINARY(32)", "BYTES", "LONGBLOB").Replace(columns[table])
+	if table == Entries {
+		body += ",\n  INDEX (message),\n  INDEX (tx, queue, due, seq)"
+	}
+	return []string{fmt.Sprintf("CREATE TABLE IF NOT EXISTS {%s} (%s\n) ENGINE = InnoDB COMMENT = '%s'", roles[table], body, comment)}
+}

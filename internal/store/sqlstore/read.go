@@ -1,0 +1,171 @@
+package sqlstore
+
+import (
+	"cmp"
+	"database/sql"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/store/codec"
+)
+
+const entryColumns = `tx, queue, lane, seq, message, due, size, delivered, failures, not_before`
+
+// entryRow is a row of the entries.
+type entryRow struct {
+	store.Held
+	tx      store.TxID
+	message int64
+}
+
+// entries returns the rows that the end of a query selects.
+func (s session) entries(where string, args ...any) (all []entryRow, err error) {
+	var tx, queue, lane, seq, id, due, size, delivered, failures, notBefore int64
+	err = s.each([]any{&tx, &queue, &lane, &seq, &id, &due, &size, &delivered, &failures, &notBefore}, func() {
+		entry := store.Entry{
+			Seq: unsigned(seq), At: message.Time(due), Size: uint32(size), Lane: store.Lane(lane),
+			Attempts: store.Attempts{Delivered: delivered != 0, Failures: uint32(failures), NotBefore: message.Time(notBefore)},
+		}
+		all = append(all, entryRow{store.Held{Queue: store.QueueID(queue), Entry: entry}, store.TxID(tx), id})
+	}, `SELECT `+entryColumns+` FROM {entries} WHERE `+where, args...)
+	return all, err
+}
+
+func (s *Store) scan(limit int, where string, args ...any) ([]store.Entry, error) {
+	found, err := s.db.session(s.ctx, s.pool).entries(where+` LIMIT ?`, append(args, int64(max(0, limit)))...)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]store.Entry, len(found))
+	for i := range found {
+		entries[i] = found[i].Entry
+	}
+	return entries, nil
+}
+
+// Scan implements store.Store.
+func (s *Store) Scan(queue store.QueueID, lane store.Lane, after store.Seq, limit int) ([]store.Entry, error) {
+	return s.scan(limit, inList+` AND seq > ? ORDER BY seq`, list{0, queue, lane}.args(signed(after))...)
+}
+
+// ScanTimed implements store.Store.
+func (s *Store) ScanTimed(queue store.QueueID, after store.Entry, limit int) ([]store.Entry, error) {
+	return s.scan(limit, `tx = 0 AND queue = ? AND due > 0 AND `+s.db.dialect.afterTimed+` ORDER BY due, seq`,
+		int64(queue), int64(after.At), int64(after.At), signed(after.Seq))
+}
+
+// Load implements store.Store.
+func (s *Store) Load(queue store.QueueID, entries []store.Entry) ([]*message.Message, error) {
+	wanted := map[store.Lane][]int64{}
+	for _, e := range entries {
+		wanted[e.Lane] = append(wanted[e.Lane], signed(e.Seq))
+	}
+	found := make(map[store.Entry]*message.Message, len(entries))
+	var d decoder
+	for lane, seqs := range wanted {
+		err := eachRun(list{0, queue, lane}, seqs, func(args []any) error {
+			var seq, id int64
+			var body []byte
+			return s.db.session(s.ctx, s.pool).each([]any{&seq, &id, &body}, func() {
+				found[store.Entry{Lane: lane, Seq: unsigned(seq)}] = d.decode(id, body)
+			}, `SELECT seq, message, (SELECT body FROM {messages} WHERE id = message) FROM {entries} WHERE `+inRun, args...)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	messages := make([]*message.Message, len(entries))
+	for i, e := range entries {
+		messages[i] = found[store.Entry{Lane: e.Lane, Seq: e.Seq}]
+	}
+	return messages, cmp.Or(d.newer, d.damage)
+}
+
+// decoder reads rows of the messages, and keeps the first error of each kind.
+type decoder struct {
+	previous      *message.Message
+	damage, newer error
+}
+
+// decode returns nil for a message that cannot be read. One that is missing has no body.
+func (d *decoder) decode(id int64, body []byte) (m *message.Message) {
+	err := errors.New("it is missing or fails its checksum")
+	if len(body) >= checksumBytes && binary.LittleEndian.Uint32(body) == crc32.Checksum(body[checksumBytes:], castagnoli) {
+		m, err = codec.DecodeMessage(body[checksumBytes:], d.previous)
+	}
+	if err == nil {
+		d.previous = m
+		return m
+	}
+	kept := pick(errors.Is(err, codec.ErrNewer), &d.newer, &d.damage)
+	*kept = cmp.Or(*kept, undecodable(fmt.Sprintf("the row with the id %d in the table of messages", id), err))
+	return nil
+}
+
+// snapshot lets read see the database as of one moment.
+func (s *Store) snapshot(pool *sql.DB, read func(session, *head) error) error {
+	tx, err := pool.BeginTx(s.ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }() // it has only read
+	on := s.db.session(s.ctx, tx)
+	h, err := on.head()
+	if err != nil {
+		return err
+	}
+	return read(on, h)
+}
+
+// State implements store.Store.
+func (s *Store) State() (state *store.State, err error) {
+	err = s.snapshot(s.pool, func(on session, h *head) error {
+		state = &store.State{Definitions: h.definitions, Lanes: h.lanes(0)}
+		for _, id := range slices.Sorted(maps.Keys(h.transactions)) {
+			if staged := &h.transactions[id].staged; staged.Prepare != nil {
+				settled, err := on.existing(staged.Settles)
+				if err != nil {
+					return err
+				}
+				state.Prepared = append(state.Prepared, store.Prepared{Tx: id, Info: staged.Prepare.Info, Enqueued: h.lanes(id), Settled: settled})
+			}
+		}
+		return nil
+	})
+	return state, err
+}
+
+// existing returns the entries that settles would remove, in their order.
+func (s session) existing(settles []store.Settle) (held []store.Held, err error) {
+	var p pending
+	p.reset()
+	p.settle(settles)
+	found := map[list]map[store.Seq]store.Held{}
+	for l, seqs := range p.settles {
+		found[l] = map[store.Seq]store.Held{}
+		err := eachRun(l, seqs, func(args []any) error {
+			run, err := s.entries(inRun, args...)
+			for _, row := range run {
+				found[l][row.Seq] = row.Held
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, settle := range settles {
+		for _, seq := range settle.Seqs {
+			if h, exists := found[list{0, settle.Queue, settle.Lane}][seq]; exists {
+				held = append(held, h)
+			}
+		}
+	}
+	return held, nil
+}

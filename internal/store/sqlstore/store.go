@@ -1,0 +1,200 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/store/codec"
+)
+
+const (
+	readers = 4 // connections
+
+	// The owner renews its lease after one such part of it, and stops serving one part before its end.
+	leaseParts = 6
+
+	// packetMargin is room for a statement's own bytes, and for what a message gains when it is dead-lettered.
+	packetMargin = 256 << 10
+)
+
+var (
+	errLapsed   = errors.New("the lease ran out before it could be renewed")
+	errReplaced = errors.New("another broker has taken the database over")
+	errClosed   = errors.New("the store is closed")
+)
+
+// Store is one ownership of a Database. It implements store.Owned and store.Limited.
+type Store struct {
+	db          *Database
+	owner       owner
+	packetBytes int
+	pool        *sql.DB
+	until       atomic.Pointer[time.Time] // when another broker may soon be the owner
+	released    atomic.Bool               // all is committed, and the owner's row may say so
+
+	ctx     context.Context // ends with the ownership, for that cause
+	end     context.CancelCauseFunc
+	running sync.WaitGroup
+	failed  chan struct{}
+	wake    chan struct{} // holds a token when the writer has something to look at
+
+	mu      sync.Mutex
+	batches []*store.Batch
+	closed  bool
+}
+
+// start begins an ownership that was claimed at some time, through a connection that has the writer's lock.
+func (db *Database) start(conn *sql.Conn, o owner, claimed time.Time) (*Store, error) {
+	s := &Store{db: db, owner: o, pool: sql.OpenDB(db.connector), failed: make(chan struct{}), wake: make(chan struct{}, 1)}
+	s.pool.SetMaxOpenConns(readers)
+	s.pool.SetMaxIdleConns(readers)
+	s.pool.SetConnMaxIdleTime(time.Minute)
+	s.ctx, s.end = context.WithCancelCause(context.Background())
+	s.extend(claimed)
+	s.running.Go(func() { s.end(s.renew()) })
+
+	w, err := s.recover(db.session(s.ctx, conn))
+	if err != nil {
+		s.end(err)
+		_ = conn.Close()
+		return nil, s.Close()
+	}
+	s.running.Go(func() {
+		s.end(w.run())
+		_ = conn.Close() // the session ends either way
+		if s.err() != nil {
+			close(s.failed)
+		}
+	})
+	return s, nil
+}
+
+func (s *Store) recover(on session) (w *writer, err error) {
+	if s.packetBytes, err = on.packetBytes(); err != nil {
+		return nil, err
+	}
+	unsynced, err := column[string](on, on.unsynced)
+	if len(unsynced) > 0 {
+		s.db.options.Logger.Warn("the database is set not to sync its commits: if its machine fails, confirmed messages are lost",
+			"settings", strings.Join(unsynced, ","))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return newWriter(s, on)
+}
+
+func (s *Store) extend(sent time.Time) {
+	s.until.Store(new(sent.Add(s.owner.lease - s.owner.lease/leaseParts)))
+}
+
+// renew keeps the lease until the ownership ends. It has a connection of its own, so that no long transaction and
+// no reader holds it up.
+func (s *Store) renew() error {
+	pool := sql.OpenDB(s.db.connector)
+	defer pool.Close()
+	beat := time.NewTicker(s.owner.lease / leaseParts)
+	defer beat.Stop()
+	for {
+		select {
+		case <-s.ctx.Done():
+			return nil
+		case <-beat.C:
+		}
+		ctx, cancel := context.WithDeadline(s.ctx, *s.until.Load())
+		sent := time.Now()
+		renewed, err := s.db.session(ctx, pool).change(`UPDATE {destinations} SET place = place + 1 WHERE id = ? AND value = ?`,
+			[]byte(ownerID), s.owner.value())
+		cancel()
+		switch {
+		case err == nil && renewed > 0:
+			s.extend(sent)
+		case err == nil:
+			return pick(s.released.Load(), errClosed, errReplaced)
+		case !s.Held():
+			return errLapsed
+		default:
+			return fmt.Errorf("cannot renew the lease: %s", cause(err))
+		}
+	}
+}
+
+// Held implements store.Owned. It also asks the wall clock, since the other may not count a machine's sleep.
+func (s *Store) Held() bool {
+	now, until := time.Now(), *s.until.Load()
+	return s.ctx.Err() == nil && now.Before(until) && now.UnixNano() < until.UnixNano()
+}
+
+// Fits implements store.Limited.
+func (s *Store) Fits(m *message.Message) error {
+	size, limit := m.Size(), s.packetBytes-packetMargin
+	if m.Extra != nil {
+		size += len(codec.AppendMessage(nil, &message.Message{Extra: m.Extra}))
+	}
+	if size > limit {
+		return fmt.Errorf("a message of %d bytes is too large for the broker's database, whose packet limit%s leaves room for %d",
+			size, pick(s.db.dialect == mySQL, " (max_allowed_packet)", ""), limit)
+	}
+	return nil
+}
+
+// Reserve implements store.Store. A database does not say that it is full before a write fails.
+func (s *Store) Reserve(int) <-chan struct{} { return nil }
+
+// ReserveMove implements store.Store.
+func (s *Store) ReserveMove(int) <-chan struct{} { return nil }
+
+// Append implements store.Store.
+func (s *Store) Append(b *store.Batch) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed && s.ctx.Err() == nil {
+		if s.batches = append(s.batches, b); len(s.batches) == 1 {
+			s.signal()
+		}
+	}
+}
+
+func (s *Store) signal() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// take returns the waiting batches. If closed is set, they are the last.
+func (s *Store) take() (batches []*store.Batch, closed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	batches, s.batches = s.batches, nil
+	return batches, s.closed
+}
+
+// Failed implements store.Store.
+func (s *Store) Failed() <-chan struct{} { return s.failed }
+
+// Close implements store.Store. It lets the next broker take over at once, and may be called more than once.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.signal()
+	s.running.Wait()
+	_ = s.pool.Close() // it has only read
+	return s.err()
+}
+
+func (s *Store) err() error {
+	if err := context.Cause(s.ctx); !errors.Is(err, errClosed) {
+		return err
+	}
+	return nil
+}
