@@ -1,0 +1,5 @@
+//go:build !long
+
+package replicated
+
+const simulationSeeds = 8
