@@ -80,6 +80,11 @@ func (p *Producer) Send(s Send) error { return p.send(s, nil) }
 
 func (p *Producer) send(s Send, br *branch) error {
 	c := p.conn
+	if limited, ok := c.broker.store().(store.Limited); ok { // a transient message too: its dead letter is stored
+		if err := limited.Fits(s.Message); err != nil {
+			return failf(Invalid, "%v", err)
+		}
+	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
 	targets, err := c.route(&s)

@@ -42,6 +42,15 @@ func decode[T any](data []byte) (value T, err error) {
 	return value, json.Unmarshal(data[1:], &value)
 }
 
+// IsSubscription reports whether a definition is that of a durable subscription's queue.
+func IsSubscription(d store.Definition) bool {
+	if d.Kind != kindQueue {
+		return false
+	}
+	def, err := decode[queueDef](d.Value)
+	return err == nil && def.Subscription != nil
+}
+
 // QueueNames describes each queue that some definitions hold.
 func QueueNames(definitions []store.Definition) map[store.QueueID]string {
 	names := map[store.QueueID]string{}

@@ -103,8 +103,8 @@ func (b *benchmark) run(cmd *cobra.Command) (err error) {
 	if b.URI, err = parseURL(b.url); err != nil {
 		return err
 	}
-	var erase func()
-	b.Progress, erase = progress(cmd.ErrOrStderr())
+	show, erase := progress(cmd.ErrOrStderr())
+	b.Progress = func(sent, received int64) { show("sent " + thousands(sent) + ", received " + thousands(received)) }
 	report, err := bench.Run(cmd.Context(), b.Options)
 	if erase(); err != nil {
 		return err
@@ -117,16 +117,16 @@ func (b *benchmark) run(cmd *cobra.Command) (err error) {
 }
 
 // progress keeps one line up to date on a terminal, and elsewhere writes a line each second.
-func progress(out io.Writer) (show func(sent, received int64), erase func()) {
+func progress(out io.Writer) (show func(text string), erase func()) {
 	began, shown, terminal := time.Now(), time.Duration(0), isTerminal(out)
 	erase = func() {
 		if terminal {
 			fmt.Fprint(out, "\r\x1b[K")
 		}
 	}
-	return func(sent, received int64) {
+	return func(text string) {
 		elapsed := time.Since(began).Truncate(time.Second)
-		line := fmt.Sprintf("%v: sent %s, received %s", elapsed, thousands(sent), thousands(received))
+		line := fmt.Sprintf("%v: %s", elapsed, text)
 		if erase(); terminal {
 			fmt.Fprint(out, line)
 		} else if elapsed > shown {

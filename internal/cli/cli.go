@@ -34,9 +34,9 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	context.AfterFunc(ctx, stop)
 
 	root := group("pabal", "A message broker for the clients of RabbitMQ and ActiveMQ",
-		serveCommand(), sendCommand(), receiveCommand(), benchCommand(), versionCommand(),
+		serveCommand(), sendCommand(), receiveCommand(), benchCommand(), backupCommand(), restoreCommand(), versionCommand(),
 		group("config", "Work with a configuration file", configCheckCommand()),
-		group("store", "Work with a stopped broker's journal", storeCheckCommand(), storeRepairCommand()),
+		group("store", "Work with a stopped broker's journal, or a database's tables", storeCheckCommand(), storeRepairCommand(), storeSchemaCommand()),
 	)
 	root.Version, root.SilenceErrors, root.SilenceUsage = server.Version(), true, true
 	root.SetArgs(args)

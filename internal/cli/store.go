@@ -35,7 +35,7 @@ func storeCommand(name, summary string, run func(*cobra.Command, journal.Options
 			return err
 		}
 		if c.Store != config.Journal {
-			return errors.New(`the store is set to "memory", which has no journal; leave that setting out`)
+			return errors.New("this works on a journal, and the setting store names another kind; leave that setting out")
 		}
 		return run(cmd, c.JournalOptions())
 	}

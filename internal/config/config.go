@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -45,9 +46,13 @@ type Config struct {
 // Server is the settings, which change only at a restart.
 type Server struct {
 	Data, Store       string
+	Name              string
+	SQL               Database
 	Listen            []string
 	MaxMessageBytes   int64
 	MemoryBudgetBytes int64
+	StompDialect      string
+	WebSocketOrigins  []string
 	LogLevel          slog.Level
 	Journal           struct {
 		FileBytes              int64
@@ -94,6 +99,9 @@ func (s Sources) Load() (*Config, error) {
 	if j := c.Journal; j.MaxFiles > 0 && j.InitialFiles > j.MaxFiles {
 		return nil, fmt.Errorf("journal.initial_files (%d) cannot be above journal.max_files (%d)", j.InitialFiles, j.MaxFiles)
 	}
+	if err := c.checkSQL(); err != nil {
+		return nil, err
+	}
 	return c, nil
 }
 
@@ -121,17 +129,22 @@ func (s Sources) readFile(c *Config) error {
 	if err != nil {
 		return err
 	}
-	section := top.section("journal")
+	sections := map[string]*table{}
 	for _, setting := range Settings {
-		if key, ok := strings.CutPrefix(setting.Name, "journal."); ok {
-			setting.read(c, section, key)
+		if name, key, ok := strings.Cut(setting.Name, "."); ok {
+			if sections[name] == nil {
+				sections[name] = top.section(name)
+			}
+			setting.read(c, sections[name], key)
 		} else {
-			setting.read(c, top, key)
+			setting.read(c, top, name)
 		}
 	}
 	c.Definitions = readDefinitions(top)
 	top.finish()
-	section.finish()
+	for _, name := range slices.Sorted(maps.Keys(sections)) {
+		sections[name].finish()
+	}
 	if err := top.doc.err(); err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func load(t *testing.T, s Sources) *Config {
 func TestDefaults(t *testing.T) {
 	c := load(t, Sources{})
 	if c.Data != "pabal-data" || c.Store != Journal || c.MaxMessageBytes != 128<<20 || c.Journal.MaxFiles != 0 ||
-		!slices.Equal(c.Listen, []string{"127.0.0.1:5672", "127.0.0.1:61616", "127.0.0.1:15672"}) {
+		!slices.Equal(c.Listen, []string{"127.0.0.1:5672", "127.0.0.1:61616", "127.0.0.1:61613", "127.0.0.1:15672"}) {
 		t.Errorf("got %+v", c)
 	}
 	for _, s := range Settings {
@@ -91,29 +91,36 @@ func refused(t *testing.T, s Sources, want string) {
 }
 
 var wrongSettings = map[string]string{
-	"\nlisen = 'a:1'":                         `f.toml:2: unknown setting "lisen"; did you mean "listen"?`,
-	"[journal]\n\nmax_file = 5":               `f.toml:3: unknown setting "max_file" in [journal]; did you mean "max_files"?`,
-	"\n[jornal]\nmax_files = 5":               `f.toml:2: unknown setting "jornal"; did you mean "journal"?`,
-	"[journal]\ndata = 'd'":                   `f.toml:2: unknown setting "data" in [journal]; move it to the top`,
-	"xyzzyxyzzy = 1":                          `f.toml:1: unknown setting "xyzzyxyzzy"; the settings here are `,
-	"data = 'a'\nData = 'b'":                  `f.toml:2: "data" and "Data" are the same setting`,
-	"data = 'a'\ndata = 'b'":                  `f.toml:2: not valid TOML: `,
-	"\n\ndata = /var/lib":                     `f.toml:3: not valid TOML: `,
-	"\ndata =\u00a0'd'":                       `f.toml:2: not valid TOML: unexpected character U+00A0; use plain spaces`,
-	"data = “d”":                              `f.toml:1: not valid TOML: unexpected character U+201C '“'`,
-	"data = ''":                               `f.toml:1: data cannot be "": it must be the path of a directory`,
-	"data = ['a']":                            `f.toml:1: data must be one string, number or boolean`,
-	"journal = 5":                             `f.toml:1: journal must be a table`,
-	"listen = 5672":                           `f.toml:1: listen cannot be "5672": it must be HOST:PORT`,
-	"listen = ['a:1', 'b:70000']":             `f.toml:1: listen cannot be "a:1 b:70000"`,
-	"listen = []":                             `f.toml:1: listen cannot be ""`,
-	"store = 'mysql://me:s3cret@db'":          `f.toml:1: store cannot be "mysql://…": it must be "journal" or "memory"`,
-	"max_message_size = '2GiB'":               `f.toml:1: max_message_size cannot be "2GiB": it must be a size from "1KiB" to "1GiB"`,
-	"log_level = 'loud'":                      `f.toml:1: log_level cannot be "loud"`,
-	"\njournal.max_files = 1":                 `f.toml:2: journal.max_files cannot be "1": it must be a whole number of at least`,
-	"[journal]\ninitial_files = 10001":        `f.toml:2: journal.initial_files cannot be "10001"`,
-	"[journal]\ninitial_files = -1":           `f.toml:2: journal.initial_files cannot be "-1"`,
-	"[journal]\ninitial_files=9\nmax_files=8": `journal.initial_files (9) cannot be above journal.max_files (8)`,
+	"\nlisen = 'a:1'":                       `f.toml:2: unknown setting "lisen"; did you mean "listen"?`,
+	"[journal]\n\nmax_file = 5":             `f.toml:3: unknown setting "max_file" in [journal]; did you mean "max_files"?`,
+	"\n[jornal]\nmax_files = 5":             `f.toml:2: unknown setting "jornal"; did you mean "journal"?`,
+	"[journal]\ndata = 'd'":                 `f.toml:2: unknown setting "data" in [journal]; move it to the top`,
+	"xyzzyxyzzy = 1":                        `f.toml:1: unknown setting "xyzzyxyzzy"; the settings here are `,
+	"data = 'a'\nData = 'b'":                `f.toml:2: "data" and "Data" are the same setting`,
+	"data = 'a'\ndata = 'b'":                `f.toml:2: not valid TOML: `,
+	"\n\ndata = /var/lib":                   `f.toml:3: not valid TOML: `,
+	"\ndata =\u00a0'd'":                     `f.toml:2: not valid TOML: unexpected character U+00A0; use plain spaces`,
+	"data = “d”":                            `f.toml:1: not valid TOML: unexpected character U+201C '“'`,
+	"data = ''":                             `f.toml:1: data cannot be "": it must be the path of a directory`,
+	"data = ['a']":                          `f.toml:1: data must be one string, number or boolean`,
+	"journal = 5":                           `f.toml:1: journal must be a table`,
+	"listen = 5672":                         `f.toml:1: listen cannot be "5672": it must be HOST:PORT`,
+	"listen = ['a:1', 'b:70000']":           `f.toml:1: listen cannot be "a:1 b:70000"`,
+	"listen = []":                           `f.toml:1: listen cannot be ""`,
+	"store = 'mysql://me:s3cret@db'":        `f.toml:1: store cannot be "mysql://…": it must be "journal", "memory" or a URL such as`,
+	"store = 'oracle://me:s3cret@db/d'":     `f.toml:1: store cannot be "oracle://…"`,
+	"store = 'postgres://me:1/s3cret@db/d'": `percent-encoded`,
+	"store = 'me:s3cret@tcp(db)/d'":         `f.toml:1: store cannot be "me…"`,
+	"sql.message_table = 'm; DROP TABLE x'": `f.toml:1: sql.message_table cannot be "m; DROP TABLE x": it must be a plain identifier`,
+	"sql.lease = '6'":                       `f.toml:1: sql.lease cannot be "6": it must be a time from`,
+	"store = 'mysql://db/d'\nname = 'a-b'":  `the table for destinations cannot be called "a-b_DEST"`,
+	"store = 'mysql://db/d'\nsql.entry_table = 'pabal_mesg'": `the tables for messages and entries are both called pabal_mesg`,
+	"max_message_size = '2GiB'":                              `f.toml:1: max_message_size cannot be "2GiB": it must be a size from "1KiB" to "1GiB"`,
+	"log_level = 'loud'":                                     `f.toml:1: log_level cannot be "loud"`,
+	"\njournal.max_files = 1":                                `f.toml:2: journal.max_files cannot be "1": it must be a whole number of at least`,
+	"[journal]\ninitial_files = 10001":                       `f.toml:2: journal.initial_files cannot be "10001"`,
+	"[journal]\ninitial_files = -1":                          `f.toml:2: journal.initial_files cannot be "-1"`,
+	"[journal]\ninitial_files=9\nmax_files=8":                `journal.initial_files (9) cannot be above journal.max_files (8)`,
 }
 
 func TestWrongSettings(t *testing.T) {

@@ -19,16 +19,22 @@ type Setting struct {
 	Default string
 	Usage   string // for the flag; a word in backquotes names the value
 	List    bool   // it takes several values, separated by commas
+	Secret  bool   // its value may hold a password
 
 	set func(c *Config, text string) (allowed error)
 }
 
 // Settings lists every server setting.
-var Settings = []Setting{
+var Settings = slices.Concat(generalSettings, sqlSettings)
+
+var generalSettings = []Setting{
 	{Name: "data", Default: DefaultData, Usage: "keep the journal in `DIR`", set: setData},
-	{Name: "store", Default: Journal, Usage: "the `KIND` of store: journal, or memory, which keeps nothing", set: setStore},
 	{
-		Name: "listen", Default: "127.0.0.1:5672,127.0.0.1:61616,127.0.0.1:15672", List: true,
+		Name: "store", Default: Journal, Secret: true, set: setStore,
+		Usage: "the `STORE`: journal, memory, which keeps nothing, or a URL postgres://… or mysql://…",
+	},
+	{
+		Name: "listen", Default: "127.0.0.1:5672,127.0.0.1:61616,127.0.0.1:61613,127.0.0.1:15672", List: true,
 		Usage: "serve every protocol on `HOST:PORT`; may be repeated", set: setListen,
 	},
 	{
@@ -46,6 +52,8 @@ var Settings = []Setting{
 	},
 	{Name: "journal.initial_files", Default: "2", Usage: "make `N` journal files ready at the start", set: setInitialFiles},
 	{Name: "journal.max_files", Default: unlimited, Usage: "hold producers when the journal has `N` files", set: setMaxFiles},
+	{Name: "stomp.dialect", Default: RabbitMQ, Usage: "where they differ, speak STOMP as `BROKER` does: rabbitmq or activemq", set: setStompDialect},
+	{Name: "websocket.origins", List: true, Usage: "let pages from `ORIGIN` open a WebSocket; may be repeated", set: setOrigins},
 }
 
 const unlimited = "unlimited"
@@ -68,19 +76,15 @@ func (s Setting) apply(c *Config, as, text string) error {
 	if scheme, _, isURL := strings.Cut(text, "://"); isURL { // the rest may hold a password
 		text = scheme + "://…"
 	}
+	if end := strings.IndexAny(text, ":=@/ "); s.Secret && end >= 0 && !strings.HasPrefix(text[end:], "://") {
+		text = text[:end] + "…"
+	}
 	return fmt.Errorf("%s cannot be %.64q: it must be %w", as, text, allowed)
 }
 
 func setData(c *Config, text string) error {
 	if c.Data = text; text == "" {
 		return errors.New("the path of a directory")
-	}
-	return nil
-}
-
-func setStore(c *Config, text string) error {
-	if c.Store = strings.ToLower(text); c.Store != Journal && c.Store != Memory {
-		return errors.New(`"journal" or "memory"`)
 	}
 	return nil
 }

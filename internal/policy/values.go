@@ -102,7 +102,7 @@ func name(apply func(*Settings, string)) setting {
 func atLeast(low time.Duration) (string, func(string) (time.Duration, bool)) {
 	return fmt.Sprintf(`a time from %v to 100 years, with its unit, such as "500ms", "30s", "2h" or "7d"`, low),
 		func(text string) (time.Duration, bool) {
-			v, ok := parseDuration(text)
+			v, ok := ParseDuration(text)
 			return v, ok && low <= v && v <= maxDuration
 		}
 }
@@ -117,8 +117,8 @@ func timeLimit(low time.Duration, field func(*Settings) *time.Duration) setting 
 	return limit(allowed, parse, field)
 }
 
-// parseDuration reads Go's notation, and whole days.
-func parseDuration(text string) (time.Duration, bool) {
+// ParseDuration reads Go's notation, and whole days.
+func ParseDuration(text string) (time.Duration, bool) {
 	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
 	if days, ok := strings.CutSuffix(text, "d"); ok {
 		n, err := strconv.ParseUint(days, 10, 16)

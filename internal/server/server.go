@@ -26,6 +26,8 @@ type Options struct {
 	Logger *slog.Logger
 	FS     disk.FS      // the operating system's if nil
 	Shared store.Shared // if set, takes the place of the configured store
+
+	Existing bool // refuses to create the store
 }
 
 // Server is the ports, and a broker behind them whenever the store is its own.

@@ -3,12 +3,14 @@ package server
 import (
 	"context"
 	"path/filepath"
+	"strings"
 
 	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/disk"
 	"github.com/pabal-mq/pabal/internal/store/journal"
 	"github.com/pabal-mq/pabal/internal/store/memory"
+	"github.com/pabal-mq/pabal/internal/store/sqlstore"
 )
 
 // source is where a server gets its durable store: one that is only its own, or each ownership of a shared one.
@@ -24,10 +26,13 @@ func openSource(o Options) (*source, error) {
 	switch {
 	case o.Shared != nil:
 		return &source{shared: o.Shared}, nil
+	case o.Config.Store == config.SQL:
+		return openDatabase(o)
 	case o.Config.Store == config.Memory:
 		return &source{sole: memory.New(), description: []any{"store", config.Memory, "sync", "none: nothing survives a restart"}}, nil
 	}
 	options := o.journal()
+	options.Existing = o.Existing
 	durable, err := journal.Open(options)
 	if err != nil {
 		return nil, err
@@ -38,6 +43,18 @@ func openSource(o Options) (*source, error) {
 		sole: durable, network: volume.Network,
 		description: []any{"store", config.Journal, "data", dir, "sync", disk.SyncCall + " before every confirm"},
 	}, nil
+}
+
+func openDatabase(o Options) (*source, error) {
+	options := o.Config.SQLOptions()
+	options.Logger, options.Existing = o.Logger, o.Existing
+	db, err := sqlstore.Open(context.Background(), options)
+	if err != nil {
+		return nil, err
+	}
+	return &source{shared: db, description: []any{
+		"store", db.String(), "tables", strings.Join(options.Tables[:], ","), "sync", "a commit before every confirm",
+	}}, nil
 }
 
 // acquire returns a store for the caller to close.

@@ -3,8 +3,6 @@ package journal
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 
@@ -52,12 +50,8 @@ func inspect(o Options, repair bool) (report *Report, err error) {
 	if o, err = o.complete(); err != nil {
 		return nil, err
 	}
-	names, err := o.FS.List(o.Dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := o.exists(); err != nil {
 		return nil, err
-	}
-	if !listing(names).holdsJournal() {
-		return nil, fmt.Errorf("there is no journal in %s; name the broker's data directory with --data", o.Dir)
 	}
 	lock, err := o.lock()
 	if err != nil {

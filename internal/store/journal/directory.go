@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -52,6 +53,18 @@ func (l listing) holdsJournal() bool {
 	return l.highest(segmentPrefix) > 0 || slices.ContainsFunc(checkpointNames[:], func(name string) bool {
 		return slices.Contains(l, name)
 	})
+}
+
+// exists returns an error unless the directory holds a journal.
+func (o *Options) exists() error {
+	names, err := o.FS.List(o.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if !listing(names).holdsJournal() {
+		return fmt.Errorf("there is no journal in %s; name the broker's data directory with --data", o.Dir)
+	}
+	return nil
 }
 
 // lock creates the directory if need be, and takes it for this process.

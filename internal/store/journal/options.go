@@ -33,6 +33,8 @@ type Options struct {
 	InitialFiles int   // segments that are allocated at the start, and kept: 2 if zero
 	MaxFiles     int   // with FileBytes, bounds the log; no limit but the disk's if zero
 
+	Existing bool // refuses to create the journal
+
 	// Volatile makes a journal that promises nothing across a restart. It lives in a subdirectory of Dir, which
 	// it creates on first use, never syncs, and empties when it is opened and closed.
 	Volatile bool

@@ -39,9 +39,10 @@ const (
 var (
 	roles    = Tables{"destinations", "subscriptions", "messages", "entries", "transactions"}
 	suffixes = Tables{"_DEST", "_DSUB", "_MESG", "_SMSG", "_TRAN"}
-
-	identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,62}$`)
 )
+
+// Identifier matches what a table may be called.
+var Identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,62}$`)
 
 // Complete names each table that has no name after a broker.
 func (t Tables) Complete(broker string) Tables {
@@ -56,7 +57,7 @@ func (t Tables) Complete(broker string) Tables {
 // Check returns an error unless the names are plain identifiers, and differ.
 func (t Tables) Check() error {
 	for i, name := range t {
-		if !identifier.MatchString(name) {
+		if !Identifier.MatchString(name) {
 			return fmt.Errorf("the table for %s cannot be called %.80q: its name must be a plain identifier, "+
 				"of up to 63 ASCII letters, digits and underscores, with no digit first", roles[i], name)
 		}

@@ -1,0 +1,208 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pabal-mq/pabal/internal/config"
+	"github.com/pabal-mq/pabal/internal/server"
+	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/store/backup"
+	"github.com/pabal-mq/pabal/internal/store/disk"
+)
+
+// standardStream is the name of a file that means standard input or output.
+const standardStream = "-"
+
+// storeSettings returns the settings that say where a store is.
+func storeSettings() []config.Setting {
+	return slices.DeleteFunc(slices.Clone(config.Settings), func(s config.Setting) bool {
+		return !slices.Contains([]string{"data", "store", "name"}, s.Name) && !strings.HasSuffix(s.Name, "_table")
+	})
+}
+
+func backupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "backup [FILE]", Short: "Write a consistent copy of a broker's store", Args: cobra.MaximumNArgs(1),
+		Long: "Write a consistent copy of a running broker's store to a new FILE, or to standard output.\n" +
+			"With --stopped, or a flag that says where a store is, read the store of a stopped broker instead.",
+		Example: "  pabal backup monday.pabal\n  pabal backup --url 127.0.0.1:15672 | gzip > monday.pabal.gz\n" +
+			"  pabal backup --data /var/lib/pabal last.pabal",
+	}
+	sources := settingFlags(cmd, storeSettings())
+	url := cmd.Flags().String("url", "", "the broker's `URL` or HOST:PORT (default $"+config.URLVariable+", or 127.0.0.1:15672)")
+	stopped := cmd.Flags().Bool("stopped", false, "read the store that serve would use")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		offline := *stopped || len(sources().Flags) > 0 || cmd.Flags().Changed("config")
+		if offline && *url != "" {
+			return errors.New("give --url for a running broker, or say where the store of a stopped one is, but not both")
+		}
+		return create(cmd, append(args, standardStream)[0], func(to io.Writer) error {
+			save := func(from io.Reader) error {
+				return readBackup(cmd, io.TeeReader(from, to), "backed up", discard)
+			}
+			if offline {
+				return backUpStopped(cmd, sources(), save)
+			}
+			return download(cmd.Context(), *url, save)
+		})
+	}
+	return cmd
+}
+
+// create lets write fill a new file, which has its name only once it is whole and durable.
+func create(cmd *cobra.Command, name string, write func(io.Writer) error) error {
+	if name == standardStream {
+		if isTerminal(cmd.OutOrStdout()) {
+			return errors.New("a backup is not text; name a file, or redirect the output")
+		}
+		return write(cmd.OutOrStdout())
+	}
+	if _, err := os.Lstat(name); err == nil {
+		return fmt.Errorf("%s exists, and a backup replaces nothing; choose another name", name)
+	}
+	file, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+".partial-*")
+	if err != nil {
+		return fmt.Errorf("cannot create %s: %w", name, cmp.Or(errors.Unwrap(err), err))
+	}
+	defer os.Remove(file.Name())
+	if err = write(file); err == nil {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), name); err != nil {
+		return err
+	}
+	return disk.OS{}.SyncDir(filepath.Dir(name))
+}
+
+func download(ctx context.Context, url string, save func(io.Reader) error) error {
+	uri, err := parseURL(cmp.Or(url, os.Getenv(config.URLVariable), "127.0.0.1:15672"))
+	if err != nil {
+		return err
+	}
+	address := net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port))
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+server.BackupPath, nil)
+	if err != nil {
+		return err
+	}
+	response, err := (&http.Transport{ResponseHeaderTimeout: time.Minute}).RoundTrip(request)
+	if err != nil {
+		return fmt.Errorf("cannot reach a broker at %s: %w; give --url, or --data or --store for a stopped one", address, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		text, _ := io.ReadAll(io.LimitReader(response.Body, 512)) // the status says enough without it
+		return fmt.Errorf("the broker at %s gives no backup: %s: %s", address, response.Status, strings.TrimSpace(string(text)))
+	}
+	return save(response.Body)
+}
+
+func backUpStopped(cmd *cobra.Command, sources config.Sources, save func(io.Reader) error) error {
+	return withStore(cmd, sources, true, func(s store.Store) error {
+		from, to := io.Pipe()
+		written := make(chan struct{})
+		go func() {
+			defer close(written)
+			to.CloseWithError(backup.Write(to, s))
+		}()
+		err := save(from)
+		from.Close()
+		<-written
+		return err
+	})
+}
+
+// withStore opens the store that serve would, which must keep what it is given, and may have to exist.
+func withStore(cmd *cobra.Command, sources config.Sources, existing bool, use func(store.Store) error) error {
+	c, err := sources.Load()
+	if err != nil {
+		return err
+	}
+	if c.Store == config.Memory {
+		return errors.New(`the store is set to "memory", which keeps nothing; name a directory with --data, or a database with --store`)
+	}
+	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	waiting := func(why string) { cmd.PrintErrln("waiting:", oneLine(why)) }
+	return server.WithStore(cmd.Context(), server.Options{Config: c, Logger: logger, Existing: existing}, waiting, use)
+}
+
+func restoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "restore FILE", Short: "Load a backup into an empty store", Args: needs("backup's file, or - for standard input", nothingMore),
+		Long: "Load a backup into an empty store of any kind, which is found as serve finds it.",
+		Example: "  pabal restore monday.pabal --data /var/lib/pabal\n" +
+			"  gunzip < monday.pabal.gz | pabal restore - --store postgres://pabal@localhost/pabal",
+	}
+	sources := settingFlags(cmd, storeSettings())
+	check := cmd.Flags().Bool("check", false, "only verify the backup")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		from := cmd.InOrStdin()
+		if args[0] != standardStream {
+			file, err := os.Open(args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			from = file
+		}
+		if *check {
+			return readBackup(cmd, from, "verified", discard)
+		}
+		return readBackup(cmd, from, "restored", func(export exporter) error {
+			return withStore(cmd, sources(), false, func(s store.Store) error { return explainImport(store.Import(s, export)) })
+		})
+	}
+	return cmd
+}
+
+func explainImport(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, store.ErrNotEmpty):
+		return fmt.Errorf("%w, and a restore overwrites nothing; choose a new directory with --data, or new tables with --name", err)
+	}
+	return fmt.Errorf("%w; no broker will start on this store until a restore into it succeeds", err)
+}
+
+type exporter = func(emit func(*store.Batch) error) error
+
+func discard(export exporter) error { return export(func(*store.Batch) error { return nil }) }
+
+// readBackup lets consume take the batches of a backup as they are verified, and shows the progress.
+func readBackup(cmd *cobra.Command, from io.Reader, done string, consume func(exporter) error) error {
+	r, err := backup.NewReader(bufio.NewReader(from))
+	if err != nil {
+		return err
+	}
+	show, erase := progress(cmd.ErrOrStderr())
+	err = consume(func(emit func(*store.Batch) error) error {
+		return r.Export(func(b *store.Batch) error {
+			show(fmt.Sprintf("%s of about %s, %s", thousands(r.Entries), count(r.Expected, "message"), count(r.Bytes, "byte")))
+			return cmp.Or(context.Cause(cmd.Context()), emit(b))
+		})
+	})
+	if erase(); err == nil {
+		cmd.PrintErrf("%s %s and %s as of %s (%s)\n", done, count(r.Entries, "queued message"),
+			count(r.Prepared, "prepared transaction"), r.Taken.Format(time.RFC3339), count(r.Bytes, "byte"))
+	}
+	return err
+}
