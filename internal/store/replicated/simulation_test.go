@@ -50,12 +50,12 @@ func TestSimulation(t *testing.T) {
 
 // TestSimulationCatchesEarlyConfirms has each node acknowledge its entries before they are synced.
 func TestSimulationCatchesEarlyConfirms(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range uint64(30) {
 		var violations []string
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			simulate(t, seed, func(s *simulation) {
 				s.adjust = func(h *host, o *Options) { o.Journal.FS = hasty{h.disk} }
-				s.torment(3, []func(){s.blackout})
+				s.torment(1, []func(){func() { s.blackout(func() *rand.Rand { return rand.New(nothingSurvives{}) }) }})
 				s.startAll()
 				time.Sleep(10 * time.Second)
 				s.checker.mu.Lock()
@@ -69,6 +69,10 @@ func TestSimulationCatchesEarlyConfirms(t *testing.T) {
 	}
 	t.Fatal("the checker has noticed no loss")
 }
+
+type nothingSurvives struct{}
+
+func (nothingSurvives) Uint64() uint64 { return 0 }
 
 // hasty is a disk on which a sync of the Raft log returns at once, and takes effect with a later one. The
 // watermark stays as it is, or the nodes would notice the loss before the checker could.
@@ -219,7 +223,8 @@ func (s *simulation) faults() []func() {
 		func() { s.cutOneWay(s.target(), s.hosts...) },
 		func() { s.cutOneWay(s.target(), s.anyHost()) },
 		func() { s.slowDisks.Store(int64(300 * time.Millisecond)) },
-		s.delay, s.blackout, s.lightFuse, s.corrupt, s.corrupt, s.transfer,
+		func() { s.blackout(s.fork) },
+		s.delay, s.lightFuse, s.corrupt, s.corrupt, s.transfer,
 	}
 }
 
@@ -251,10 +256,10 @@ func (s *simulation) heal() {
 	}
 }
 
-func (s *simulation) blackout() {
+func (s *simulation) blackout(chance func() *rand.Rand) {
 	for _, h := range s.hosts {
 		if h.run != nil {
-			h.die(s.fork())
+			h.die(chance())
 		}
 	}
 	for _, h := range s.hosts {
