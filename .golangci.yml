@@ -109,3 +109,13 @@ linters:
           files: ["**/internal/protocol/**", "!**/internal/protocol/openwire/**"]
           deny:
             - {pkg: github.com/pabal-mq/pabal/internal/protocol/openwire, desc: protocols never import each other}
+        only-amqp10:
+          list-mode: lax
+          files: ["**/internal/protocol/**", "!**/internal/protocol/amqp10/**"]
+          deny:
+            - {pkg: github.com/pabal-mq/pabal/internal/protocol/amqp10, desc: protocols never import each other}
+        only-stomp:
+          list-mode: lax
+          files: ["**/internal/protocol/**", "!**/internal/protocol/stomp/**"]
+          deny:
+            - {pkg: github.com/pabal-mq/pabal/internal/protocol/stomp, desc: protocols never import each other}

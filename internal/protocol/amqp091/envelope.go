@@ -58,10 +58,8 @@ func (ch *channel) readHeaders(m *message.Message, headers wire.Table) error {
 		case groupHeader:
 			m.Extend().Group, _ = value.Text()
 		case "x-delay":
-			if e, err := ch.conn.InspectExchange(m.Exchange); err == nil && e.Delayed {
-				if err := readDelay(m, value); err != nil {
-					return err
-				}
+			if err := rabbitmq.ReadDelay(ch.conn, m, neutralValue(value)); err != nil {
+				return err
 			}
 		}
 	}
@@ -76,22 +74,6 @@ func texts(a wire.Array) (list []string) {
 		}
 	}
 	return list
-}
-
-// readDelay takes any number, or one in a string, as clients of RabbitMQ's plugin send all of them.
-func readDelay(m *message.Message, value wire.Value) error {
-	text, isText := value.Text()
-	if !isText {
-		text = string(message.AppendJSON(nil, neutralValue(value)))
-	}
-	delay, err := strconv.ParseFloat(text, 64)
-	if err != nil || !(delay <= rabbitmq.MaxMilliseconds) {
-		return wire.PreconditionFailed.Errorf("the header x-delay must be a number of milliseconds up to %d", rabbitmq.MaxMilliseconds)
-	}
-	if delay > 0 {
-		m.DeliverAt = message.Now() + message.Time(delay)
-	}
-	return nil
 }
 
 func readExpiration(m *message.Message, text []byte) error {

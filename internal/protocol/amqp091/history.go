@@ -7,6 +7,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 )
 
 const deliveryCountHeader = "x-delivery-count"
@@ -51,13 +52,10 @@ func addDeaths(headers wire.Table, deaths []message.Death) wire.Table {
 		if d.Expires != 0 {
 			t = t.Add("original-expiration", strconv.FormatInt(int64(max(d.Expires-d.Arrived, 0)), 10))
 		}
-		if list = list.Add(t); d.First {
-			headers = addSummary(headers, "x-first-death-", d)
-		}
+		list = list.Add(t)
 	}
-	return addSummary(headers, "x-last-death-", deaths[0]).Add("x-death", list)
-}
-
-func addSummary(headers wire.Table, prefix string, d message.Death) wire.Table {
-	return headers.Add(prefix+"queue", d.Queue).Add(prefix+"reason", d.Reason.String()).Add(prefix+"exchange", d.Exchange)
+	for _, f := range rabbitmq.DeathSummary(deaths) {
+		headers = headers.Add(f.Name, f.Value)
+	}
+	return headers.Add("x-death", list)
 }

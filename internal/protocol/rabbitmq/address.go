@@ -1,0 +1,101 @@
+package rabbitmq
+
+import (
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+)
+
+// Address is where a STOMP or AMQP 1.0 client sends to, or receives from.
+type Address struct {
+	Exchange, Key string // a queue is a Key on the exchange ""
+	Keyless       bool   // it names only an exchange
+	Creates       bool   // a missing queue is created
+}
+
+// ParseAddress reads /queue/q, /amq/queue/q, /topic/key and /exchange/x/key, in which %2F stands for a slash, and
+// RabbitMQ 4's /queues/q and /exchanges/x/key, which are percent-encoded. The keys of exchanges are optional.
+func ParseAddress(text string) (a Address, ok bool) {
+	text, rooted := strings.CutPrefix(text, "/")
+	kind, rest, found := strings.Cut(text, "/")
+	switch kind {
+	case "amq":
+		a.Key, ok = strings.CutPrefix(rest, "queue/")
+	case "queue", "queues":
+		a.Key, a.Creates, ok = rest, kind == "queue", true
+	case "topic":
+		a.Exchange, a.Key, ok = message.TopicExchange, rest, true
+	case "exchange", "exchanges":
+		var keyed bool
+		a.Exchange, a.Key, keyed = strings.Cut(rest, "/")
+		if a.Keyless, ok = !keyed, true; a.Exchange == "amq.default" {
+			a.Exchange = ""
+		}
+	}
+	for _, part := range []*string{&a.Exchange, &a.Key} {
+		if kind != "queues" && kind != "exchanges" {
+			*part = strings.ReplaceAll(*part, "%2F", "/")
+		} else if plain, err := url.PathUnescape(*part); err == nil {
+			*part = plain
+		}
+	}
+	return a, ok && rooted && found
+}
+
+// Listen declares a queue and binds it, which is how a client receives from an exchange. It returns the queue's name.
+func Listen(conn *broker.Conn, spec broker.QueueSpec, from Address, selector string) (string, error) {
+	if _, err := conn.InspectExchange(from.Exchange); err != nil {
+		return "", err
+	}
+	isNew := !conn.Exists(message.Destination{Name: spec.Name})
+	q, err := conn.DeclareQueue(spec)
+	if err != nil {
+		return "", err
+	}
+	err = conn.Bind(broker.BindingSpec{Exchange: from.Exchange, Queue: q.Name, Key: from.Key, Selector: selector})
+	if err != nil && isNew {
+		_, _ = conn.DeleteQueue(q.Name, broker.Conditions{Unused: true, Empty: true}) // it stays if another has begun to use it
+	}
+	return q.Name, err
+}
+
+// ReadDelay applies the header x-delay to a message whose exchange delays. It takes any number, or one in a string,
+// as clients of RabbitMQ's plugin send all of them.
+func ReadDelay(conn *broker.Conn, m *message.Message, value any) error {
+	if e, err := conn.InspectExchange(m.Exchange); err != nil || !e.Delayed {
+		return nil
+	}
+	delay, err := strconv.ParseFloat(fmt.Sprint(value), 64)
+	if err != nil || !(delay <= MaxMilliseconds) {
+		return &broker.Error{
+			Code: broker.Invalid, Text: fmt.Sprintf("the header x-delay must be a number of milliseconds up to %d", MaxMilliseconds),
+		}
+	}
+	if delay > 0 {
+		m.DeliverAt = message.Now() + message.Time(delay)
+	}
+	return nil
+}
+
+// DeathSummary returns the plain headers that tell of a dead letter's first and last death.
+func DeathSummary(deaths []message.Death) (fields []message.Field) {
+	add := func(prefix string, d *message.Death) {
+		fields = append(fields,
+			message.Field{Name: prefix + "queue", Value: d.Queue},
+			message.Field{Name: prefix + "reason", Value: d.Reason.String()},
+			message.Field{Name: prefix + "exchange", Value: d.Exchange})
+	}
+	for i := range deaths {
+		if deaths[i].First {
+			add("x-first-death-", &deaths[i])
+		}
+	}
+	if len(deaths) > 0 {
+		add("x-last-death-", &deaths[0])
+	}
+	return fields
+}

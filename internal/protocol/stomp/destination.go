@@ -1,0 +1,172 @@
+package stomp
+
+import (
+	"cmp"
+	"crypto/rand"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/activemq"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
+	"github.com/pabal-mq/pabal/internal/protocol/stomp/wire"
+)
+
+// The forms of a temporary destination: its owner's own name for it, and what repliers are shown.
+const (
+	tempQueuePrefix   = "/temp-queue/"
+	tempTopicPrefix   = "/temp-topic/"
+	remoteQueuePrefix = "/remote-temp-queue/"
+	remoteTopicPrefix = "/remote-temp-topic/"
+	replyQueuePrefix  = "/reply-queue/"
+)
+
+// place is what a destination header names.
+type place struct {
+	rabbitmq.Address
+	temporary bool
+	reply     bool // its requester may be gone, which is no error
+}
+
+func placeOf(d message.Destination) place {
+	return place{Address: rabbitmq.Address{Exchange: d.Exchange(), Key: d.Name, Creates: !d.Temporary}, temporary: d.Temporary}
+}
+
+// destination returns the queue or the topic, if the place is one.
+func (p place) destination() (message.Destination, bool) {
+	d := message.Destination{Name: p.Key, Topic: p.Exchange == message.TopicExchange, Temporary: p.temporary}
+	return d, d.Exchange() == p.Exchange
+}
+
+// parsePlace reads every form that means the same on all connections. A bare name is a queue.
+func parsePlace(text string) (p place, ok bool) {
+	if p.Address, ok = rabbitmq.ParseAddress(text); ok {
+		return p, true
+	}
+	if d, ok := activemq.ParseURI(text); ok {
+		return placeOf(d), true
+	}
+	if name, ok := strings.CutPrefix(text, replyQueuePrefix); ok {
+		return place{Address: rabbitmq.Address{Key: name}, reply: true}, true
+	}
+	for _, prefix := range [...]string{remoteQueuePrefix, remoteTopicPrefix} {
+		if name, ok := strings.CutPrefix(text, prefix); ok {
+			return placeOf(message.Destination{Name: name, Topic: prefix == remoteTopicPrefix, Temporary: true}), true
+		}
+	}
+	return placeOf(message.Destination{Name: text}), !strings.HasPrefix(text, "/")
+}
+
+// format is the reverse of parsePlace.
+func format(d message.Destination) string {
+	switch {
+	case d.Temporary:
+		return "/remote-" + activemq.Kind(d) + "/" + d.Name
+	case d.Topic:
+		return "/topic/" + d.Name
+	}
+	return "/queue/" + d.Name
+}
+
+func isOwnTemporary(text string) bool {
+	return strings.HasPrefix(text, tempQueuePrefix) || strings.HasPrefix(text, tempTopicPrefix)
+}
+
+// temporary returns the destination behind one of the client's own names, which is created at its first use.
+func (c *connection) temporary(name string) (d message.Destination, created bool, err error) {
+	if d, ok := c.temporaries[name]; ok {
+		return d, false, nil
+	}
+	if len(c.temporaries) == maxObjects {
+		return d, false, refusef("a connection may have %d temporary destinations: use one for many requests", maxObjects)
+	}
+	d = message.Destination{Name: "amq.gen-" + rand.Text(), Topic: strings.HasPrefix(name, tempTopicPrefix), Temporary: true}
+	c.temporaries[strings.Clone(name)] = d
+	return d, true, c.conn.Open(d)
+}
+
+// places reads a destination header, which may be one of ActiveMQ's lists. Kind is Artemis's header for a bare name.
+func (c *connection) places(text, kind string) (list []place, err error) {
+	names := []string{text}
+	if c.server.ActiveMQ || strings.Contains(text, ",/queue/") || strings.Contains(text, ",/topic/") {
+		if names = strings.SplitN(text, ",", activemq.MaxMembers+1); len(names) > activemq.MaxMembers {
+			return nil, refusef("a list may name %d destinations", activemq.MaxMembers)
+		}
+	}
+	topics := strings.EqualFold(kind, "MULTICAST")
+	for _, name := range names {
+		p, err := c.place(strings.Clone(strings.TrimSpace(name)), topics)
+		if err != nil {
+			return nil, err
+		}
+		d, plain := p.destination()
+		if topics = d.Topic; !plain && len(names) > 1 {
+			return nil, refusef("a list of destinations may hold only queues and topics, not %.100q", name)
+		}
+		if !slices.Contains(list, p) {
+			list = append(list, p)
+		}
+	}
+	return list, nil
+}
+
+func (c *connection) place(name string, bareIsTopic bool) (place, error) {
+	if isOwnTemporary(name) {
+		d, _, err := c.temporary(name)
+		return placeOf(d), err
+	}
+	p, ok := parsePlace(name)
+	if d, plain := p.destination(); !ok || plain && d.Name == "" {
+		return p, refusef("%.100q is not a destination: write /queue/NAME, /topic/NAME, /amq/queue/NAME, "+
+			"/exchange/NAME/KEY or /temp-queue/NAME", name)
+	}
+	if bareIsTopic && p.Key == name {
+		p.Exchange = message.TopicExchange
+	}
+	return p, nil
+}
+
+// queueSpec reads RabbitMQ's headers for a queue into a spec that holds the defaults, and reports whether there
+// were any.
+func (f *frame) queueSpec(spec *broker.QueueSpec, durableNames ...string) (given bool, err error) {
+	var arguments []message.Field
+	for _, h := range f.Headers {
+		if strings.HasPrefix(h.Name, "x-") && rabbitmq.IsArgument(h.Name) {
+			arguments = append(arguments, message.Field{Name: strings.Clone(h.Name), Value: argumentValue(h)})
+		}
+	}
+	if _, flagged := f.Lookup("auto-delete", "exclusive"); !flagged && arguments == nil && f.Get(durableNames...) == "" {
+		return false, nil
+	}
+	var errs [4]error
+	spec.Durable, errs[0] = f.flag(spec.Durable, durableNames...)
+	spec.AutoDelete, errs[1] = f.flag(spec.AutoDelete, "auto-delete")
+	spec.Exclusive, errs[2] = f.flag(spec.Exclusive, "exclusive")
+	_, errs[3] = rabbitmq.SetArguments(spec, arguments)
+	return true, cmp.Or(errs[:]...)
+}
+
+func argumentValue(h wire.Header) any {
+	if n, ok := message.WholeNumber(h.Value); ok && !strings.HasPrefix(h.Name, "x-dead-letter-") {
+		return n
+	}
+	if flag, err := strconv.ParseBool(h.Value); err == nil && h.Name == "x-single-active-consumer" {
+		return flag
+	}
+	return strings.Clone(h.Value)
+}
+
+// declare declares the queue of /queue/NAME if the frame says what it is to be like. Otherwise its first use does.
+func (c *connection) declare(f *frame, p place) error {
+	if !p.Creates || p.Exchange != "" {
+		return nil
+	}
+	spec := broker.QueueSpec{Name: p.Key, Durable: true}
+	given, err := f.queueSpec(&spec, "durable")
+	if given && err == nil {
+		_, err = c.conn.DeclareQueue(spec)
+	}
+	return err
+}
