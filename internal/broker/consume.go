@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -92,9 +93,9 @@ func (c *Consumer) attachAll(v *vhost) error {
 
 // attachSubscription attaches to a subscription as it is.
 func (c *Consumer) attachSubscription(v *vhost) error {
-	q, err := v.namedSubscription(c.spec.Existing)
+	q, err := c.session.conn.namedSubscription(c.spec.Existing, auth.Consume)
 	if err == nil {
-		err = v.checkAccess(q.name, q, c.session.conn)
+		err = q.checkSubscriber(c.session.conn)
 	}
 	if err == nil {
 		err = c.attach(q)
@@ -128,19 +129,20 @@ func (c *Consumer) attachQueues(v *vhost, d message.Destination) error {
 	if c.spec.Open {
 		v.warnOfNearMiss(d.Name)
 		var err error
-		if q, err = v.openQueue(d, conn); err != nil {
+		if q, err = conn.openQueue(d, auth.Consume); err != nil {
 			return err
 		}
 	}
-	if err := v.checkAccess(d.Name, q, conn); err != nil {
+	if err := v.checkAccess(d.Name, q, conn, auth.Consume); err != nil {
 		return err
 	}
 	return c.attach(q)
 }
 
-// attachIfMatching attaches to an ordinary queue that one of the consumer's wildcards matches.
+// attachIfMatching attaches to an ordinary queue that one of the consumer's wildcards matches, if its user may.
 func (c *Consumer) attachIfMatching(q *Queue) {
-	if q.owner != nil || q.hidden() || !slices.ContainsFunc(c.wildcards, func(p route.Pattern) bool { return p.Match(q.name) }) {
+	if q.owner != nil || q.hidden() || !slices.ContainsFunc(c.wildcards, func(p route.Pattern) bool { return p.Match(q.name) }) ||
+		c.session.conn.mayUse(auth.Consume, q.name, q) != nil {
 		return
 	}
 	if err := c.attach(q); err != nil {
@@ -203,8 +205,9 @@ func (c *Consumer) newFeed(q *Queue) (*feed, error) {
 // is none, and with the number of those that are left.
 func (s *Session) Get(name string, autoAck bool, timeout time.Duration, done func(d *Delivery, left int64)) error {
 	conn := s.conn
-	q := conn.vhost.queue(conn.vhost.queueName(name))
-	if err := conn.vhost.checkAccess(name, q, conn); err != nil {
+	name = conn.vhost.queueName(name)
+	q := conn.vhost.queue(name)
+	if err := conn.vhost.checkAccess(name, q, conn, auth.Consume); err != nil {
 		return err
 	}
 	c, err := s.newConsumer(ConsumerSpec{

@@ -4,7 +4,9 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/route"
 )
 
@@ -79,8 +81,12 @@ func (v *vhost) removeTopicsOf(c *Conn) {
 }
 
 // Exists says whether there is a queue with a destination's name, or a topic that has been used. It does not wait.
+// For a user without any permission on it there is none.
 func (c *Conn) Exists(d message.Destination) bool {
 	d = c.vhost.canonical(d)
+	if c.may(auth.Any, d) != nil {
+		return false
+	}
 	if d.Topic {
 		return c.vhost.topic(d.Name) != nil
 	}
@@ -91,6 +97,9 @@ func (c *Conn) Exists(d message.Destination) bool {
 func (c *Conn) Open(d message.Destination) error {
 	d = c.vhost.canonical(d)
 	return c.change(func(v *vhost) (err error) {
+		if err := c.mayOpen(d); err != nil {
+			return err
+		}
 		switch q, t := v.queue(d.Name), v.topic(d.Name); {
 		case d.Topic && d.Temporary && t != nil && t.owner != c:
 			err = failf(Locked, "temporary topic '%s' belongs to another connection", d.Name)
@@ -99,9 +108,9 @@ func (c *Conn) Open(d message.Destination) error {
 		case d.Topic:
 			err = v.openTopic(d, nil)
 		case !d.Temporary:
-			_, err = v.openQueue(d, c)
+			_, err = c.openQueue(d, auth.Any)
 		case q != nil:
-			err = v.checkAccess(d.Name, q, c)
+			err = v.checkAccess(d.Name, q, c, auth.Any)
 		default:
 			_, err = v.createQueue(queueDef{Name: d.Name, Defaults: c.options.Defaults, temporary: true}, c)
 		}
@@ -109,29 +118,55 @@ func (c *Conn) Open(d message.Destination) error {
 	})
 }
 
-// DestinationInfo describes a queue or a topic. Of a topic it has only the first two fields.
+func (c *Conn) mayOpen(d message.Destination) error {
+	switch {
+	case !d.Temporary:
+		return c.may(auth.Any, d)
+	case isBrokersOwn(d.Name):
+		return failf(Invalid, "the name '%s' is the broker's own: choose another", d.Name)
+	case d.Topic:
+		return c.may(auth.Create, d)
+	}
+	return c.mayCreate(d.Name, c)
+}
+
+// openQueue is the virtual host's, for a user who is about to do something with the queue.
+func (c *Conn) openQueue(d message.Destination, a auth.Action) (*Queue, error) {
+	q := c.vhost.queue(d.Name)
+	err := c.mayUse(a, d.Name, q)
+	if err == nil && q == nil && !d.Temporary {
+		err = c.mayCreate(d.Name, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.vhost.openQueue(d, c)
+}
+
+// DestinationInfo describes a queue or a topic.
 type DestinationInfo struct {
-	Exists    bool
-	Temporary bool // it belongs to a connection
-	Durable   bool
-	FromFile  bool
-	Queue     *Queue
+	message.Destination // by its own name, not an alias; Temporary if it belongs to a connection
+	Exists              bool
+
+	// Of a queue.
+	Durable, FromFile bool
+	Stats             queue.Stats
 }
 
 // Lookup describes a queue or a topic, whoever owns it. It does not wait.
 func (c *Conn) Lookup(d message.Destination) DestinationInfo {
 	v := c.vhost
-	if d.Topic {
-		t := v.topic(d.Name)
-		return DestinationInfo{Exists: t != nil, Temporary: t != nil && t.owner != nil}
+	info := DestinationInfo{Destination: v.canonical(d)}
+	if t := v.topic(info.Name); d.Topic && t != nil {
+		info.Exists, info.Temporary = true, t.owner != nil
 	}
-	q := v.queue(d.Name)
-	if q == nil || q.hidden() {
-		return DestinationInfo{}
+	if q := v.queue(info.Name); !d.Topic && q != nil && !q.hidden() {
+		v.mu.Lock()
+		defer v.unlock()
+		info.Exists, info.Temporary = true, q.owner != nil
+		info.Durable, info.FromFile, info.Stats = q.def.Durable, q.def.FromFile, q.Stats()
 	}
-	v.mu.Lock()
-	defer v.unlock()
-	return DestinationInfo{Exists: true, Temporary: q.owner != nil, Durable: q.def.Durable, FromFile: q.def.FromFile, Queue: q}
+	return info
 }
 
 // Destroy deletes a queue with its messages, or a topic with its durable subscriptions. It fails while the
@@ -144,6 +179,9 @@ func (c *Conn) Destroy(d message.Destination) error {
 	}
 	return c.change(func(v *vhost) error {
 		t := v.topic(d.Name)
+		if err := c.may(auth.Manage, d); err != nil && (t == nil || t.owner != c || !d.Temporary) {
+			return err
+		}
 		if t != nil && t.owner != nil && t.owner != c {
 			return failf(Locked, "temporary topic '%s' belongs to another connection", d.Name)
 		}

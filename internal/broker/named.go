@@ -2,7 +2,9 @@ package broker
 
 import (
 	"maps"
+	"slices"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
@@ -51,13 +53,17 @@ type SubscriptionInfo struct {
 }
 
 // Subscribe makes a subscription that collects messages before it has a consumer, or leaves it be if it exists as
-// described. DeleteQueue ends it.
+// described. EndSubscription deletes it.
 func (c *Conn) Subscribe(spec SubscriptionSpec) error {
 	if spec.ID.Name == "" || len(spec.Topics) == 0 {
 		return failf(Invalid, "a subscription needs a name and a topic")
 	}
 	if _, err := compileSelector(spec.Selector); err != nil {
 		return err
+	}
+	spec.Topics = slices.Clone(spec.Topics)
+	for i, d := range spec.Topics {
+		spec.Topics[i] = c.vhost.canonical(d)
 	}
 	return c.change(func(v *vhost) error {
 		def, err := v.defineSubscription(spec, c)
@@ -70,21 +76,21 @@ func (c *Conn) Subscribe(spec SubscriptionSpec) error {
 		} else if spec.ID.Volatile && spec.Temporary {
 			owner = c
 		}
-		_, err = v.subscribeByName(def, owner)
+		_, err = c.subscribeByName(def, owner)
 		return err
 	})
 }
 
-func (v *vhost) namedSubscription(id SubscriptionID) (*Queue, error) {
-	if q := v.queue(id.queue()); q != nil && q.subscription {
-		return q, nil
+func (c *Conn) namedSubscription(id SubscriptionID, a auth.Action) (*Queue, error) {
+	if q := c.vhost.queue(id.queue()); q != nil && q.subscription {
+		return q, c.mayUse(a, q.name, q)
 	}
 	return nil, failf(NotFound, "client '%s' has no subscription '%s'", id.ClientID, id.Name)
 }
 
 // InspectSubscription describes a subscription. It does not wait.
 func (c *Conn) InspectSubscription(id SubscriptionID) (SubscriptionInfo, error) {
-	q, err := c.vhost.namedSubscription(id)
+	q, err := c.namedSubscription(id, auth.Any)
 	if err != nil {
 		return SubscriptionInfo{}, err
 	}
@@ -96,7 +102,7 @@ func (c *Conn) InspectSubscription(id SubscriptionID) (SubscriptionInfo, error) 
 // Subscriptions describes the subscriptions that have a name and take just one topic. It does not wait.
 func (c *Conn) Subscriptions(topic string) (list []SubscriptionInfo) {
 	for q := range c.vhost.allQueues() {
-		if from := q.from.Load(); q.subscription && from != nil && from.Name == topic {
+		if from := q.from.Load(); q.subscription && from != nil && from.Name == topic && c.mayUse(auth.Any, q.name, q) == nil {
 			c.vhost.mu.Lock()
 			if q.def.Subscription.Name != "" {
 				list = append(list, q.subscriptionInfo())
@@ -115,4 +121,31 @@ func (q *Queue) subscriptionInfo() SubscriptionInfo {
 		Selector: s.Selector, NoLocal: s.NoLocal, Spelling: s.Spelling, Shared: s.Shared, Temporary: q.owner != nil,
 		Settings: q.def.Declared,
 	}}
+}
+
+func (q *Queue) checkSubscriber(c *Conn) error {
+	if q.owner != nil && q.owner != c {
+		return failf(Locked, "the subscription '%s' belongs to another connection", q.def.Subscription.Name)
+	}
+	return nil
+}
+
+// EndSubscription deletes a subscription that has no consumer, with its messages.
+func (c *Conn) EndSubscription(id SubscriptionID) error {
+	return c.change(func(v *vhost) error {
+		q, err := c.namedSubscription(id, auth.Consume|auth.Manage)
+		if err == nil {
+			err = q.checkSubscriber(c)
+		}
+		switch {
+		case err != nil:
+			return err
+		case q.def.FromFile:
+			return v.broker.errFromFile("subscription", id.Name)
+		}
+		if _, err := v.deleteQueue(q, Conditions{Unused: true}); err != nil {
+			return failf(InUse, "the subscription '%s' is in use: close its subscribers first", id.Name)
+		}
+		return nil
+	})
 }

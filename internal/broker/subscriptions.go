@@ -1,11 +1,13 @@
 package broker
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -110,7 +112,7 @@ func (c *Consumer) subscribe(v *vhost, topics []message.Destination) (*Queue, er
 	case id.ClientID == "" && !spec.Global:
 		return nil, failf(Invalid, "the subscription '%s' needs a client id on its connection", id.Name)
 	}
-	return v.subscribeByName(def, nil)
+	return conn.subscribeByName(def, nil)
 }
 
 // defineSubscription checks what a connection asks for, and returns the definition of its queue.
@@ -121,15 +123,19 @@ func (v *vhost) defineSubscription(spec SubscriptionSpec, c *Conn) (queueDef, er
 		Spelling: spec.Spelling, NoLocal: spec.NoLocal && id.ClientID != "",
 	}
 	for _, d := range spec.Topics {
-		t := subscribedTopic{Name: d.Name, Temporary: d.Temporary, Hash: spec.Hash && strings.Contains(d.Name, "#")}
+		s.Topics = append(s.Topics, subscribedTopic{Name: d.Name, Temporary: d.Temporary, Hash: spec.Hash && strings.Contains(d.Name, "#")})
+	}
+	if err := cmp.Or(c.maySubscribe(auth.Consume, s), c.mayDivert(spec.Settings)); err != nil {
+		return queueDef{}, err
+	}
+	for i, d := range spec.Topics {
 		err := checkName("topic", d.Name)
-		if d.Temporary || t.literal() {
+		if d.Temporary || s.Topics[i].literal() {
 			err = v.checkSubscribable(d, c, !id.Volatile)
 		}
 		if err != nil {
 			return queueDef{}, err
 		}
-		s.Topics = append(s.Topics, t)
 	}
 	def := queueDef{Name: id.queue(), Durable: !id.Volatile, Declared: spec.Settings, Defaults: c.options.Defaults, Subscription: s}
 	if id.Volatile {
@@ -156,15 +162,21 @@ func (v *vhost) checkSubscribable(d message.Destination, c *Conn, durably bool) 
 
 // subscribeByName resumes or joins a subscription. As JMS asks, an idle one that differs is replaced, and its
 // messages are lost; but one from the file is never replaced, and serves a client that gives no selector too.
-func (v *vhost) subscribeByName(def queueDef, owner *Conn) (*Queue, error) {
-	s := def.Subscription
+func (c *Conn) subscribeByName(def queueDef, owner *Conn) (*Queue, error) {
+	v, s := c.vhost, def.Subscription
+	var cannotCreate error
+	if def.Durable {
+		cannotCreate = c.maySubscribe(auth.Create, s)
+	}
 	if err := checkName("subscription", s.ClientID+s.Name); err != nil {
 		return nil, err
 	}
 	if q := v.queue(def.Name); q != nil {
 		current, fromFile := q.def.Subscription, q.def.FromFile
 		same := current.sameAs(s) || fromFile && s.Selector == "" && slices.Equal(current.Topics, s.Topics)
-		switch {
+		switch err := c.mayUse(auth.Consume, q.name, q); {
+		case err != nil:
+			return nil, err
 		case q.owner != owner:
 			return nil, failf(Locked, "the subscription '%s' exists with another owner", s.Name)
 		case current.Shared != s.Shared && !fromFile:
@@ -176,8 +188,12 @@ func (v *vhost) subscribeByName(def queueDef, owner *Conn) (*Queue, error) {
 			return q, nil
 		case fromFile:
 			return nil, v.broker.errFromFile("with another topic or selector, subscription", s.Name)
+		case cannotCreate == nil:
+			v.removeQueue(q)
 		}
-		v.removeQueue(q)
+	}
+	if cannotCreate != nil {
+		return nil, cannotCreate
 	}
 	return v.createQueue(def, owner)
 }
@@ -186,7 +202,7 @@ func (v *vhost) subscribeByName(def queueDef, owner *Conn) (*Queue, error) {
 // global one, as it is.
 func (c *Conn) Subscription(name string, global bool) (spec ConsumerSpec, err error) {
 	err = c.change(func(v *vhost) error {
-		q, err := c.durableSubscription(name, global)
+		q, err := c.namedSubscription(SubscriptionID{ClientID: c.scope(global), Name: name}, auth.Consume)
 		if err != nil {
 			return err
 		}
@@ -200,29 +216,9 @@ func (c *Conn) Subscription(name string, global bool) (spec ConsumerSpec, err er
 	return spec, err
 }
 
-func (c *Conn) durableSubscription(name string, global bool) (*Queue, error) {
-	q := c.vhost.queue(subscriptionQueue(c.scope(global), name))
-	if q == nil || !q.subscription {
-		return nil, failf(NotFound, "client '%s' has no durable subscription '%s'", c.scope(global), name)
-	}
-	return q, nil
-}
-
 // Unsubscribe deletes a durable subscription of the connection's client id, or a global one, with its messages.
 func (c *Conn) Unsubscribe(name string, global bool) error {
-	return c.change(func(v *vhost) error {
-		q, err := c.durableSubscription(name, global)
-		switch {
-		case err != nil:
-			return err
-		case q.def.FromFile:
-			return v.broker.errFromFile("subscription", name)
-		}
-		if _, err := v.deleteQueue(q, Conditions{Unused: true}); err != nil {
-			return failf(InUse, "the durable subscription '%s' is in use: close its subscriber first", name)
-		}
-		return nil
-	})
+	return c.EndSubscription(SubscriptionID{ClientID: c.scope(global), Name: name})
 }
 
 // removeSubscriptionsTo deletes the idle durable subscriptions that clients have made to just one topic.

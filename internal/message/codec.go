@@ -29,6 +29,10 @@ func (c Codecs) Property(m *Message, name string) (any, bool) {
 			return "PERSISTENT", true
 		}
 		return "NON_PERSISTENT", true
+	case "JMS_Pabal_Size":
+		return int64(m.Size()), true
+	case "JMS_Pabal_Address":
+		return m.RoutingKey, true
 	case "JMSXGroupID":
 		if group := m.Extras().Group; group != "" {
 			return group, true
