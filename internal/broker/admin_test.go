@@ -227,3 +227,26 @@ func TestExplain(t *testing.T) {
 		r.explains("Consumer.VirtualTopic.orders", "misspelt-name!")
 	})
 }
+
+func TestExplainKnowsQueuesThatNeedNoConsumer(t *testing.T) {
+	atAnyDepth(t, func(r *rig) {
+		r.declare("work", "")
+		r.declare("wait", "ttl=1m dead_letter_exchange= dead_letter_routing_key=work")
+		r.send("wait", "a")
+		r.explains("wait", "awaits-expiry")
+		r.pass(2 * time.Minute)
+		r.explains("work", "dead-letters!")
+	})
+}
+
+func TestExplainNamesWhoSitsOnMessages(t *testing.T) {
+	once(t, func(r *rig) {
+		r.send("q", "a")
+		r.consume("q", 10).gets("a")
+		r.explains("q", "")
+		r.pass(time.Minute)
+		r.explains("q", "unacknowledged")
+		r.pass(10 * time.Minute)
+		r.explains("q", "unacknowledged!")
+	})
+}

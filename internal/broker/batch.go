@@ -3,6 +3,7 @@ package broker
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -22,6 +23,7 @@ type batch struct {
 
 	landing  *landing     // made when a mark needs it
 	awaiting atomic.Int32 // the stores that have not finished, and one for submit
+	appended time.Time    // if it has messages for the durable store
 
 	// For a batch of a connection.
 	answers      []answer
@@ -132,6 +134,9 @@ func (b *batch) define(d store.Definition) {
 // submit appends the batch to the stores. If it has no records it is complete before submit returns.
 func (b *batch) submit() {
 	b.awaiting.Store(1)
+	if w := b.writes[queue.Durable]; w != nil && len(w.Enqueues) > 0 {
+		b.appended = time.Now()
+	}
 	for home, w := range b.writes {
 		if w != nil {
 			b.awaiting.Add(1)
@@ -145,6 +150,9 @@ func (b *batch) submit() {
 func (b *batch) written() {
 	if b.awaiting.Add(-1) > 0 {
 		return
+	}
+	if !b.appended.IsZero() {
+		b.broker.syncs.note(time.Since(b.appended))
 	}
 	for _, a := range b.arrivals {
 		a.queue.Reveal(a.entries)

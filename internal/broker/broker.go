@@ -25,6 +25,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -39,19 +40,25 @@ type Options struct {
 	Spill       store.Store // an empty one, for transient messages that memory has no room for
 	Codecs      message.Codecs
 	Definitions Definitions
-	File        string       // where those come from, for errors
-	MemoryBytes int64        // DefaultMemoryBytes if zero
-	Logger      *slog.Logger // slog's default if nil
+	Users       auth.Definitions // the file's, checked
+	File        string           // where those come from, for errors
+	MemoryBytes int64            // DefaultMemoryBytes if zero
+	Logger      *slog.Logger     // slog's default if nil
 }
 
 // Broker is the state of one ownership of a store.
 type Broker struct {
+	Users  *Catalog[auth.User]
+	Roles  *Catalog[auth.Role]
+	Logins *auth.Gate // checks clients against those
+
 	shared    queue.Shared
 	log       *slog.Logger
 	file      string
 	ids       ids
 	producers window       // the last sequence of each producer that may send again
 	txBytes   atomic.Int64 // what open transactions hold in memory
+	syncs     syncTimer
 
 	recovered     atomic.Bool // until then a queue may look empty, and not be
 	defining      sync.Mutex  // serialises Apply and the changes to catalogs
@@ -84,6 +91,7 @@ func Open(o Options) (*Broker, error) {
 			return nil
 		},
 	})
+	b.makeUserCatalogs()
 	b.shared = queue.Shared{
 		Stores:      [2]store.Store{queue.Durable: o.Store, queue.Spilled: o.Spill},
 		Codecs:      o.Codecs,
@@ -95,6 +103,7 @@ func Open(o Options) (*Broker, error) {
 		b.stopQueues()
 		return nil, err
 	}
+	b.ApplyUsers(o.Users)
 	return b, nil
 }
 

@@ -16,6 +16,9 @@ type Cause string
 const (
 	Paused            Cause = "paused"             //
 	NoConsumer        Cause = "no-consumer"        //
+	HoldsDeadLetters  Cause = "dead-letters"       // it has no consumer, and its first message is one
+	AwaitsExpiry      Cause = "awaits-expiry"      // it has no consumer, and delays messages on their way to another
+	HeldByConsumer    Cause = "unacknowledged"     // Consumers
 	PrefetchFull      Cause = "prefetch-full"      // Consumers; Names is max_pending if that is the limit
 	NoSelectorMatches Cause = "no-selector"        // Consumers, Message
 	HeldByGroup       Cause = "group"              // Names of groups, Consumers that hold messages
@@ -33,6 +36,8 @@ const (
 const (
 	// worryAfter is how long a message may be held before that is no longer the ordinary course of work.
 	worryAfter = 10 * time.Second
+	// forgottenAfter is the same for a message that holds no other back.
+	forgottenAfter = 10 * time.Minute
 	// missesMatterFor is how long a message that matched no binding is worth a mention.
 	missesMatterFor = 10 * time.Minute
 	// poisonFailures is how often a message has to fail to be called poison.
@@ -79,6 +84,7 @@ func (x *Explainer) Explain(s *QueueStatus) []Finding {
 	e := explanation{Explainer: x, QueueStatus: s, Holdups: s.queue.Holdups(), holders: x.consumers[s.queue]}
 	e.attached = slices.DeleteFunc(slices.Clone(e.holders), func(c ConsumerStatus) bool { return c.Cancelled })
 	e.deliveries()
+	e.acknowledgements()
 	e.failures()
 	e.transactions()
 	e.limits()
@@ -112,7 +118,8 @@ func (e *explanation) deliveries() {
 	case e.Ready == 0:
 		return
 	case len(e.attached) == 0:
-		e.add(Finding{Cause: NoConsumer, Alarm: true, Count: e.Ready})
+		cause := e.unattended()
+		e.add(Finding{Cause: cause, Alarm: cause != AwaitsExpiry, Count: e.Ready})
 		return
 	}
 	served := e.attached
@@ -132,6 +139,34 @@ func (e *explanation) deliveries() {
 		if len(e.Capped) > 0 {
 			f.Names = []string{"max_pending"}
 		}
+		e.add(f)
+	}
+}
+
+// unattended tells the queues that are meant to have no consumer from those that miss one.
+func (e *explanation) unattended() Cause {
+	switch s := e.queue.Settings(); {
+	case s.TTL != policy.Unlimited && s.DeadLetterExchange != nil:
+		return AwaitsExpiry
+	case e.HoldsDeadLetters():
+		return HoldsDeadLetters
+	}
+	return NoConsumer
+}
+
+// acknowledgements names the consumers that sit on messages, unless another finding has.
+func (e *explanation) acknowledgements() {
+	if slices.ContainsFunc(e.findings, func(f Finding) bool { return f.Consumers != nil }) {
+		return
+	}
+	f := Finding{Cause: HeldByConsumer}
+	for _, c := range e.holders {
+		if worrying(c.OldestSince) {
+			f.Consumers, f.Count = append(f.Consumers, c), f.Count+int64(c.Unacknowledged)
+			f.Alarm = f.Alarm || time.Since(c.OldestSince) >= forgottenAfter
+		}
+	}
+	if f.Count > 0 {
 		e.add(f)
 	}
 }

@@ -42,7 +42,21 @@ type SubscriptionStatus struct {
 }
 
 // Oldest returns when the oldest ready message arrived, or the zero time. It may read from the store.
-func (s *QueueStatus) Oldest() time.Time { return timeOf(s.queue.Oldest()) }
+func (s *QueueStatus) Oldest() time.Time {
+	if m := s.queue.Oldest(); m != nil {
+		return timeOf(m.Arrived)
+	}
+	return time.Time{}
+}
+
+// HoldsDeadLetters says whether the oldest ready message is a dead letter. It may read from the store.
+func (s *QueueStatus) HoldsDeadLetters() bool {
+	if s.Ready == 0 {
+		return false
+	}
+	m := s.queue.Oldest()
+	return m != nil && len(m.Extras().Deaths) > 0
+}
 
 func timeOf(t message.Time) time.Time {
 	if t == 0 {

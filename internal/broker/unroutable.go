@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -21,11 +22,13 @@ type Unroutable struct {
 }
 
 type misses struct {
+	total      atomic.Int64
 	mu         sync.Mutex
 	byExchange map[string]*Unroutable
 }
 
 func (s *misses) note(m *message.Message) {
+	s.total.Add(1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	u := s.byExchange[m.Exchange]

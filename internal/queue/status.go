@@ -65,14 +65,14 @@ func (q *Queue) stats() Stats {
 	return s
 }
 
-// Oldest returns when the oldest ready message arrived, or zero. It may have to read a message of each lane.
-func (q *Queue) Oldest() (oldest message.Time) {
+// Oldest returns the ready message that arrived first, or nil. It may have to read a message of each lane.
+func (q *Queue) Oldest() (oldest *message.Message) {
 	q.mu.Lock()
 	lanes := slices.Clone(q.lanes)
 	q.mu.Unlock()
 	for _, l := range lanes {
-		if m := q.head(l); m != nil && (oldest == 0 || m.Arrived < oldest) {
-			oldest = m.Arrived
+		if m := q.head(l); m != nil && (oldest == nil || m.Arrived < oldest.Arrived) {
+			oldest = m
 		}
 	}
 	return oldest

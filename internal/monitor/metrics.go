@@ -1,0 +1,162 @@
+package monitor
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+)
+
+// LabelledQueues is how many queues have series of their own.
+const LabelledQueues = 1000
+
+// Scrape is a broker at the moment that Prometheus asks.
+type Scrape struct {
+	Version string
+	Vitals  broker.Vitals
+	Queues  []broker.QueueStatus
+	// Explain returns what holds one of those queues up.
+	Explain func(*broker.QueueStatus) []broker.Finding
+}
+
+// ServeHTTP answers in Prometheus's formats.
+func (s Scrape) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(s, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(w, r)
+}
+
+// Describe implements prometheus.Collector, as an unchecked one.
+func (Scrape) Describe(chan<- *prometheus.Desc) {}
+
+// Collect implements prometheus.Collector.
+func (s Scrape) Collect(metrics chan<- prometheus.Metric) {
+	out := output{metrics}
+	s.collectBroker(out)
+	labelled := s.labelled()
+	out.gauge("queues_unlabelled", "Queues that have no series of their own.")(float64(len(s.Queues) - len(labelled)))
+	for _, m := range queueMetrics {
+		emit := out.family(m.kind, "queue_"+m.name, m.help, "vhost", "queue")
+		for _, q := range labelled {
+			emit(m.value(q), q.VHost, q.Name)
+		}
+	}
+	alarm := out.gauge("queue_alarm", "1 for each cause that holds the queue up and is unlikely to pass by itself.", "vhost", "queue", "cause")
+	for _, q := range labelled {
+		for _, f := range s.Explain(q) {
+			if f.Alarm {
+				alarm(1, q.VHost, q.Name, string(f.Cause))
+			}
+		}
+	}
+}
+
+// labelled leaves out the queues whose names come and go with a client, and then those that hold and carry least.
+func (s Scrape) labelled() (queues []*broker.QueueStatus) {
+	for i := range s.Queues {
+		if q := &s.Queues[i]; !q.Exclusive && !q.Temporary && (q.Durable || !q.AutoDelete && q.Subscription == nil) {
+			queues = append(queues, q)
+		}
+	}
+	slices.SortStableFunc(queues, func(a, b *broker.QueueStatus) int {
+		return cmp.Or(cmp.Compare(waiting(&b.Stats), waiting(&a.Stats)), cmp.Compare(b.Enqueued, a.Enqueued))
+	})
+	return queues[:min(len(queues), LabelledQueues)]
+}
+
+func (s Scrape) collectBroker(out output) {
+	v := &s.Vitals
+	var waits, unacknowledged int64
+	var consumers int
+	for i := range s.Queues {
+		q := &s.Queues[i].Stats
+		waits, unacknowledged, consumers = waits+waiting(q), unacknowledged+q.Unacknowledged, consumers+q.Consumers
+	}
+	out.gauge("build_info", "1, with the version.", "version")(1, s.Version)
+	out.gauge("queues", "Queues, with those of subscriptions.")(float64(len(s.Queues)))
+	out.gauge("messages_waiting", "Ready, retrying and scheduled messages in all queues.")(float64(waits))
+	out.gauge("messages_unacknowledged", "Unacknowledged messages in all queues.")(float64(unacknowledged))
+	out.gauge("consumers", "Consumers of all queues.")(float64(consumers))
+	out.gauge("connections", "Messaging connections.")(float64(v.Connections))
+	out.gauge("connections_blocked", "Connections whose sends a full queue or store holds back.")(float64(v.Blocked))
+	out.gauge("xa_prepared", "XA branches that await their outcome.")(float64(v.Prepared))
+	out.gauge("xa_oldest_prepared_seconds", "How long the oldest of them has waited.")(age(v.OldestPrepared))
+	out.family(prometheus.CounterValue, "unroutable_total", "Messages that matched no binding.")(float64(v.Unroutable))
+	out.gauge("store_full", "1 while the store takes no new messages.")(truth(v.StoreFull))
+	if v.Disk.FileBytes > 0 {
+		out.gauge("disk_file_bytes", "The journal's files.")(float64(v.Disk.FileBytes))
+		out.gauge("disk_live_bytes", "What is still needed of them.")(float64(v.Disk.LiveBytes))
+		out.gauge("disk_free_bytes", "Free room on the journal's volume.")(float64(v.Disk.FreeBytes))
+	}
+	var count uint64
+	buckets := map[float64]uint64{}
+	for i, n := range v.Sync.Counts {
+		if count += uint64(n); i < len(broker.SyncBounds) {
+			buckets[broker.SyncBounds[i].Seconds()] = count
+		}
+	}
+	description := prometheus.NewDesc("pabal_sync_seconds", "How long a batch of messages waited to be durable.", nil, nil)
+	out.metrics <- prometheus.MustNewConstHistogram(description, count, v.Sync.Sum.Seconds(), buckets)
+}
+
+type status = *broker.QueueStatus
+
+const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
+
+var queueMetrics = []struct {
+	kind       prometheus.ValueType
+	name, help string
+	value      func(status) float64
+}{
+	{gauge, "messages_ready", "Messages that a consumer could have now.", func(q status) float64 { return float64(q.Ready) }},
+	{gauge, "messages_unacknowledged", "Messages that consumers hold.", func(q status) float64 { return float64(q.Unacknowledged) }},
+	{gauge, "messages_retrying", "Messages in their redelivery delay.", func(q status) float64 { return float64(q.Retrying) }},
+	{gauge, "messages_scheduled", "Messages that are not due yet.", func(q status) float64 { return float64(q.Scheduled) }},
+	{gauge, "bytes", "The bodies of the waiting messages.", func(q status) float64 { return float64(q.Bytes + q.ScheduledBytes) }},
+	{gauge, "consumers", "Consumers.", func(q status) float64 { return float64(q.Consumers) }},
+	{gauge, "oldest_seconds", "The age of the oldest ready message.", func(q status) float64 { return age(q.Oldest()) }},
+	{counter, "enqueued_total", "Messages that arrived.", func(q status) float64 { return float64(q.Enqueued) }},
+	{counter, "delivered_total", "Deliveries.", func(q status) float64 { return float64(q.Delivered) }},
+	{counter, "redelivered_total", "Deliveries after the first.", func(q status) float64 { return float64(q.Redelivered) }},
+	{counter, "acknowledged_total", "Messages that were consumed.", func(q status) float64 { return float64(q.Acknowledged) }},
+	{counter, "expired_total", "Messages that expired.", func(q status) float64 { return float64(q.Expired) }},
+	{counter, "overflowed_total", "Messages that the limit pushed out.", func(q status) float64 { return float64(q.Overflowed) }},
+	{counter, "refused_total", "Sends that the limit refused.", func(q status) float64 { return float64(q.Refused) }},
+	{counter, "dead_lettered_total", "Messages that left as dead letters.", func(q status) float64 { return float64(q.DeadLettered) }},
+}
+
+type output struct{ metrics chan<- prometheus.Metric }
+
+// family returns the function that emits one series of a metric.
+func (o output) family(kind prometheus.ValueType, name, help string, labels ...string) func(value float64, labels ...string) {
+	description := prometheus.NewDesc("pabal_"+name, help, labels, nil)
+	return func(value float64, labels ...string) {
+		if m, err := prometheus.NewConstMetric(description, kind, value, labels...); err == nil { // a label may not be UTF-8
+			o.metrics <- m
+		}
+	}
+}
+
+func (o output) gauge(name, help string, labels ...string) func(value float64, labels ...string) {
+	return o.family(gauge, name, help, labels...)
+}
+
+func age(t time.Time) float64 {
+	if t.IsZero() {
+		return 0
+	}
+	return time.Since(t).Seconds()
+}
+
+func truth(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,110 @@
+package monitor
+
+import (
+	"math"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/queue"
+)
+
+const (
+	trendMemory = 10 * time.Second // the time constant of a Trend's averages
+	busyMemory  = 10 * time.Minute // and that of the rate which ranks queues
+	// stillRate is the rate, in messages a second, below which an average that is dying away counts as zero.
+	stillRate = 0.05
+)
+
+// track is what is known of one queue, or of all together.
+type track struct {
+	round            uint64
+	enqueued, gone   int64 // its counters at the last sample
+	last             queuePoint
+	in, out, traffic float64           // averages, in messages a second
+	points           *ring[queuePoint] // nil unless it is among the busiest
+}
+
+// change is what came and went since the last sample, and what is there now.
+type change struct{ in, out, waiting, unacknowledged int64 }
+
+func (c change) plus(o change) change {
+	return change{c.in + o.in, c.out + o.out, c.waiting + o.waiting, c.unacknowledged + o.unacknowledged}
+}
+
+func waiting(s *queue.Stats) int64 { return s.Ready + s.Retrying + s.Scheduled }
+
+// since takes a queue's new counts. A purge is not counted as out, because it says nothing of how fast the rest will go.
+func (t *track) since(s *queue.Stats) change {
+	gone := s.Acknowledged + s.Expired + s.Overflowed + s.Rejected + s.Exhausted + s.Replaced
+	if s.Enqueued < t.enqueued || gone < t.gone { // it is a new queue under an old name
+		t.enqueued, t.gone = 0, 0
+	}
+	c := change{s.Enqueued - t.enqueued, gone - t.gone, waiting(s), s.Unacknowledged}
+	t.enqueued, t.gone = s.Enqueued, gone
+	return c
+}
+
+func (t *track) advance(c change, elapsed time.Duration) {
+	in, out := float64(c.in)/elapsed.Seconds(), float64(c.out)/elapsed.Seconds()
+	t.last = queuePoint{float32(in), float32(out), float32(c.waiting), float32(c.unacknowledged)}
+	t.in, t.out = blend(t.in, in, elapsed, trendMemory), blend(t.out, out, elapsed, trendMemory)
+	t.traffic = blend(t.traffic, in+out, elapsed, busyMemory)
+}
+
+func blend(average, value float64, elapsed, memory time.Duration) float64 {
+	return value + (average-value)*math.Exp(-elapsed.Seconds()/memory.Seconds())
+}
+
+func (t *track) record() { t.points.add(t.last) }
+
+// rank orders queues by how much their history is worth. A backlog counts as if it had arrived within the hour, and
+// a queue that has a history keeps it against any that is not twice as busy.
+func (t *track) rank() float64 {
+	rank := t.traffic + float64(t.last.waiting+t.last.unacknowledged)/Kept.Seconds()
+	if t.points != nil {
+		rank *= 2
+	}
+	return rank
+}
+
+// Trend is how a backlog has moved in about the last ten seconds.
+type Trend struct {
+	In  float64 `json:"in_per_second"`
+	Out float64 `json:"out_per_second" doc:"acknowledged, expired, dead-lettered or dropped"`
+}
+
+func (t *track) trend() Trend {
+	settled := func(rate float64) float64 {
+		if rate < stillRate {
+			return 0
+		}
+		return math.Round(rate*100) / 100
+	}
+	return Trend{settled(t.in), settled(t.out)}
+}
+
+// Growth returns by how many messages a second the backlog grows, or zero if the rates are within 5 % of each other.
+func (t Trend) Growth() float64 {
+	if math.Abs(t.In-t.Out) <= max(t.In, t.Out)/20 {
+		return 0
+	}
+	return t.In - t.Out
+}
+
+// Drain returns how long a backlog will last at these rates, or zero if it is not shrinking.
+func (t Trend) Drain(backlog int64) time.Duration {
+	const never = 1000 * 24 * 3600
+	if growth := t.Growth(); growth < 0 {
+		return time.Duration(min(float64(backlog)/-growth, never) * float64(time.Second))
+	}
+	return 0
+}
+
+// Trend returns that of a queue, whether or not it has a history.
+func (s *Sampler) Trend(vhost, name string) Trend {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.queues[queueKey{vhost, name}]; t != nil {
+		return t.trend()
+	}
+	return Trend{}
+}
