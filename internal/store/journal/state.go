@@ -170,7 +170,7 @@ func (s *state) put(id index.ID, it *index.Item) {
 		s.release(id, &old)
 	}
 	if it.At != 0 && id.Tx == 0 {
-		s.note(s.index.Put(timed(id.Queue), &index.Item{Entry: it.Entry}))
+		s.err = cmp.Or(s.err, s.index.PutTimed(store.Held{Queue: id.Queue, Entry: it.Entry}))
 	}
 }
 
@@ -187,7 +187,7 @@ func (s *state) release(id index.ID, it *index.Item) {
 		delete(s.live, it.Segment)
 	}
 	if it.At != 0 && id.Tx == 0 {
-		s.note(s.index.Remove(timed(id.Queue), index.Key{At: it.At, Seq: it.Seq}))
+		s.err = cmp.Or(s.err, s.index.RemoveTimed(store.Held{Queue: id.Queue, Entry: it.Entry}))
 	}
 }
 

@@ -47,6 +47,9 @@ func (x *Index) PackedBytes() int { return x.packedBytes }
 // Flush writes the changed pages to a new file, with those of files that are mostly out of use, and syncs it.
 // After an error the index is as usable as before.
 func (x *Index) Flush() error {
+	if err := x.catchUp(); err != nil {
+		return err
+	}
 	used := map[uint32]int64{}
 	for _, p := range x.pages() {
 		x.pack(p)

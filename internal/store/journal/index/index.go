@@ -63,6 +63,7 @@ type Index struct {
 	recentID ID // spares the map lookup within a run of records for one lane
 	recent   *list
 
+	deferred    []timedChange
 	cache       cache
 	packedBytes int
 	files       map[uint32]int64 // the size of each file that a page refers to
@@ -188,6 +189,11 @@ func (x *Index) find(id ID, k Key) (l *list, n, i int, err error) {
 
 // Ascend calls visit for each item from the key on, until it returns false. visit must not use the index.
 func (x *Index) Ascend(id ID, from Key, visit func(*Item) bool) error {
+	if id.Lane == Timed {
+		if err := x.catchUp(); err != nil {
+			return err
+		}
+	}
 	l := x.list(id)
 	if l == nil {
 		return nil
