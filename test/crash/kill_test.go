@@ -15,9 +15,9 @@ journal.file_size = "256KiB"`
 func TestKill(t *testing.T) { killAtRandom(t, 1, 5, 3000) }
 
 // killAtRandom kills the binary under load several times, each after up to maxConfirms, and then audits it.
-func killAtRandom(t *testing.T, seed uint64, kills int, maxConfirms int64) {
+func killAtRandom(t *testing.T, seed uint64, kills int, maxConfirms int64, toml ...string) {
 	random := rand.New(rand.NewPCG(seed, 0))
-	p := harness.Spawn(t, cramped)
+	p := harness.Spawn(t, append(toml, cramped)...)
 	declare(t, p.AMQP())
 	var h history
 	for range kills {

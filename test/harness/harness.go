@@ -4,6 +4,9 @@
 package harness
 
 import (
+	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -85,6 +88,27 @@ func (s *site) Addr() string { return s.addr }
 
 // AMQP returns the URL for an AMQP client.
 func (s *site) AMQP() string { return "amqp://guest:guest@" + s.addr + "/" }
+
+// Health returns the status and the text of the broker's answer at /healthz, or zero and why there is none.
+func (s *site) Health() (status int, text string) {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: Patience}
+	response, err := client.Get("http://" + s.addr + "/healthz")
+	if err != nil {
+		return 0, err.Error()
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body) // what there is of it
+	return response.StatusCode, string(body)
+}
+
+// AwaitHealth waits until /healthz answers with a status, and a text that contains another.
+func (s *site) AwaitHealth(status int, part string) {
+	s.t.Helper()
+	Eventually(s.t, fmt.Sprintf("/healthz to say %d %q", status, part), func() bool {
+		got, text := s.Health()
+		return got == status && strings.Contains(text, part)
+	})
+}
 
 // Data returns the data directory.
 func (s *site) Data() string { return s.data }

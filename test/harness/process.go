@@ -21,15 +21,27 @@ type Process struct {
 
 var (
 	serving  = regexp.MustCompile(`msg=serving .*listen=(\S+) `)
+	waiting  = regexp.MustCompile(`msg=waiting listen=(\S+) `)
 	reloaded = regexp.MustCompile(`msg="(reloaded|kept) the`)
 )
 
 // Spawn starts the binary, with a configuration file made of the given lines.
 func Spawn(t testing.TB, toml ...string) *Process {
 	t.Helper()
+	return spawn(t, serving, toml)
+}
+
+// SpawnWaiting is Spawn for a broker whose store is another's. It returns when the broker says that it waits.
+func SpawnWaiting(t testing.TB, toml ...string) *Process {
+	t.Helper()
+	return spawn(t, waiting, toml)
+}
+
+func spawn(t testing.TB, until *regexp.Regexp, toml []string) *Process {
+	t.Helper()
 	p := &Process{site: newSite(t), file: filepath.Join(t.TempDir(), "pabal.toml")}
 	p.configure(toml)
-	p.Start()
+	p.start(until)
 	return p
 }
 
@@ -41,6 +53,11 @@ func (p *Process) configure(toml []string) {
 // Start starts the binary again after Kill or Stop, and returns when it serves clients.
 func (p *Process) Start() {
 	p.t.Helper()
+	p.start(serving)
+}
+
+func (p *Process) start(until *regexp.Regexp) {
+	p.t.Helper()
 	cmd := exec.Command(Binary(p.t), "serve", "--config", p.file, "--data", p.data, "--listen", p.addr)
 	cmd.Stdout, cmd.Stderr = &p.log, &p.log
 	exited, logged := make(chan struct{}), len(p.Log())
@@ -51,7 +68,7 @@ func (p *Process) Start() {
 	}()
 	p.cmd, p.exited = cmd, exited
 	p.t.Cleanup(p.Kill)
-	p.addr = p.await(serving, logged)
+	p.addr = p.await(until, logged)
 }
 
 // await returns the first group of the pattern, once the log matches it from an offset on.
@@ -72,6 +89,12 @@ func (p *Process) await(pattern *regexp.Regexp, offset int) string {
 
 // Pid returns the id of the process.
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
+// Signal sends the broker a signal.
+func (p *Process) Signal(signal os.Signal) {
+	p.t.Helper()
+	check(p.t, "signalling the broker", p.cmd.Process.Signal(signal))
+}
 
 // Kill ends the broker as kill -9 does.
 func (p *Process) Kill() {
@@ -106,6 +129,6 @@ func (p *Process) Reload(toml ...string) bool {
 	p.t.Helper()
 	p.configure(toml)
 	logged := len(p.Log())
-	check(p.t, "signalling the broker", p.cmd.Process.Signal(syscall.SIGHUP))
+	p.Signal(syscall.SIGHUP)
 	return p.await(reloaded, logged) == "reloaded"
 }

@@ -62,6 +62,7 @@ public final class Broker implements AutoCloseable {
         process = new ProcessBuilder(binary, "serve",
                 "--data", directory.resolve("data").toString(),
                 "--listen", "127.0.0.1:" + port,
+                "--name", "B" + port, // its own tables, if PABAL_STORE names a database
                 "--config", config.toString())
             .redirectErrorStream(true)
             .redirectOutput(ProcessBuilder.Redirect.appendTo(log.toFile()))
