@@ -72,6 +72,7 @@ linters:
           files: ["**/internal/broker/**", "!$test"]
           deny: *project
           allow:
+            - github.com/pabal-mq/pabal/internal/auth
             - github.com/pabal-mq/pabal/internal/message
             - github.com/pabal-mq/pabal/internal/policy
             - github.com/pabal-mq/pabal/internal/queue

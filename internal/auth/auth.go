@@ -1,5 +1,8 @@
-// Package auth decides who may connect. An Authenticator is safe for concurrent use, and its errors are fit
-// to send to the client: they never hold a password.
+// Package auth decides who may connect, and what each user may do.
+//
+// Users and Roles are plain definitions, which Compile turns into a Directory that never changes. A Gate checks
+// logins against the current Directory, and a connection keeps the Rights of its user in its virtual host. All are
+// safe for concurrent use. Errors are fit to send to the client: they never hold a password.
 package auth
 
 import (
@@ -10,12 +13,20 @@ import (
 
 // Identity is who a client has proved to be.
 type Identity struct {
-	User string
+	User   string
+	Access Access
+	// Unproved says that the client is let in for where it is, not for a secret: as the guest of a broker without
+	// users, or as a listener's anonymous user. So is any web page that a browser in that place shows.
+	Unproved bool
 }
 
-// Authenticator checks credentials. An anonymous client gives an empty user and password.
+// Authenticator checks credentials. Remote is the connection's RemoteAddr, which a listener makes a *Peer.
 type Authenticator interface {
+	// Login may take seconds. With an empty user and password, it goes by the client's certificate, or else takes the
+	// client for anonymous.
 	Login(user, password string, remote net.Addr) (Identity, error)
+	// Certified reports whether the client's certificate is that of a user, so that SASL EXTERNAL is worth offering.
+	Certified(remote net.Addr) bool
 }
 
 // ErrRefused is wrapped by the error of every refused login.
@@ -34,15 +45,10 @@ func (Guest) Login(user, password string, remote net.Addr) (Identity, error) {
 		return Identity{}, fmt.Errorf("%w for user %.64q: this broker has no users; log in as guest/guest", ErrRefused, user)
 	}
 	if !Local(remote) {
-		return Identity{}, fmt.Errorf("%w: guest and anonymous clients may connect from loopback only", ErrRefused)
+		return Identity{}, fmt.Errorf("%w: guest and anonymous clients may connect from loopback only; add a user", ErrRefused)
 	}
-	return Identity{User: guest}, nil
+	return Identity{User: guest, Access: Admin, Unproved: true}, nil
 }
 
-// Local reports whether only this machine can be at the address: it is on loopback, or the end of a net.Pipe.
-func Local(address net.Addr) bool {
-	if tcp, ok := address.(*net.TCPAddr); ok {
-		return tcp.IP.IsLoopback()
-	}
-	return address != nil && address.Network() == "pipe"
-}
+// Certified implements Authenticator.
+func (Guest) Certified(net.Addr) bool { return false }

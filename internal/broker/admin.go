@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
@@ -17,6 +18,8 @@ type Admin struct {
 	Topology
 	Policies *Catalog[policy.Policy]
 	Aliases  *Catalog[Alias]
+	// DefinedTopics are listed before anyone uses them. Topics work without that.
+	DefinedTopics *Catalog[TopicDefinition]
 
 	vhost *vhost
 	conn  *Conn
@@ -38,13 +41,14 @@ func (b *Broker) Admin(vhost string) (*Admin, error) {
 		return nil, err
 	}
 	c := v.adminConn(ConnOptions{})
-	return &Admin{Topology: c, Policies: v.policies, Aliases: v.aliases, vhost: v, conn: c}, nil
+	return &Admin{Topology: c, Policies: v.policies, Aliases: v.aliases, DefinedTopics: v.definedTopics, vhost: v, conn: c}, nil
 }
 
 // adminConn returns a connection that no list shows, and that needs no closing.
 func (v *vhost) adminConn(options ConnOptions) *Conn {
 	c := v.newConn(NewOutbox(), options)
 	c.admin = true
+	c.rights.Store(auth.Everything)
 	return c
 }
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
 )
@@ -228,8 +229,11 @@ func (c *Conn) Bind(spec BindingSpec) error {
 		return err
 	}
 	return c.change(func(v *vhost) error {
+		if err := c.mayBind(spec); err != nil {
+			return err
+		}
 		if spec.ToExchange == "" {
-			if err := v.checkAccess(spec.Queue, v.queue(spec.Queue), c); err != nil {
+			if err := v.checkAccess(spec.Queue, v.queue(spec.Queue), c, auth.Any); err != nil {
 				return err
 			}
 		}
@@ -245,7 +249,10 @@ func (c *Conn) Unbind(spec BindingSpec) error {
 		return err
 	}
 	return c.change(func(v *vhost) error {
-		if err := v.checkAccess(spec.Queue, v.queue(spec.Queue), c); CodeOf(err) == Locked {
+		if err := c.mayBind(spec); err != nil {
+			return err
+		}
+		if err := v.checkAccess(spec.Queue, v.queue(spec.Queue), c, auth.Any); CodeOf(err) == Locked {
 			return err
 		}
 		b := v.bindings[def.key()]

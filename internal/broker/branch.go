@@ -29,7 +29,8 @@ const (
 // branch is a transaction. An XA one belongs to the broker, and any connection may work on it.
 type branch struct {
 	broker *Broker
-	xid    *XID // nil for a local one
+	xid    *XID   // nil for a local one
+	user   string // who began an XA one
 
 	mu      sync.Mutex
 	state   branchState

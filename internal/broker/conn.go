@@ -5,7 +5,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -20,7 +22,7 @@ type ConnOptions struct {
 	VHost    string // DefaultVHost if empty
 	ClientID string // if not empty, no other connection of the virtual host may have it
 	SharesID bool   // but connections that all say this may have the same one
-	User     string
+	User     string // as its login gave it; the connection has this user's permissions
 	Remote   string // its address
 	Protocol string // its name, for administrators
 	Client   string // what the client calls its connection or itself, if anything
@@ -48,6 +50,7 @@ type Conn struct {
 	opened  message.Time
 	admin   bool // no owner keeps it out
 	closed  chan struct{}
+	rights  atomic.Pointer[auth.Rights]
 
 	sending  sync.Mutex // guards the following, and the connection's producers
 	router   route.Router[*Queue]
@@ -57,6 +60,7 @@ type Conn struct {
 	open     *batch      // being filled
 	blocked  int         // producers that are held by something full
 	branches map[*branch]*Tx
+	sendable sendable
 
 	// Guarded by the outbox's lock.
 	sessions     map[*Session]struct{}
@@ -81,6 +85,9 @@ func (b *Broker) Connect(out *Outbox, options ConnOptions) (*Conn, error) {
 	defer v.unlock()
 	if b.stopped() || v.stopped {
 		return nil, errStopped
+	}
+	if err := c.takeRights(); err != nil {
+		return nil, err
 	}
 	if err := v.claim(c, options.ClientID); err != nil {
 		return nil, err

@@ -1,12 +1,14 @@
 package broker
 
 import (
+	"cmp"
 	"crypto/rand"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
 )
@@ -52,6 +54,9 @@ func (c *Conn) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 		if spec.Exclusive {
 			owner = c
 		}
+		if err := cmp.Or(c.mayCreate(spec.Name, owner), c.mayDivert(spec.Settings)); err != nil {
+			return err
+		}
 		_, err := v.createQueue(def, owner)
 		return err
 	})
@@ -68,7 +73,7 @@ func (def *queueDef) adopt(spec QueueSpec) {
 
 func (c *Conn) redeclare(q *Queue, spec QueueSpec) error {
 	v, def := c.vhost, &q.def
-	if err := v.checkAccess(q.name, q, c); err != nil {
+	if err := v.checkAccess(q.name, q, c, auth.Any); err != nil {
 		return err
 	}
 	if spec.Exclusive != (q.owner != nil) {
@@ -85,6 +90,12 @@ func (c *Conn) redeclare(q *Queue, spec QueueSpec) error {
 	}
 	if d.first != nil || def.Origin == declared {
 		return d.first
+	}
+	if err := cmp.Or(c.mayUse(auth.Create, q.name, q), c.mayDivert(spec.Settings)); err != nil {
+		if len(spec.Arguments) == 0 && !spec.AutoDelete && spec.Durable {
+			return nil // it asks for nothing that the queue lacks, and leaves the adoption to one who may create it
+		}
+		return err
 	}
 	if def.adopt(spec); def.Defaults == nil {
 		if def.Defaults = spec.Defaults; def.Defaults == nil {
@@ -132,10 +143,11 @@ func (d *differences) arguments(received, current map[string]string) {
 }
 
 // settledQueue returns a queue once all that has been sent to it so far is counted.
-func (c *Conn) settledQueue(name string) (*Queue, error) {
+func (c *Conn) settledQueue(name string, a auth.Action) (*Queue, error) {
 	c.Flush()
-	q := c.vhost.queue(c.vhost.queueName(name))
-	if err := c.vhost.checkAccess(name, q, c); err != nil {
+	name = c.vhost.queueName(name)
+	q := c.vhost.queue(name)
+	if err := c.vhost.checkAccess(name, q, c, a); err != nil {
 		return nil, err
 	}
 	return q, c.broker.await(q.Arrivals())
@@ -143,7 +155,7 @@ func (c *Conn) settledQueue(name string) (*Queue, error) {
 
 // InspectQueue returns a queue's counts, which include all that this connection has sent. It counts as a use.
 func (c *Conn) InspectQueue(name string) (QueueInfo, error) {
-	q, err := c.settledQueue(name)
+	q, err := c.settledQueue(name, auth.Any)
 	if err != nil {
 		return QueueInfo{}, err
 	}
@@ -153,7 +165,7 @@ func (c *Conn) InspectQueue(name string) (QueueInfo, error) {
 
 // PurgeQueue deletes the messages of a queue that no consumer has, and returns how many there were.
 func (c *Conn) PurgeQueue(name string) (int64, error) {
-	q, err := c.settledQueue(name)
+	q, err := c.settledQueue(name, auth.Consume|auth.Manage)
 	if err != nil {
 		return 0, err
 	}
@@ -162,7 +174,7 @@ func (c *Conn) PurgeQueue(name string) (int64, error) {
 
 // DeleteQueue deletes a queue, and returns how many ready messages it had. A missing one is no error.
 func (c *Conn) DeleteQueue(name string, when Conditions) (ready int64, err error) {
-	q, err := c.settledQueue(name)
+	q, err := c.settledQueue(name, auth.Manage)
 	if CodeOf(err) == NotFound {
 		return 0, nil
 	} else if err != nil {

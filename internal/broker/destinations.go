@@ -185,14 +185,16 @@ func (c *Conn) Destroy(d message.Destination) error {
 		if t != nil && t.owner != nil && t.owner != c {
 			return failf(Locked, "temporary topic '%s' belongs to another connection", d.Name)
 		}
-		if v.consumerCounts[d] > 0 {
-			return failf(Mismatch, "topic '%s' still has subscribers", d.Name)
+		if err := v.checkUnsubscribed(d); err != nil {
+			return err
 		}
 		if t != nil {
 			v.removeTopic(t)
 		}
 		if !d.Temporary {
-			v.removeSubscriptionsTo(d)
+			for _, q := range v.subscriptionsTo(d) {
+				_, _ = v.deleteQueue(q, Conditions{Unused: true}) // one that is in use stays
+			}
 		}
 		return nil
 	})

@@ -23,6 +23,7 @@ const (
 	TxState                         // the branch is not in a state for that
 	TimedOut                        // a delivery was left unacknowledged for too long
 	Stopped                         // the broker or the connection is closing; the outcome is unknown
+	Forbidden                       // the user lacks a permission
 )
 
 // Error is every error that this package gives a client. Its text is fit to send.

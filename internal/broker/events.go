@@ -76,7 +76,7 @@ func (v *vhost) replay(w *watcher) {
 }
 
 func (w *watcher) tell(e Event) {
-	if w.kinds&e.Kind == 0 {
+	if w.kinds&e.Kind == 0 || !w.conn.sees(e) {
 		return
 	}
 	out := w.conn.out

@@ -1,9 +1,11 @@
 package broker
 
 import (
+	"cmp"
 	"strconv"
 	"sync/atomic"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/route"
 )
 
@@ -95,10 +97,13 @@ func (v *vhost) removeExchange(e *exchange) {
 // DeclareExchange creates an exchange, or checks that it exists as declared.
 func (c *Conn) DeclareExchange(spec ExchangeSpec) error {
 	return c.change(func(v *vhost) error {
-		if e := v.exchange(spec.Name); e != nil {
+		if e := v.exchange(spec.Name); e != nil && c.maySeeExchange(spec.Name) == nil {
 			return v.compareExchange(spec, e.spec().ExchangeSpec)
 		}
-		if err := checkName("exchange", spec.Name); err != nil {
+		if err := cmp.Or(c.mayName(auth.Create, auth.Exchange, spec.Name), checkName("exchange", spec.Name)); err != nil {
+			return err
+		}
+		if err := c.mayFeed(auth.Send, spec.Alternate, nil); err != nil && spec.Alternate != "" {
 			return err
 		}
 		v.saveExchange(exchangeDef{ExchangeSpec: spec})
@@ -124,6 +129,9 @@ func (v *vhost) compareExchange(received, current ExchangeSpec) error {
 
 // InspectExchange describes an exchange. It does not wait.
 func (c *Conn) InspectExchange(name string) (ExchangeSpec, error) {
+	if err := c.maySeeExchange(name); err != nil {
+		return ExchangeSpec{}, err
+	}
 	if e := c.vhost.exchange(name); e != nil {
 		return e.spec().ExchangeSpec, nil
 	}
@@ -135,7 +143,9 @@ func (c *Conn) DeleteExchange(name string, when Conditions) error {
 	return c.change(func(v *vhost) error {
 		e := v.exchange(name)
 		_, builtIn := builtInExchanges[name]
-		switch {
+		switch err := c.mayName(auth.Manage, auth.Exchange, name); {
+		case err != nil:
+			return err
 		case e == nil:
 		case builtIn:
 			return failf(Refused, "exchange '%s' is built in, and cannot be deleted", name)

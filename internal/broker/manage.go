@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"maps"
 	"strings"
 
@@ -99,12 +100,15 @@ func (v *vhost) subscriptionDefaults(topic string, client policy.Layer) policy.L
 	return client
 }
 
-// CreateTopic lists a topic from now on. Topics work without that.
-func (a *Admin) CreateTopic(t TopicDefinition) error { return a.vhost.definedTopics.Put(t) }
+// TopicName returns the name of the topic that a name or an alias stands for.
+func (a *Admin) TopicName(name string) string {
+	return a.vhost.canonical(message.Destination{Name: name, Topic: true}).Name
+}
 
-// DeleteTopic takes a topic off the list, and deletes its durable subscriptions. It fails while it has subscribers.
-func (a *Admin) DeleteTopic(name string) error {
-	v := a.vhost
+// DeleteTopic takes a topic off the list, and deletes its durable subscriptions, each as DeleteQueue does. It fails
+// while the topic has subscribers.
+func (a *Admin) DeleteTopic(ctx context.Context, name string, how Discard) error {
+	v, topic := a.vhost, message.Destination{Name: name, Topic: true}
 	d, undefined := v.definedTopics.Get(name)
 	switch {
 	case d.FromFile:
@@ -112,7 +116,20 @@ func (a *Admin) DeleteTopic(name string) error {
 	case v.topic(name) == nil:
 		return failf(NotFound, "no topic '%s' in vhost '%s'", name, v.name)
 	}
-	if err := a.conn.Destroy(message.Destination{Name: name, Topic: true}); err != nil || undefined != nil {
+	var subscriptions []*Queue
+	err := a.conn.change(func(v *vhost) error {
+		subscriptions = v.subscriptionsTo(topic)
+		return v.checkUnsubscribed(topic)
+	})
+	for _, q := range subscriptions {
+		if err == nil {
+			_, _, err = a.DeleteQueue(ctx, q.name, Conditions{Unused: true}, how)
+		}
+	}
+	if err == nil {
+		err = a.conn.Destroy(topic)
+	}
+	if err != nil || undefined != nil {
 		return err
 	}
 	return v.definedTopics.Delete(name)

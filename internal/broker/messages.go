@@ -11,6 +11,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/route"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
@@ -162,6 +163,39 @@ func (a *Admin) Redrive(ctx context.Context, name string, job Job) (int64, error
 	})
 }
 
+// Bury dead-letters messages for a reason, where the queue's settings say, and returns how many there were. What
+// has nowhere to go is kept in UnroutedQueue, unless it is to expire and the settings would have it deleted.
+func (a *Admin) Bury(ctx context.Context, name string, reason message.Reason, job Job) (int64, error) {
+	q, match, err := a.pick(name, job.Filter)
+	if err != nil {
+		return 0, err
+	}
+	router := &route.Router[*Queue]{Codecs: a.vhost.broker.shared.Codecs}
+	return q.takeOut(ctx, match, job, func(d queue.Departure) []successor {
+		if reason == message.Expired && !q.Settings().KeepsExpired(d.Entry.Home == queue.Durable) {
+			return nil
+		}
+		d.Reason, d.Cause = reason, "by an administrator"
+		return []successor{q.deadLetter(d, router)}
+	})
+}
+
+// Prioritize gives messages another priority, behind those that have it, and returns how many there were.
+func (a *Admin) Prioritize(ctx context.Context, name string, priority uint8, job Job) (int64, error) {
+	q, match, err := a.pick(name, job.Filter)
+	if err != nil {
+		return 0, err
+	}
+	if highest := q.Settings().MaxPriority; int64(priority) > highest {
+		return 0, failf(Invalid, "queue '%s' has priorities up to %d: give one of those, or raise its max_priority", q.name, highest)
+	}
+	return q.takeOut(ctx, match, job, func(d queue.Departure) []successor {
+		m := *d.Message
+		m.Priority = priority
+		return []successor{{message: &m, attempts: d.Entry.Attempts, targets: []*Queue{q}}}
+	})
+}
+
 func (a *Admin) run(ctx context.Context, name string, job Job, next func(queue.Departure) []successor) (int64, error) {
 	q, match, err := a.pick(name, job.Filter)
 	if err != nil {
@@ -208,6 +242,10 @@ func (q *Queue) replaceAll(ctx context.Context, taken []queue.Departure, next fu
 	for _, d := range taken {
 		successors[d.Entry] = next(d)
 		for _, s := range successors[d.Entry] {
+			if len(s.targets) == 0 { // the broker has stopped
+				q.PutBack(taken)
+				return 0, errStopped
+			}
 			if target := s.targets[0]; q.vhost.queue(target.name) != target {
 				q.PutBack(taken)
 				return 0, q.vhost.errNoQueue(target.name)

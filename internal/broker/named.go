@@ -2,7 +2,9 @@ package broker
 
 import (
 	"maps"
+	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
@@ -148,4 +150,14 @@ func (c *Conn) EndSubscription(id SubscriptionID) error {
 		}
 		return nil
 	})
+}
+
+// SubscriptionOf returns the subscription that has a queue, unless that is an ordinary one or a consumer's own.
+func SubscriptionOf(queue string) (id SubscriptionID, named bool) {
+	rest, subscription := strings.CutPrefix(queue, subscriptionPrefix)
+	rest, id.Volatile = strings.CutPrefix(rest, volatileMark)
+	client, name, named := strings.Cut(rest, "/")
+	id.ClientID, _ = url.PathUnescape(client)
+	id.Name = name
+	return id, subscription && named
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -72,8 +73,9 @@ type Queue struct {
 	subscription bool
 	keys         window
 
-	selector atomic.Pointer[selector.Selector]   // what it takes at all
-	from     atomic.Pointer[message.Destination] // nil if that differs from message to message
+	selector     atomic.Pointer[selector.Selector] // what it takes at all
+	subscribedTo atomic.Pointer[subscriptionDef]
+	from         atomic.Pointer[message.Destination] // nil if that differs from message to message
 
 	// Guarded by the virtual host's lock.
 	def      queueDef
@@ -139,6 +141,7 @@ func (q *Queue) refresh() error {
 		return err
 	}
 	q.selector.Store(filter)
+	q.subscribedTo.Store(q.def.Subscription)
 	from := new(q.destination())
 	if q.subscription && !q.def.Subscription.hasOneTopic() {
 		from = nil
@@ -240,9 +243,12 @@ func (v *vhost) queueOnFirstUse(d message.Destination, creator *Conn) (*Queue, e
 	return v.openQueue(d, creator)
 }
 
-// checkAccess fails unless a queue exists and a connection may do more than send to it. It needs no lock.
-func (v *vhost) checkAccess(name string, q *Queue, c *Conn) error {
-	switch {
+// checkAccess fails unless a queue exists, is no other connection's, and the user may do something with it. It needs
+// no lock.
+func (v *vhost) checkAccess(name string, q *Queue, c *Conn, a auth.Action) error {
+	switch err := c.mayUse(a, name, q); {
+	case err != nil:
+		return err
 	case q == nil || q.hidden() && !q.subscription && !c.admin:
 		return v.errNoQueue(name)
 	case q.owner != nil && q.owner != c && !c.admin:

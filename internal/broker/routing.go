@@ -30,9 +30,11 @@ func (c *Conn) route(s *Send) ([]*Queue, error) {
 	if s.Create {
 		r.creator = c
 	}
-	var err error
 	if len(s.To) == 0 {
 		c.vhost.rename(m, s.Temporary)
+	}
+	err := c.maySend(s)
+	if len(s.To) == 0 && err == nil {
 		err = r.byEnvelope(s.Temporary)
 	}
 	for i := 0; i < len(s.To) && err == nil; i++ {
@@ -109,6 +111,11 @@ func (r *routing) toDestination(d message.Destination, through []*composite) err
 	q := r.vhost.queue(d.Name)
 	if q != nil && q.hidden() {
 		return nil
+	}
+	if q == nil && r.creator != nil && !d.Temporary && len(through) == 0 {
+		if err := r.creator.mayCreate(d.Name, nil); err != nil {
+			return err
+		}
 	}
 	if q == nil && (r.creator != nil || d.Temporary || len(through) > 0) {
 		var err error

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -25,6 +26,8 @@ type QueueStatus struct {
 
 	Arguments    map[string]string   `json:"arguments,omitempty"` // as its client declared them
 	Settings     policy.Layer        `json:"settings,omitempty"`  // its own, from those, the file and administrators
+	Declared     policy.Layer        `json:"-"`                   // of those, what the arguments mean
+	Changed      policy.Layer        `json:"-"`                   // and what administrators have set
 	Defaults     policy.Layer        `json:"defaults,omitempty"`
 	Subscription *SubscriptionStatus `json:"subscription,omitempty"`
 	queue.Stats
@@ -39,6 +42,15 @@ type SubscriptionStatus struct {
 	Topics   []string `json:"topics"`
 	Selector string   `json:"selector,omitempty"`
 	NoLocal  bool     `json:"no_local,omitempty"`
+}
+
+// Plain says whether an administrator could have made the queue or the subscription. The others are the broker's own,
+// or a kind of subscription that only a client makes.
+func (s *QueueStatus) Plain() bool {
+	if sub := s.Subscription; sub != nil {
+		return len(sub.Topics) == 1 && sub.ClientID != "" && s.Name == subscriptionQueue(sub.ClientID, sub.Name)
+	}
+	return !strings.HasPrefix(s.Name, reservedPrefix)
 }
 
 // Oldest returns when the oldest ready message arrived, or the zero time. It may read from the store.
@@ -78,7 +90,8 @@ func (q *Queue) status() QueueStatus {
 	s := QueueStatus{
 		VHost: q.vhost.name, Name: q.name, Durable: def.Durable, AutoDelete: def.AutoDelete, Exclusive: q.owner != nil,
 		Temporary: def.temporary, FromFile: def.FromFile, Paused: def.Paused, Selector: def.Selector,
-		Arguments: def.Arguments, Settings: def.settings(), Defaults: def.Defaults, Stats: q.Stats(), queue: q,
+		Arguments: def.Arguments, Settings: def.settings(), Declared: def.Declared, Changed: def.Changed,
+		Defaults: def.Defaults, Stats: q.Stats(), queue: q,
 	}
 	if sub := def.Subscription; sub != nil {
 		s.Subscription = &SubscriptionStatus{ClientID: sub.ClientID, Name: sub.Name, Selector: sub.Selector, NoLocal: sub.NoLocal}

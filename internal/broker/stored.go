@@ -21,6 +21,8 @@ const (
 	kindPolicy = "policy"
 	kindAlias  = "alias"
 	kindTopic  = "topic"
+	kindUser   = "user"
+	kindRole   = "role"
 
 	storedVersion = 1
 )

@@ -13,7 +13,10 @@ import (
 	"github.com/pabal-mq/pabal/internal/route"
 )
 
-const subscriptionPrefix = reservedPrefix + "sub."
+const (
+	subscriptionPrefix = reservedPrefix + "sub."
+	volatileMark       = "volatile;"
+)
 
 // transientDefaults cap a subscriber that is not durable: when it is this far behind it loses its oldest messages.
 var transientDefaults = policy.Must(map[string]any{
@@ -46,7 +49,7 @@ func subscriptionQueue(clientID, name string) string {
 
 // volatileQueue returns the name of a volatile subscription's queue. No escaped client id holds a semicolon.
 func volatileQueue(clientID, name string) string {
-	return subscriptionPrefix + "volatile;" + url.PathEscape(clientID) + "/" + name
+	return subscriptionPrefix + volatileMark + url.PathEscape(clientID) + "/" + name
 }
 
 // scope returns the client id under which the connection's subscriptions, or the global ones, are kept.
@@ -221,11 +224,19 @@ func (c *Conn) Unsubscribe(name string, global bool) error {
 	return c.EndSubscription(SubscriptionID{ClientID: c.scope(global), Name: name})
 }
 
-// removeSubscriptionsTo deletes the idle durable subscriptions that clients have made to just one topic.
-func (v *vhost) removeSubscriptionsTo(d message.Destination) {
+// subscriptionsTo returns the durable subscriptions that are to just one topic, and not the file's.
+func (v *vhost) subscriptionsTo(d message.Destination) (list []*Queue) {
 	for q := range v.allQueues() {
 		if q.subscription && q.def.Subscription.hasOneTopic() && q.destination() == d && !q.def.FromFile {
-			_, _ = v.deleteQueue(q, Conditions{Unused: true}) // one that is in use stays
+			list = append(list, q)
 		}
 	}
+	return list
+}
+
+func (v *vhost) checkUnsubscribed(topic message.Destination) error {
+	if v.consumerCounts[topic] > 0 {
+		return failf(Mismatch, "topic '%s' still has subscribers", topic.Name)
+	}
+	return nil
 }

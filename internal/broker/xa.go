@@ -75,11 +75,19 @@ func (c *Conn) join(xid XID, mayExist bool) (*Tx, error) {
 	}
 	if br == nil && len(b.branches) < maxBranches {
 		br = b.newBranch(&xid)
+		br.user = c.options.User
 		b.branches[xid] = br
 	}
 	b.mu.Unlock()
 	if br == nil {
 		return nil, failf(Full, "the broker has %d unfinished XA transactions: finish some first", maxBranches)
+	}
+	return c.hold(br)
+}
+
+func (c *Conn) hold(br *branch) (*Tx, error) {
+	if err := c.mayFinish(br); err != nil {
+		return nil, err
 	}
 	return c.enlist(br, &Tx{producer: Producer{conn: c}, xa: true, branch: br}), nil
 }
@@ -93,7 +101,7 @@ func (c *Conn) Branch(xid XID) (*Tx, error) {
 	if br == nil {
 		return nil, errUnknownTx
 	}
-	return c.enlist(br, &Tx{producer: Producer{conn: c}, xa: true, branch: br}), nil
+	return c.hold(br)
 }
 
 func (b *Broker) forgetBranch(br *branch) {
@@ -110,6 +118,16 @@ func (b *Broker) forgetBranch(br *branch) {
 func (b *Broker) Prepared() (xids []XID) {
 	for _, br := range b.preparedBranches() {
 		xids = append(xids, *br.xid)
+	}
+	return xids
+}
+
+// Prepared returns those of the broker's that the user may finish.
+func (c *Conn) Prepared() (xids []XID) {
+	for _, br := range c.broker.preparedBranches() {
+		if c.mayFinish(br) == nil {
+			xids = append(xids, *br.xid)
+		}
 	}
 	return xids
 }
@@ -157,6 +175,7 @@ type preparedInfo struct {
 	Counts map[store.QueueID]uint64 `json:"counts,omitempty"` // of the entries that it has numbered, transient too
 	Marks  []preparedMark           `json:"marks,omitempty"`
 
+	User    string          `json:"user,omitempty"`
 	At      message.Time    `json:"at"`
 	Samples []BranchMessage `json:"samples,omitempty"`
 }
@@ -197,7 +216,7 @@ func (br *branch) prepare(c *Conn) (hold, error) {
 func (br *branch) info() preparedInfo {
 	info := preparedInfo{
 		Format: br.xid.Format, Global: []byte(br.xid.Global), Branch: []byte(br.xid.Branch),
-		Counts: map[store.QueueID]uint64{}, At: br.preparedAt, Samples: br.samples,
+		Counts: map[store.QueueID]uint64{}, User: br.user, At: br.preparedAt, Samples: br.samples,
 	}
 	for q, total := range br.totals {
 		info.Counts[q.ID()] = total.Count
@@ -216,7 +235,7 @@ func (b *Broker) restoreBranch(
 ) {
 	br := b.newBranch(&XID{Format: info.Format, Global: string(info.Global), Branch: string(info.Branch)})
 	br.state, br.id, br.stagedIn[queue.Durable] = prepared, p.Tx, true
-	br.preparedAt, br.samples = info.At, info.Samples
+	br.user, br.preparedAt, br.samples = info.User, info.At, info.Samples
 	for _, l := range p.Enqueued {
 		if q := queues[l.Queue]; q != nil {
 			if br.totals[q] == nil {

@@ -11,8 +11,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/listener"
+	"github.com/pabal-mq/pabal/internal/mtls"
+	"github.com/pabal-mq/pabal/internal/spelling"
 	"github.com/pabal-mq/pabal/internal/store/journal"
 )
 
@@ -39,6 +44,8 @@ const (
 // Config is all that a server is told.
 type Config struct {
 	Server
+	Listeners   []listener.Spec
+	Users       auth.Definitions
 	Definitions broker.Definitions
 	File        string // where those come from, if from a file
 }
@@ -48,11 +55,13 @@ type Server struct {
 	Data, Store       string
 	Name              string
 	SQL               Database
-	Listen            []string
+	Cluster           Cluster
+	Secret            string // that brokers share; only a variable gives it
 	MaxMessageBytes   int64
 	MemoryBudgetBytes int64
 	StompDialect      string
 	WebSocketOrigins  []string
+	UndoWindow        time.Duration
 	LogLevel          slog.Level
 	Journal           struct {
 		FileBytes              int64
@@ -85,9 +94,9 @@ func (s Sources) Load() (*Config, error) {
 		_ = setting.set(c, setting.Default)
 	}
 	if s.Embedded {
-		c.Listen, c.Data, c.Store = []string{"127.0.0.1:0"}, "", ""
+		c.Listeners, c.Data, c.Store = plainListeners("127.0.0.1:0"), "", ""
 	}
-	for _, read := range []func(*Config) error{s.readFile, s.readVariables, s.readFlags} {
+	for _, read := range []func(*Config) error{s.readFile, s.readVariables, s.readAdmin, s.readFlags} {
 		if err := read(c); err != nil {
 			return nil, err
 		}
@@ -99,7 +108,7 @@ func (s Sources) Load() (*Config, error) {
 	if j := c.Journal; j.MaxFiles > 0 && j.InitialFiles > j.MaxFiles {
 		return nil, fmt.Errorf("journal.initial_files (%d) cannot be above journal.max_files (%d)", j.InitialFiles, j.MaxFiles)
 	}
-	if err := c.checkSQL(); err != nil {
+	if err := cmp.Or(c.checkSQL(), c.checkCluster()); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -140,7 +149,8 @@ func (s Sources) readFile(c *Config) error {
 			setting.read(c, top, name)
 		}
 	}
-	c.Definitions = readDefinitions(top)
+	c.Definitions, c.Users = readDefinitions(top), readUsers(top)
+	s.readListeners(top, c)
 	top.finish()
 	for _, name := range slices.Sorted(maps.Keys(sections)) {
 		sections[name].finish()
@@ -170,17 +180,18 @@ func (s Sources) readVariables(c *Config) error {
 	for _, setting := range Settings {
 		known = append(known, setting.Variable())
 	}
-	known = append(known, FileVariable)
+	known = append(known, FileVariable, mtls.Variable, AdminUserVariable, AdminPasswordVariable, AdminPasswordFileVariable)
+	c.Secret = s.variable(mtls.Variable)
 	for _, pair := range s.Environ {
 		name, text, _ := strings.Cut(pair, "=")
-		if !strings.HasPrefix(name, variablePrefix) || name == FileVariable || text == "" {
+		if !strings.HasPrefix(name, variablePrefix) || slices.Contains(known[len(Settings):], name) || text == "" {
 			continue
 		}
 		if i := slices.Index(known, name); i >= 0 {
 			if err := Settings[i].apply(c, name, text); err != nil {
 				return err
 			}
-		} else if near, edits := nearest(name, known); edits <= 2 || name == near+"_DIR" || name == near+"_FILE" {
+		} else if near, edits := spelling.Nearest(name, known); edits <= 2 || name == near+"_DIR" || name == near+"_FILE" {
 			return fmt.Errorf("unknown variable %q; did you mean %s?", name, near)
 		}
 	}

@@ -26,7 +26,7 @@ func load(t *testing.T, s Sources) *Config {
 func TestDefaults(t *testing.T) {
 	c := load(t, Sources{})
 	if c.Data != "pabal-data" || c.Store != Journal || c.MaxMessageBytes != 128<<20 || c.Journal.MaxFiles != 0 ||
-		!slices.Equal(c.Listen, []string{"127.0.0.1:5672", "127.0.0.1:61616", "127.0.0.1:61613", "127.0.0.1:15672"}) {
+		!slices.Equal(c.Listeners, plainListeners("127.0.0.1:5672", "127.0.0.1:61616", "127.0.0.1:61613", "127.0.0.1:5445", "127.0.0.1:15672")) {
 		t.Errorf("got %+v", c)
 	}
 	for _, s := range Settings {
@@ -40,7 +40,7 @@ func TestEmbeddedKeepsNothingUnlessAsked(t *testing.T) {
 	for text, want := range map[string]string{"": Memory, `data = "d"`: Journal, `store = "journal"`: Journal} {
 		s := file(text)
 		s.Embedded = true
-		if c := load(t, s); c.Store != want || !slices.Equal(c.Listen, []string{"127.0.0.1:0"}) {
+		if c := load(t, s); c.Store != want || !slices.Equal(c.Listeners, plainListeners("127.0.0.1:0")) {
 			t.Errorf("%q: got %+v; want the %s store on a free port", text, c, want)
 		}
 	}
@@ -52,8 +52,8 @@ func TestFlagsOverrideVariablesWhichOverrideTheFile(t *testing.T) {
 		listen = ["a:1", "b:2"]
 		log_level = "error"
 		journal = {file_size = "1MiB", max_files = 9}`)
-	if c := load(t, s); !slices.Equal(c.Listen, []string{"a:1", "b:2"}) {
-		t.Errorf("got %q", c.Listen)
+	if c := load(t, s); !slices.Equal(c.Listeners, plainListeners("a:1", "b:2")) {
+		t.Errorf("got %v", c.Listeners)
 	}
 	s.Environ = []string{
 		"PABAL_DATA=variable", "PABAL_LISTEN=c:3, [::1]:4", "PABAL_JOURNAL_FILE_SIZE=2 mb", "PABAL_LOG_LEVEL=",
@@ -61,7 +61,7 @@ func TestFlagsOverrideVariablesWhichOverrideTheFile(t *testing.T) {
 	}
 	s.Flags = map[string]string{"data": "flag"}
 	c := load(t, s)
-	if c.Data != "flag" || !slices.Equal(c.Listen, []string{"c:3", "[::1]:4"}) || c.LogLevel != slog.LevelError ||
+	if c.Data != "flag" || !slices.Equal(c.Listeners, plainListeners("c:3", "[::1]:4")) || c.LogLevel != slog.LevelError ||
 		c.Journal.FileBytes != 2<<20 || c.Journal.MaxFiles != 9 {
 		t.Errorf("got %+v", c)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/pabal-mq/pabal/internal/policy"
@@ -25,7 +26,7 @@ type Setting struct {
 }
 
 // Settings lists every server setting.
-var Settings = slices.Concat(generalSettings, sqlSettings)
+var Settings = slices.Concat(generalSettings, sqlSettings, clusterSettings)
 
 var generalSettings = []Setting{
 	{Name: "data", Default: DefaultData, Usage: "keep the journal in `DIR`", set: setData},
@@ -34,7 +35,7 @@ var generalSettings = []Setting{
 		Usage: "the `STORE`: journal, memory, which keeps nothing, or a URL postgres://… or mysql://…",
 	},
 	{
-		Name: "listen", Default: "127.0.0.1:5672,127.0.0.1:61616,127.0.0.1:61613,127.0.0.1:15672", List: true,
+		Name: "listen", Default: "127.0.0.1:5672,127.0.0.1:61616,127.0.0.1:61613,127.0.0.1:5445,127.0.0.1:15672", List: true,
 		Usage: "serve every protocol on `HOST:PORT`; may be repeated", set: setListen,
 	},
 	{
@@ -45,6 +46,7 @@ var generalSettings = []Setting{
 		Name: "memory_budget", Default: "64MiB", Usage: "keep at most `SIZE` of messages in memory",
 		set: size("1MiB", "1TiB", func(c *Config) *int64 { return &c.MemoryBudgetBytes }),
 	},
+	{Name: "undo_window", Default: "10m", Usage: "an administrator's purge or delete can be undone for `TIME`", set: setUndoWindow},
 	{Name: "log_level", Default: "info", Usage: "log from `LEVEL` up: debug, info, warn or error", set: setLogLevel},
 	{
 		Name: "journal.file_size", Default: "16MiB", Usage: "the `SIZE` of one journal file",
@@ -90,8 +92,8 @@ func setData(c *Config, text string) error {
 }
 
 func setListen(c *Config, text string) error {
-	c.Listen = strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-	if len(c.Listen) == 0 || slices.ContainsFunc(c.Listen, badAddress) {
+	addresses := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if c.Listeners = plainListeners(addresses...); len(addresses) == 0 || slices.ContainsFunc(addresses, badAddress) {
 		return errors.New(`HOST:PORT, such as "127.0.0.1:5672" or "[::1]:5672", or several of them`)
 	}
 	return nil
@@ -101,6 +103,13 @@ func badAddress(address string) bool {
 	_, port, _ := net.SplitHostPort(address)
 	_, err := strconv.ParseUint(port, 10, 16)
 	return err != nil
+}
+
+func setUndoWindow(c *Config, text string) (err error) {
+	if c.UndoWindow, err = time.ParseDuration(strings.ToLower(text)); err != nil || c.UndoWindow < 0 || c.UndoWindow > 7*24*time.Hour {
+		return errors.New(`a time of up to "168h", with its unit, such as "10m"; or "0" for none`)
+	}
+	return nil
 }
 
 func setLogLevel(c *Config, text string) error {

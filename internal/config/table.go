@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pabal-mq/pabal/internal/spelling"
 )
 
 // table reads one TOML table. The keys that it was asked for are the ones that it knows, so there is no list
@@ -168,33 +170,8 @@ func (t *table) unknown(key string) error {
 	if t.title != "" && slices.ContainsFunc(Settings, func(s Setting) bool { return s.Name == canonical(key) }) {
 		return fmt.Errorf("%s; move it to the top of the file, above every [section]", what)
 	}
-	if name, edits := nearest(canonical(key), t.known); edits <= max(2, len(name)/2) {
+	if name, edits := spelling.Nearest(canonical(key), t.known); edits <= max(2, len(name)/2) {
 		return fmt.Errorf("%s; did you mean %q?", what, name)
 	}
 	return fmt.Errorf("%s; the settings here are %s", what, strings.Join(t.known, ", "))
-}
-
-// nearest returns the name that is the fewest edits away from word, and how many.
-func nearest(word string, names []string) (string, int) {
-	name := slices.MinFunc(names, func(a, b string) int { return cmp.Compare(distance(word, a), distance(word, b)) })
-	return name, distance(word, name)
-}
-
-// distance is Levenshtein's.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/pabal-mq/pabal/internal/auth"
 )
 
 const (
@@ -46,6 +48,7 @@ func HTTP(handler http.Handler, logger *slog.Logger) Protocol {
 				WriteTimeout:   httpTimeout,
 				IdleTimeout:    httpIdleTimeout,
 				MaxHeaderBytes: maxHTTPHeaderBytes,
+				BaseContext:    func(net.Listener) context.Context { return auth.WithPeer(context.Background(), conn.RemoteAddr()) },
 				ConnState: func(_ net.Conn, state http.ConnState) {
 					if hijacked = state == http.StateHijacked; state == http.StateClosed {
 						close(pending)

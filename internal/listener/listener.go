@@ -1,4 +1,5 @@
-// Package listener accepts TCP connections and gives each to the protocol that its first bytes name.
+// Package listener accepts TCP connections, with or without TLS, and gives each to the protocol that its first bytes name.
+// A connection's RemoteAddr is an *auth.Peer.
 //
 // Binding and serving are apart: clients that arrive before a Serve, or between two, wait in the kernel's backlog.
 // Serve owns every goroutine and connection that it starts, and returns only when all have ended.
@@ -10,6 +11,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -20,20 +23,23 @@ const acceptPause = 250 * time.Millisecond
 
 // Listener is a set of bound ports.
 type Listener struct {
-	ports  []*net.TCPListener
+	ports  []*port
+	handed chan handed
 	logger *slog.Logger
 }
 
 // Listen binds all the addresses, or none.
-func Listen(addresses []string, logger *slog.Logger) (*Listener, error) {
-	l := &Listener{logger: logger}
-	for _, address := range addresses {
-		port, err := net.Listen("tcp", address)
+func Listen(specs []Spec, logger *slog.Logger) (*Listener, error) {
+	l := &Listener{handed: make(chan handed), logger: logger}
+	for _, spec := range specs {
+		bound, err := net.Listen("tcp", spec.Address)
 		if err != nil {
 			l.Close()
-			return nil, explain(address, err)
+			return nil, explain(spec.Address, err)
 		}
-		l.ports = append(l.ports, port.(*net.TCPListener))
+		p := &port{TCPListener: bound.(*net.TCPListener), logger: logger}
+		p.spec.Store(&spec)
+		l.ports = append(l.ports, p)
 	}
 	return l, nil
 }
@@ -57,6 +63,33 @@ func (l *Listener) Addrs() []net.Addr {
 	return addrs
 }
 
+// Status describes the ports, in the order in which they were given.
+func (l *Listener) Status() (list []Status) {
+	for _, port := range l.ports {
+		list = append(list, port.status())
+	}
+	return list
+}
+
+// Update gives each port the spec that has its address, for the connections to come. It reports whether there was
+// one for each and none was left over: no port is bound or released.
+func (l *Listener) Update(specs []Spec) (whole bool) {
+	specs, whole = slices.Clone(specs), len(specs) == len(l.ports)
+	for _, port := range l.ports {
+		current := port.spec.Load()
+		// Several can have one address if its port is 0.
+		i := slices.IndexFunc(specs, func(s Spec) bool { return s.Address == current.Address && s.Name == current.Name })
+		if i < 0 && !strings.HasSuffix(current.Address, ":0") {
+			i = slices.IndexFunc(specs, func(s Spec) bool { return s.Address == current.Address })
+		}
+		if whole = whole && i >= 0; i >= 0 {
+			port.spec.Store(new(specs[i]))
+			specs = slices.Delete(specs, i, i+1)
+		}
+	}
+	return whole
+}
+
 // Close releases the ports.
 func (l *Listener) Close() {
 	for _, port := range l.ports {
@@ -75,19 +108,21 @@ func (l *Listener) Serve(ctx context.Context, protocols []Protocol) {
 		_ = port.SetDeadline(time.Time{}) // only a closed port refuses, which accept notices
 		running.Go(func() { l.accept(ctx, port, protocols, &running) })
 	}
-	<-ctx.Done()
+	l.takeHanded(ctx, protocols, &running)
 	for _, port := range l.ports {
 		_ = port.SetDeadline(time.Unix(1, 0))
 	}
 	running.Wait()
 }
 
-func (l *Listener) accept(ctx context.Context, port net.Listener, protocols []Protocol, running *sync.WaitGroup) {
+func (l *Listener) accept(ctx context.Context, port *port, protocols []Protocol, running *sync.WaitGroup) {
 	for {
-		conn, err := port.Accept()
+		conn, err := port.AcceptTCP()
 		switch {
+		case err == nil && port.admit():
+			running.Go(func() { port.serve(ctx, conn, protocols) })
 		case err == nil:
-			running.Go(func() { serve(ctx, conn, protocols, l.logger) })
+			_ = conn.Close()
 		case errors.Is(err, net.ErrClosed) || ctx.Err() != nil:
 			return
 		default:

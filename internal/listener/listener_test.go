@@ -43,7 +43,7 @@ func exchange(t *testing.T, conn net.Conn, request, want string) {
 
 func listen(t *testing.T) *Listener {
 	t.Helper()
-	l, err := Listen([]string{"127.0.0.1:0"}, quiet)
+	l, err := Listen([]Spec{{Address: "127.0.0.1:0"}}, quiet)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,7 +97,7 @@ func TestAConnectionOutlastsTheListenerByItsGrace(t *testing.T) {
 
 func TestTakenPortSaysWhatToDo(t *testing.T) {
 	taken := listen(t).Addrs()[0].String()
-	_, err := Listen([]string{"127.0.0.1:0", taken}, quiet)
+	_, err := Listen([]Spec{{Address: "127.0.0.1:0"}, {Address: taken}}, quiet)
 	if err == nil || !strings.Contains(err.Error(), taken+": the port is taken") {
 		t.Fatalf("got %v", err)
 	}

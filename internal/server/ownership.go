@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -25,10 +26,15 @@ func (s *Server) run(ctx context.Context) error {
 			return err
 		}
 		err = s.own(ctx, durable)
-		if _, lost := errors.AsType[*lostError](err); !lost || ctx.Err() != nil {
+		switch _, lost := errors.AsType[*lostError](err); {
+		case lost && ctx.Err() != nil: // as when all nodes of a cluster are stopped at once
+			s.Logger.Warn("the next start will count this stop as unclean", "error", err)
+			return nil
+		case lost:
+			s.Logger.Warn("closed all clients, and will rebuild the broker", "error", err)
+		case err != nil || ctx.Err() != nil:
 			return err
 		}
-		s.Logger.Warn("closed all clients, and will rebuild the broker", "error", err)
 	}
 }
 
@@ -50,7 +56,7 @@ func (s *Server) await(ctx context.Context) (store.Store, error) {
 			s.Logger.Info("waiting", "listen", s.addresses(), "why", why)
 		}
 		if last == nil {
-			standing.Go(func() { s.ports.Serve(waiting, s.standby(func() string { return *reason.Load() })) })
+			standing.Go(func() { s.ports.Serve(waiting, s.standby(waiting, func() string { return *reason.Load() })) })
 			s.started()
 		}
 	})
@@ -61,6 +67,7 @@ type term struct {
 	*Server
 	durable, spill store.Store
 	broker         *broker.Broker
+	admin          *admin.Service
 }
 
 // own runs a broker on a store until ctx ends or a store fails, and closes the store.
@@ -70,7 +77,7 @@ func (s *Server) own(ctx context.Context, durable store.Store) (err error) {
 		return errors.Join(err, durable.Close())
 	}
 	if err = t.open(); err == nil {
-		s.announce()
+		s.announce(t.broker)
 		s.started()
 		t.serve(ctx)
 	}
@@ -89,7 +96,7 @@ func (t *term) open() (err error) {
 	defer t.mu.Unlock()
 	t.broker, err = broker.Open(broker.Options{
 		Store: t.durable, Spill: t.spill, Codecs: codecs,
-		Definitions: t.definitions, File: t.Config.File, MemoryBytes: t.Config.MemoryBudgetBytes, Logger: t.Logger,
+		Definitions: t.definitions, Users: t.users, File: t.Config.File, MemoryBytes: t.Config.MemoryBudgetBytes, Logger: t.Logger,
 	})
 	t.current = t.broker
 	return err
@@ -99,11 +106,16 @@ func (t *term) open() (err error) {
 // cut off first, so that they take nothing for settled and try again elsewhere.
 func (t *term) serve(ctx context.Context) {
 	serving, stop := context.WithCancelCause(context.Background())
+	var leaving <-chan struct{}
+	if yielding, ok := t.durable.(store.Yielding); ok {
+		leaving = yielding.Leaving()
+	}
 	var stopping sync.WaitGroup
 	stopping.Go(func() {
 		defer stop(nil)
 		select {
 		case <-ctx.Done():
+		case <-leaving:
 		case <-t.durable.Failed():
 			stop(listener.ErrAbandoned)
 		case <-t.spill.Failed():
@@ -111,8 +123,10 @@ func (t *term) serve(ctx context.Context) {
 		}
 		t.broker.Shutdown()
 	})
+	t.admin = t.newService()
 	t.ports.Serve(serving, t.fence(t.protocols()))
 	stopping.Wait()
+	t.admin.Close()
 	t.mu.Lock()
 	t.current = nil
 	t.mu.Unlock()
@@ -143,9 +157,4 @@ func (c fenced) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func (c fenced) CloseWrite() error {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return nil
-}
+func (c fenced) CloseWrite() error { return closeWrite(c.Conn) }

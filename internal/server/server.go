@@ -38,7 +38,8 @@ type Server struct {
 
 	mu          sync.Mutex
 	definitions broker.Definitions // the last that were loaded
-	current     *broker.Broker     // nil between two ownerships
+	users       auth.Definitions
+	current     *broker.Broker // nil between two ownerships
 
 	started func() // lets Start return
 	stop    context.CancelFunc
@@ -52,11 +53,16 @@ func Start(o Options) (s *Server, err error) {
 	if o.FS == nil {
 		o.FS = disk.OS{}
 	}
-	s = &Server{Options: o, definitions: o.Config.Definitions, done: make(chan struct{})}
-	if s.ports, err = listener.Listen(o.Config.Listen, o.Logger); err != nil {
+	s = &Server{Options: o, definitions: o.Config.Definitions, users: o.Config.Users, done: make(chan struct{})}
+	if s.ports, err = listener.Listen(o.Config.Listeners, o.Logger); err != nil {
 		return nil, err
 	}
-	if s.source, err = openSource(o); err != nil {
+	if len(o.Config.Cluster.Nodes) > 0 {
+		s.source, err = s.openNode()
+	} else {
+		s.source, err = openSource(o)
+	}
+	if err != nil {
 		s.ports.Close()
 		return nil, err
 	}
@@ -84,22 +90,26 @@ func (s *Server) addresses() string {
 	return strings.Join(addresses, ",")
 }
 
-func (s *Server) announce() {
+func (s *Server) announce(b *broker.Broker) {
 	s.Logger.Info("serving", slices.Concat([]any{"version", Version(), "listen", s.addresses()}, s.source.description)...)
 	if s.source.network {
 		s.Logger.Warn("the data directory is on a network file system (NFS or SMB): " +
 			"a confirm is only as safe as its server's syncs and locks; prefer a local disk")
 	}
-	if slices.ContainsFunc(s.ports.Addrs(), func(a net.Addr) bool { return !auth.Local(a) }) {
-		s.Logger.Warn("clients on other machines will be refused: " +
-			"this version has no users, and lets in guest and anonymous clients from loopback only")
+	if b.Logins.Directory().Empty() && slices.ContainsFunc(s.ports.Addrs(), func(a net.Addr) bool { return !auth.Local(a) }) {
+		s.Logger.Warn("clients on other machines will be refused until there is a user: " +
+			"run 'pabal user create NAME --access admin' on this machine, add a [[user]] to the file, " +
+			"or set " + config.AdminUserVariable + " and " + config.AdminPasswordVariable)
 	}
 }
 
 // Addr returns the first address on which the server listens.
 func (s *Server) Addr() string { return s.ports.Addrs()[0].String() }
 
-// Reload applies the definitions of c. If they are wrong, nothing changes.
+// Listeners describes the ports.
+func (s *Server) Listeners() []listener.Status { return s.ports.Status() }
+
+// Reload applies the definitions, the users and the listeners' settings of c. If they are wrong, nothing changes.
 func (s *Server) Reload(c *config.Config) error {
 	if !reflect.DeepEqual(c.Server, s.Config.Server) {
 		s.Logger.Warn("server settings differ from the running ones, and change only at a restart")
@@ -110,8 +120,12 @@ func (s *Server) Reload(c *config.Config) error {
 		if err := s.current.Apply(c.Definitions); err != nil {
 			return err
 		}
+		s.current.ApplyUsers(c.Users)
 	}
-	s.definitions = c.Definitions
+	s.definitions, s.users = c.Definitions, c.Users
+	if !s.ports.Update(c.Listeners) {
+		s.Logger.Warn("the listeners' addresses differ from the running ones, and change only at a restart")
+	}
 	return nil
 }
 

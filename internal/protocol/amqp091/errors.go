@@ -10,11 +10,12 @@ import (
 
 // replyCodes translates the broker's codes. All the others are PreconditionFailed.
 var replyCodes = map[broker.Code]wire.Code{
-	broker.NotFound: wire.NotFound,
-	broker.Locked:   wire.ResourceLocked,
-	broker.Refused:  wire.AccessRefused,
-	broker.InUse:    wire.AccessRefused,
-	broker.Stopped:  wire.ConnectionForced,
+	broker.NotFound:  wire.NotFound,
+	broker.Locked:    wire.ResourceLocked,
+	broker.Refused:   wire.AccessRefused,
+	broker.Forbidden: wire.AccessRefused,
+	broker.InUse:     wire.AccessRefused,
+	broker.Stopped:   wire.ConnectionForced,
 }
 
 // toWire returns an error in AMQP's terms, and whether it is one to tell the client, unlike a broken socket.

@@ -76,8 +76,12 @@ func (c *connection) start() error {
 	} {
 		capabilities = capabilities.Add(name, true)
 	}
+	mechanisms := "PLAIN AMQPLAIN"
+	if c.server.Auth.Certified(c.remote) { // some clients would choose it before their password
+		mechanisms += " EXTERNAL"
+	}
 	c.send(&wire.ConnectionStart{
-		Minor: 9, Mechanisms: []byte("PLAIN AMQPLAIN"), Locales: []byte("en_US"),
+		Minor: 9, Mechanisms: []byte(mechanisms), Locales: []byte("en_US"),
 		Properties: wire.Table{}.Add("product", "Pabal").Add("version", c.server.Version).Add("platform", "Go").
 			Add("capabilities", capabilities),
 	})
@@ -132,8 +136,10 @@ func credentials(m *wire.ConnectionStartOk) (user, password string, err error) {
 		if hasUser && hasPassword {
 			return user, password, nil
 		}
+	case "EXTERNAL": // the certificate says who it is, whatever the response asks for
+		return "", "", nil
 	default:
-		return "", "", wire.AccessRefused.Errorf("the mechanism %.20q is not supported: use PLAIN or AMQPLAIN", m.Mechanism)
+		return "", "", wire.AccessRefused.Errorf("the mechanism %.20q is not supported: use PLAIN, AMQPLAIN or EXTERNAL", m.Mechanism)
 	}
 	return "", "", wire.AccessRefused.Errorf("the %s response does not hold a user and a password", m.Mechanism)
 }

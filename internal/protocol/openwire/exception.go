@@ -41,6 +41,7 @@ var classes = map[broker.Code]class{
 	broker.InvalidSelector: invalidSelector,
 	broker.NotFound:        invalidDestination,
 	broker.Locked:          invalidDestination,
+	broker.Forbidden:       security,
 	broker.Full:            resourceAllocation,
 	broker.RolledBack:      transactionRolledBack,
 	broker.TxState:         illegalState,

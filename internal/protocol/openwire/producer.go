@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
@@ -56,7 +57,7 @@ func (l *login) addProducer(info *wire.ProducerInfo) error {
 func (l *login) openTargets(p *producer, d wire.Destination) error {
 	err := p.aim(d)
 	for i := 0; i < len(p.members) && err == nil; i++ {
-		if !p.members[i].Temporary {
+		if err = l.conn.May(auth.Send, p.members[i]); err == nil && !p.members[i].Temporary {
 			err = l.conn.Open(p.members[i])
 		}
 	}

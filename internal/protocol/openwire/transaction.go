@@ -118,7 +118,7 @@ func (o *output) vote(to wire.Header, readOnly bool, err error) {
 
 // recover lists the prepared branches. If they are more than fit, the next scan finds the rest.
 func (l *login) recover(to wire.Header) error {
-	xids := l.server.Broker.Prepared()
+	xids := l.conn.Prepared()
 	response := &wire.DataArrayResponse{Response: wire.Response{CorrelationID: to.CommandID}}
 	for _, xid := range xids[:min(len(xids), wire.MaxArray)] {
 		response.Data = append(response.Data, &wire.TransactionID{

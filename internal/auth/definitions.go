@@ -1,0 +1,118 @@
+package auth
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Definitions is users, and the roles that they have.
+type Definitions struct {
+	Users []User
+	Roles []Role
+}
+
+// User is someone who may log in. With neither a password nor a certificate it can only be a listener's anonymous user.
+type User struct {
+	Name         string       `json:"name"`
+	PasswordHash string       `json:"password_hash,omitempty"` // as from HashPassword; a secret
+	Certificate  string       `json:"certificate,omitempty"`   // the subject of its client certificate
+	LoopbackOnly bool         `json:"loopback_only,omitempty"`
+	Roles        []string     `json:"roles,omitempty"`
+	Access       Access       `json:"access,omitempty"`
+	Permissions  []Permission `json:"permissions,omitempty"`
+}
+
+// Role is what several users may do. A user may do all that it or any of its roles may.
+type Role struct {
+	Name        string       `json:"name"`
+	Access      Access       `json:"access,omitempty"`
+	Permissions []Permission `json:"permissions,omitempty"`
+}
+
+// Access is what a user may do through the HTTP API.
+type Access string
+
+// The kinds of access, from the least. An empty one means NoAccess.
+const (
+	NoAccess Access = "none"
+	Monitor  Access = "monitor" // it may look, but not at messages or secrets
+	Admin    Access = "admin"   // it may do everything, in every protocol too
+)
+
+var accesses = []Access{NoAccess, Monitor, Admin}
+
+// Covers reports whether an access is at least the needed one.
+func (a Access) Covers(needed Access) bool {
+	return slices.Index(accesses, cmp.Or(a, NoAccess)) >= slices.Index(accesses, needed)
+}
+
+// AnyVHost in a permission stands for every virtual host.
+const AnyVHost = "*"
+
+// Permission allows some actions on the names that it matches.
+type Permission struct {
+	VHost   string   `json:"vhost,omitempty"`    // "/" if empty; or AnyVHost
+	ApplyTo string   `json:"apply_to,omitempty"` // "queues", "topics", "exchanges", or "all" if empty
+	Pattern string   `json:"pattern,omitempty"`  // a wildcard in either dialect; or
+	Regexp  string   `json:"regexp,omitempty"`   // a regular expression, which may match anywhere in the name
+	Except  []string `json:"except,omitempty"`   // wildcards for the names that it leaves out
+	Allow   []string `json:"allow"`              // "send", "consume", "create", "manage", or "all"
+}
+
+// Check says whether a permission is right in itself.
+func (p Permission) Check() error {
+	_, err := compileRule(p)
+	return err
+}
+
+// Check says whether a role is right in itself.
+func (r Role) Check() error {
+	if r.Access != "" && !slices.Contains(accesses, r.Access) {
+		return fmt.Errorf("access cannot be %.64q: it must be one of %q", r.Access, accesses)
+	}
+	for i, p := range r.Permissions {
+		if err := p.Check(); err != nil {
+			return fmt.Errorf("permission %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+// own returns what a user may do without its roles.
+func (u User) own() Role { return Role{Access: u.Access, Permissions: u.Permissions} }
+
+// CheckUser says whether a user is right, and fits these definitions in place of any that has its name.
+func (d Definitions) CheckUser(u User) error {
+	if u.PasswordHash != "" {
+		if _, err := parseHash(u.PasswordHash); err != nil {
+			return err
+		}
+	}
+	for _, name := range u.Roles {
+		if !slices.ContainsFunc(d.Roles, func(r Role) bool { return r.Name == name }) {
+			return fmt.Errorf("roles: there is no role %.64q: define it, or take it out", name)
+		}
+	}
+	return cmp.Or(u.own().Check(), d.checkCertificate(u))
+}
+
+func (d Definitions) checkCertificate(u User) error {
+	if u.Certificate == "" {
+		return nil
+	}
+	key, ok := subjectKey(u.Certificate)
+	if !ok {
+		return errors.New(`certificate must be the subject of a client certificate, such as "CN=billing,O=Example"`)
+	}
+	for _, other := range d.Users {
+		if other.Certificate == "" || other.Name == u.Name {
+			continue
+		}
+		if otherKey, _ := subjectKey(other.Certificate); otherKey == key {
+			return fmt.Errorf("certificate: the user %.64q has the same one; a certificate can stand for only one user", other.Name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package auth
+
+import (
+	"fmt"
+)
+
+// Directory is definitions, compiled.
+type Directory struct {
+	accounts  map[string]*account
+	bySubject map[string]*account // by subjectKey
+}
+
+// account is a user with all that its roles give it.
+type account struct {
+	User
+	access Access
+	rules  []*rule
+}
+
+// Compile takes definitions that have been checked. A role that has been removed since gives nothing, and of two
+// users with one certificate the first has it.
+func Compile(d Definitions) *Directory {
+	roles := map[string]*account{}
+	for _, r := range d.Roles {
+		roles[r.Name] = newAccount(r)
+	}
+	dir := &Directory{accounts: map[string]*account{}, bySubject: map[string]*account{}}
+	for _, u := range d.Users {
+		a := newAccount(u.own())
+		a.User, dir.accounts[u.Name] = u, a
+		for _, name := range u.Roles {
+			if role := roles[name]; role != nil {
+				a.add(role)
+			}
+		}
+		if key, ok := subjectKey(u.Certificate); ok && dir.bySubject[key] == nil {
+			dir.bySubject[key] = a
+		}
+	}
+	return dir
+}
+
+func newAccount(r Role) *account {
+	a := &account{access: NoAccess}
+	a.add(&account{access: r.Access})
+	for _, p := range r.Permissions {
+		if compiled, err := compileRule(p); err == nil {
+			a.rules = append(a.rules, compiled)
+		}
+	}
+	return a
+}
+
+func (a *account) add(role *account) {
+	if !a.access.Covers(role.access) {
+		a.access = role.access
+	}
+	a.rules = append(a.rules, role.rules...)
+}
+
+// Empty reports whether there are no users, so that guests are let in.
+func (d *Directory) Empty() bool { return len(d.accounts) == 0 }
+
+// Access returns what a user may do through the API, by itself or by its roles.
+func (d *Directory) Access(user string) Access {
+	switch a := d.accounts[user]; {
+	case a != nil:
+		return a.access
+	case d.Empty() && user == guest:
+		return Admin
+	}
+	return NoAccess
+}
+
+func (d *Directory) certified(p *Peer) *account {
+	key, _ := subjectKey(p.Subject)
+	return d.bySubject[key]
+}
+
+// Rights returns what a client that has logged in from an address may do in a virtual host, or why it may not be
+// there. The users may have changed since its login.
+func (d *Directory) Rights(user, remote, vhost string) (*Rights, error) {
+	host := hostOf(remote)
+	distant, a := host.IsValid() && !host.IsLoopback(), d.accounts[user]
+	switch {
+	case d.Empty() && !distant:
+		return Everything, nil
+	case a == nil:
+		return nil, fmt.Errorf("the user '%s' no longer exists", user)
+	case a.LoopbackOnly && distant:
+		return nil, errLoopbackOnly(user)
+	case a.access == Admin:
+		return Everything, nil
+	}
+	r := &Rights{Access: a.access}
+	for _, rule := range a.rules {
+		if rule.vhost == vhost || rule.vhost == AnyVHost {
+			r.add(rule)
+		}
+	}
+	if len(r.rules) == 0 {
+		return nil, fmt.Errorf("the user '%s' has no permission in the virtual host '%s'", user, vhost)
+	}
+	return r, nil
+}
+
+func errLoopbackOnly(user string) error {
+	return fmt.Errorf("the user '%s' may connect from loopback only", user)
+}

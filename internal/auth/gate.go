@@ -1,0 +1,131 @@
+package auth
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync/atomic"
+	"time"
+)
+
+// rememberFor is how long after its last use a password is taken without computing its hash again.
+const rememberFor = 15 * time.Minute
+
+// Gate is the Authenticator of a broker: the one login for every protocol and the API.
+type Gate struct {
+	directory atomic.Pointer[Directory]
+	log       *slog.Logger
+	stop      <-chan struct{}
+
+	salt     []byte
+	verified memo[[sha256.Size]byte, struct{}] // by a digest of the hash and the password together
+	throttle throttle
+}
+
+// NewGate returns a gate without users. Once stop is closed, no login waits.
+func NewGate(log *slog.Logger, stop <-chan struct{}) *Gate {
+	g := &Gate{log: log, stop: stop, salt: random(32)}
+	g.Use(Compile(Definitions{}))
+	return g
+}
+
+// Use replaces the users.
+func (g *Gate) Use(d *Directory) { g.directory.Store(d) }
+
+// Directory returns the current users.
+func (g *Gate) Directory() *Directory { return g.directory.Load() }
+
+// Certified implements Authenticator.
+func (g *Gate) Certified(remote net.Addr) bool { return g.Directory().certified(PeerOf(remote)) != nil }
+
+// Login implements Authenticator.
+func (g *Gate) Login(user, password string, remote net.Addr) (id Identity, err error) {
+	d, peer := g.Directory(), PeerOf(remote)
+	if d.Empty() {
+		return Guest{}.Login(user, password, remote)
+	}
+	a := d.accounts[user]
+	switch named := user != "" || password != ""; {
+	case named && (a != nil || !peer.Unknown):
+		err = g.checkPassword(a, user, password, peer)
+	case !named && d.certified(peer) != nil:
+		a = d.certified(peer)
+	default:
+		if a, id.Unproved = d.accounts[peer.User], true; a == nil {
+			err = errNoCredentials(peer)
+		}
+	}
+	if err == nil && a.LoopbackOnly && !Local(remote) {
+		err = fmt.Errorf("%w: %w", ErrRefused, errLoopbackOnly(a.Name))
+	}
+	if err != nil {
+		return Identity{}, err
+	}
+	id.User, id.Access = a.Name, a.access
+	return id, nil
+}
+
+func errNoCredentials(p *Peer) error {
+	if p.Subject != "" {
+		return fmt.Errorf("%w: no user has the certificate %.300q; give a user name and a password", ErrRefused, p.Subject)
+	}
+	return fmt.Errorf("%w: give a user name and a password; this listener has no anonymous user", ErrRefused)
+}
+
+// checkPassword takes a nil account for a name that no user has, and answers as it does to a wrong password.
+func (g *Gate) checkPassword(a *account, user, password string, p *Peer) error {
+	if a == nil {
+		a = &account{} // its name stays out of the log: it may be a password in the wrong field
+	}
+	from := sourceOf(p, a.Name)
+	if turn, ok := g.throttle.turn(from); !ok || !g.sleepUntil(turn) {
+		return fmt.Errorf("%w for user %.64q: too many logins from this address have failed; try again later", ErrRefused, user)
+	}
+	began := time.Now()
+	if g.verify(a.PasswordHash, password) {
+		g.throttle.forget(from)
+		return nil
+	}
+	g.log.Warn("refused a login", "user", a.Name, "remote", p.Addr)
+	g.sleepUntil(began.Add(g.throttle.fail(from)))
+	return fmt.Errorf("%w for user %.64q: the name or the password is wrong", ErrRefused, user)
+}
+
+// verify computes a costly hash once for the many clients that come with one password at the same time, because each
+// looks at what is remembered again when its turn has come.
+func (g *Gate) verify(hash, password string) bool {
+	v, err := parseHash(hash)
+	if err != nil || CheckPassword(password) != nil {
+		return false
+	}
+	if !v.costly {
+		return v.matches(password)
+	}
+	key := [sha256.Size]byte(digest(sha256.New, g.salt, hash+"\x00"+password))
+	if !g.verified.has(key) {
+		select {
+		case hashing <- struct{}{}:
+			defer func() { <-hashing }()
+		case <-g.stop:
+			return false
+		}
+		if !g.verified.has(key) && !v.matches(password) {
+			return false
+		}
+	}
+	g.verified.change(key, rememberFor, func(*struct{}) {})
+	return true
+}
+
+// sleepUntil reports whether the time came before the stop.
+func (g *Gate) sleepUntil(t time.Time) bool {
+	if wait := time.Until(t); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-g.stop:
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,56 @@
+package auth
+
+import (
+	"context"
+	"net"
+	"net/netip"
+)
+
+// Peer is a client's address, with what its listener knows of it. As the connection's RemoteAddr it passes through
+// whatever wraps the connection.
+type Peer struct {
+	net.Addr
+	Listener string // its name
+	TLS      bool
+	Subject  string // of the client's verified certificate, as from Subject
+	Anonymous
+}
+
+// Anonymous says whom a listener lets in without proof.
+type Anonymous struct {
+	User    string // for the clients that give no credentials; empty if they are refused
+	Unknown bool   // also for those that give a name which no user has
+}
+
+// PeerOf returns what is known of the client at an address.
+func PeerOf(remote net.Addr) *Peer {
+	if p, ok := remote.(*Peer); ok {
+		return p
+	}
+	return &Peer{Addr: remote}
+}
+
+type peerKey struct{}
+
+// WithPeer returns the context for the HTTP requests of a connection.
+func WithPeer(ctx context.Context, remote net.Addr) context.Context {
+	return context.WithValue(ctx, peerKey{}, remote)
+}
+
+// PeerIn returns the client behind the context of an HTTP request.
+func PeerIn(ctx context.Context) *Peer {
+	remote, _ := ctx.Value(peerKey{}).(net.Addr)
+	return PeerOf(remote)
+}
+
+// Local reports whether only this machine can be at the address: it is on loopback, or the end of a net.Pipe.
+func Local(address net.Addr) bool {
+	address = PeerOf(address).Addr
+	return address != nil && (address.Network() == "pipe" || hostOf(address.String()).IsLoopback())
+}
+
+// hostOf returns the zero value if an address is not IP:PORT.
+func hostOf(address string) netip.Addr {
+	parsed, _ := netip.ParseAddrPort(address)
+	return parsed.Addr().Unmap()
+}

@@ -1,0 +1,120 @@
+package auth
+
+import (
+	"net/netip"
+	"sync"
+	"time"
+)
+
+// A failed login is answered after a pause that doubles with each failure. The source's further attempts, right or
+// wrong, are then checked a pause apart, so it gains nothing by not waiting for the answers.
+const (
+	firstPause  = 125 * time.Millisecond
+	mostDoubled = 4 // which makes two seconds
+	longestWait = 5 * time.Second
+	forgetAfter = 5 * time.Minute
+)
+
+// source is an address that tries one user's password. Other users at the address do not suffer for it.
+type source struct {
+	network netip.Prefix
+	user    string // empty for all the names that no user has
+}
+
+func sourceOf(p *Peer, user string) source {
+	s := source{user: user}
+	if p.Addr != nil {
+		host := hostOf(p.String())
+		s.network, _ = host.Prefix(min(host.BitLen(), 64)) // one machine may have a whole IPv6 network
+	}
+	return s
+}
+
+type throttle struct{ failing memo[source, failures] }
+
+type failures struct {
+	count int
+	next  time.Time // the first free turn
+}
+
+func (f *failures) pause() time.Duration { return firstPause << min(max(f.count-1, 0), mostDoubled) }
+
+// turn returns when an attempt may be checked, unless too many wait already.
+func (t *throttle) turn(s source) (at time.Time, ok bool) {
+	if !t.failing.has(s) {
+		return at, true
+	}
+	t.failing.change(s, forgetAfter, func(f *failures) {
+		if at = later(f.next, time.Now()); time.Until(at) <= longestWait {
+			f.next, ok = at.Add(f.pause()), true
+		}
+	})
+	return at, ok
+}
+
+// fail counts a failure, and returns its pause.
+func (t *throttle) fail(s source) (pause time.Duration) {
+	t.failing.change(s, forgetAfter, func(f *failures) {
+		f.count++
+		pause = f.pause()
+		f.next = later(f.next, time.Now().Add(pause))
+	})
+	return pause
+}
+
+func (t *throttle) forget(s source) { t.failing.delete(s) }
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// maxMemo bounds the entries of a memo.
+const maxMemo = 10_000
+
+// memo is a map whose entries lapse. When it is full, a new one takes the place of any other.
+type memo[K comparable, V any] struct {
+	mu      sync.Mutex
+	entries map[K]memoEntry[V]
+}
+
+type memoEntry[V any] struct {
+	value V
+	until time.Time
+}
+
+func (m *memo[K, V]) has(key K) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return time.Now().Before(m.entries[key].until)
+}
+
+// change runs f on a value, which is zero if it is missing or has lapsed, and keeps that for a time.
+func (m *memo[K, V]) change(key K, keep time.Duration, f func(*V)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	e, now := m.entries[key], time.Now()
+	if !now.Before(e.until) {
+		e = memoEntry[V]{}
+	}
+	if m.entries == nil {
+		m.entries = map[K]memoEntry[V]{}
+	}
+	for other := range m.entries {
+		if len(m.entries) < maxMemo {
+			break
+		}
+		delete(m.entries, other)
+	}
+	f(&e.value)
+	e.until = now.Add(keep)
+	m.entries[key] = e
+}
+
+func (m *memo[K, V]) delete(key K) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.entries, key)
+}

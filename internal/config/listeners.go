@@ -1,0 +1,109 @@
+package config
+
+import (
+	"crypto/tls"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/keystore"
+	"github.com/pabal-mq/pabal/internal/listener"
+)
+
+// plainListeners returns what the setting listen stands for.
+func plainListeners(addresses ...string) (list []listener.Spec) {
+	for _, address := range addresses {
+		list = append(list, listener.Spec{Name: address, Address: address})
+	}
+	return list
+}
+
+// readListeners adds the file's listeners to those of its own listen, and puts them in place of the default ones. If
+// a flag or a variable is going to replace them, their stores need not be on this machine.
+func (s Sources) readListeners(top *table, c *Config) {
+	_, byFlag := s.Flags["listen"]
+	replaced := byFlag || s.variable(variablePrefix+"LISTEN") != ""
+	var named []listener.Spec
+	taken := names{}
+	top.each("listener", func(t *table) {
+		l := listener.Spec{
+			Name: taken.read(t), Address: t.required("address"), MaxConnections: t.integer("max_connections"),
+			Anonymous: readAnonymous(t, c.Users),
+		}
+		if badAddress(l.Address) {
+			t.failf("address", `address cannot be %.64q: it must be HOST:PORT, such as "0.0.0.0:5671"`, l.Address)
+		}
+		if _, given := t.keys["max_connections"]; given && l.MaxConnections < 1 {
+			t.failf("max_connections", "max_connections must be at least 1; leave it out for no limit")
+		}
+		if stores := readStores(t); stores.key.Path != "" && !replaced {
+			l.TLS = stores.open(t)
+		}
+		named = append(named, l)
+	})
+	if _, both := top.keys["listen"]; both {
+		c.Listeners = append(c.Listeners, named...)
+	} else if named != nil {
+		c.Listeners = named
+	}
+}
+
+func readAnonymous(t *table, d auth.Definitions) auth.Anonymous {
+	a := auth.Anonymous{User: t.text("anonymous", ""), Unknown: t.flag("unknown_as_anonymous", false)}
+	switch {
+	case a.User == "" && a.Unknown:
+		t.failf("unknown_as_anonymous", `unknown_as_anonymous needs "anonymous", the name of a user`)
+	case a.User != "" && !slices.ContainsFunc(d.Users, func(u auth.User) bool { return u.Name == a.User }):
+		t.failf("anonymous", "there is no user %.64q: add a [[user]] with that name", a.User)
+	}
+	return a
+}
+
+// stores is a listener's TLS settings.
+type stores struct {
+	key, keyFile, trust keystore.File
+	clientAuth          tls.ClientAuthType
+}
+
+// needs pairs each setting with the one without which it would do nothing.
+var needs = [][2]string{
+	{"key_store_password", "key_store"}, {"key_password", "key_store"}, {"key_file", "key_store"}, {"trust_store", "key_store"},
+	{"trust_store_password", "trust_store"}, {"client_certificate", "trust_store"},
+}
+
+func readStores(t *table) (s stores) {
+	s.key.Path, s.keyFile.Path, s.trust.Path = t.text("key_store", ""), t.text("key_file", ""), t.text("trust_store", "")
+	s.key.Password, _ = t.secret("key_store_password")
+	s.key.KeyPassword, _ = t.secret("key_password")
+	s.trust.Password, _ = t.secret("trust_store_password")
+	s.clientAuth = tls.RequireAndVerifyClientCert
+	if t.choice("client_certificate", "required", "optional") == "optional" {
+		s.clientAuth = tls.VerifyClientCertIfGiven
+	}
+	for _, key := range []string{"key_store", "trust_store"} {
+		if _, given := t.keys[key]; given { // an empty one must not turn a protection off
+			t.required(key)
+		}
+	}
+	for _, pair := range needs {
+		if _, given := t.keys[pair[0]]; given && t.text(pair[1], "") == "" {
+			t.failf(pair[0], "%s needs %q", pair[0], pair[1])
+		}
+	}
+	return s
+}
+
+func (s stores) open(t *table) *tls.Config {
+	files := []keystore.File{s.key}
+	if s.keyFile.Path != "" {
+		files = append(files, s.keyFile)
+	}
+	pair, err := keystore.KeyPair(files...)
+	t.check("key_store", err)
+	c := &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	if s.trust.Path != "" {
+		c.ClientAuth = s.clientAuth
+		c.ClientCAs, err = keystore.Trusted(s.trust)
+		t.check("trust_store", err)
+	}
+	return c
+}

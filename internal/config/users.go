@@ -1,0 +1,133 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/broker"
+)
+
+// The variables that define an administrator, for a container that has no file.
+const (
+	AdminUserVariable         = "PABAL_ADMIN_USER"
+	AdminPasswordVariable     = "PABAL_ADMIN_PASSWORD"
+	AdminPasswordFileVariable = "PABAL_ADMIN_PASSWORD_FILE"
+)
+
+func readUsers(top *table) (d auth.Definitions) {
+	roles, users := names{}, names{}
+	top.each("role", func(t *table) { d.Roles = append(d.Roles, readRole(t, roles)) })
+	top.each("user", func(t *table) {
+		own := readRole(t, users)
+		u := auth.User{
+			Name: own.Name, Access: own.Access, Permissions: own.Permissions, Roles: t.list("roles"),
+			PasswordHash: readPassword(t), Certificate: t.text("certificate", ""), LoopbackOnly: t.flag("loopback_only", false),
+		}
+		t.check("name", d.CheckUser(u))
+		d.Users = append(d.Users, u)
+	})
+	return d
+}
+
+// names is those that the tables of one array have taken.
+type names map[string]bool
+
+func (taken names) read(t *table) string {
+	name := t.required("name")
+	if taken[name] {
+		t.failf("name", "there are two of %s with the name %.64q: keep one", t.title, name)
+	}
+	taken[name] = true
+	return name
+}
+
+func readRole(t *table, taken names) auth.Role {
+	r := auth.Role{
+		Name:   taken.read(t),
+		Access: auth.Access(t.choice("access", string(auth.NoAccess), string(auth.Monitor), string(auth.Admin))),
+	}
+	t.each("permissions", func(t *table) {
+		p := auth.Permission{
+			VHost: t.text("vhost", broker.DefaultVHost), ApplyTo: t.text("apply_to", ""),
+			Pattern: t.text("pattern", ""), Regexp: t.text("regexp", ""), Except: t.list("except"), Allow: t.list("allow"),
+		}
+		t.check("allow", p.Check())
+		r.Permissions = append(r.Permissions, p)
+	})
+	return r
+}
+
+func readPassword(t *table) string {
+	password, given := t.secret("password")
+	hash, _ := t.secret("password_hash")
+	switch {
+	case !given:
+		return strings.TrimSpace(hash)
+	case hash != "":
+		t.failf("password", `a user has either "password" or "password_hash": keep one`)
+	}
+	t.check("password", auth.CheckPassword(password))
+	return auth.QuickHash(password)
+}
+
+// secret returns a string as it is written, and keeps it out of errors.
+func (t *table) secret(key string) (string, bool) {
+	value, given := t.get(key)
+	text, ok := value.(string)
+	if given && !ok {
+		t.failf(key, "%s must be a string: put it in quotes", key)
+	}
+	return text, given
+}
+
+// list returns a list of strings, of which one may also stand alone.
+func (t *table) list(key string) (list []string) {
+	value, given := t.get(key)
+	items, ok := value.([]any)
+	if given && !ok {
+		items = []any{value}
+	}
+	for _, item := range items {
+		text, ok := item.(string)
+		if text = strings.TrimSpace(text); !ok || text == "" {
+			t.failf(key, `%s must be a list of strings that are not empty: write %s = ["a", "b"]`, key, key)
+		}
+		list = append(list, text)
+	}
+	return list
+}
+
+func (s Sources) variable(name string) string {
+	for _, pair := range s.Environ {
+		if text, ok := strings.CutPrefix(pair, name+"="); ok {
+			return text
+		}
+	}
+	return ""
+}
+
+// readAdmin adds the administrator that the variables define, in place of any user of the file with that name.
+func (s Sources) readAdmin(c *Config) error {
+	name, password := strings.TrimSpace(s.variable(AdminUserVariable)), s.variable(AdminPasswordVariable)
+	switch file := s.variable(AdminPasswordFileVariable); {
+	case file != "" && password != "":
+		return fmt.Errorf("%s and %s are both set: keep one", AdminPasswordVariable, AdminPasswordFileVariable)
+	case file != "":
+		text, err := Sources{File: file}.content()
+		if err != nil {
+			return fmt.Errorf("%s: %w", AdminPasswordFileVariable, err)
+		}
+		password = strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n")
+	case name == "" && password == "":
+		return nil
+	}
+	if err := auth.CheckPassword(password); err != nil {
+		return fmt.Errorf("set %s or %s to the administrator's password: %w", AdminPasswordVariable, AdminPasswordFileVariable, err)
+	}
+	admin := auth.User{Name: cmp.Or(name, "admin"), PasswordHash: auth.QuickHash(password), Access: auth.Admin}
+	c.Users.Users = append(slices.DeleteFunc(c.Users.Users, func(u auth.User) bool { return u.Name == admin.Name }), admin)
+	return nil
+}

@@ -1,0 +1,130 @@
+package listener
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+)
+
+const (
+	handshakeTimeout = 10 * time.Second
+	// closeNotifyTimeout bounds the wait of a Close for a TLS client that does not read.
+	closeNotifyTimeout = 250 * time.Millisecond
+	// fullWarningEvery keeps clients that retry at a full port from flooding the log.
+	fullWarningEvery = 10 * time.Second
+)
+
+// Spec describes one port.
+type Spec struct {
+	Name           string
+	Address        string // HOST:PORT
+	MaxConnections int    // no limit if zero
+	Anonymous      auth.Anonymous
+	TLS            *tls.Config // nil for plain TCP
+}
+
+// Status is a port at one moment.
+type Status struct {
+	Name           string `json:"name"`
+	Address        string `json:"address"` // as it is bound
+	TLS            bool   `json:"tls"`
+	Anonymous      string `json:"anonymous,omitempty"`
+	Connections    int    `json:"connections"`
+	MaxConnections int    `json:"max_connections,omitempty"`
+}
+
+// port is a bound Spec.
+type port struct {
+	*net.TCPListener
+	logger      *slog.Logger
+	spec        atomic.Pointer[Spec] // a connection keeps the one under which it came
+	connections atomic.Int64
+	warned      time.Time // of being full; only the goroutine that accepts has it
+}
+
+func (p *port) status() Status {
+	s := p.spec.Load()
+	return Status{
+		Name: s.Name, Address: p.Addr().String(), TLS: s.TLS != nil, Anonymous: s.Anonymous.User,
+		Connections: int(p.connections.Load()), MaxConnections: s.MaxConnections,
+	}
+}
+
+// admit counts a new connection, unless the port is full.
+func (p *port) admit() bool {
+	s := p.spec.Load()
+	if s.MaxConnections == 0 || p.connections.Load() < int64(s.MaxConnections) {
+		p.connections.Add(1)
+		return true
+	}
+	if time.Since(p.warned) > fullWarningEvery {
+		p.warned = time.Now()
+		p.logger.Warn("refusing connections: the listener has as many as it may; raise its max_connections",
+			"listener", s.Name, "max_connections", s.MaxConnections)
+	}
+	return false
+}
+
+// serve runs a connection that has been admitted.
+func (p *port) serve(ctx context.Context, raw *net.TCPConn, protocols []Protocol) {
+	defer p.connections.Add(-1)
+	s := p.spec.Load()
+	peer := &auth.Peer{Addr: raw.RemoteAddr(), Listener: s.Name, TLS: s.TLS != nil, Anonymous: s.Anonymous}
+	if s.TLS == nil {
+		serve(ctx, plainConn{raw, peer}, protocols, p.logger)
+		return
+	}
+	conn := secureConn{tls.Server(raw, s.TLS), peer}
+	if err := conn.handshake(ctx); err != nil {
+		_ = raw.Close()
+		if !errors.Is(err, io.EOF) && ctx.Err() == nil { // load balancers probe by connecting
+			p.logger.Warn("closed a connection: "+diagnoseHandshake(err), "listener", s.Name, "remote", peer.Addr)
+		}
+		return
+	}
+	serve(ctx, conn, protocols, p.logger)
+}
+
+func diagnoseHandshake(err error) string {
+	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+		return "the client does not speak TLS, which this port does; connect with it"
+	}
+	return "the TLS handshake failed: " + err.Error()
+}
+
+// plainConn embeds the very type, which keeps its vectored writes.
+type plainConn struct {
+	*net.TCPConn
+	peer *auth.Peer
+}
+
+func (c plainConn) RemoteAddr() net.Addr { return c.peer }
+
+type secureConn struct {
+	*tls.Conn
+	peer *auth.Peer
+}
+
+func (c secureConn) RemoteAddr() net.Addr { return c.peer }
+
+func (c secureConn) handshake(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	err := c.HandshakeContext(ctx)
+	if chains := c.ConnectionState().VerifiedChains; len(chains) > 0 {
+		c.peer.Subject = auth.Subject(chains[0][0])
+	}
+	return err
+}
+
+func (c secureConn) Close() error {
+	defer time.AfterFunc(closeNotifyTimeout, func() { _ = c.NetConn().Close() }).Stop()
+	return c.Conn.Close()
+}
