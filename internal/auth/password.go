@@ -56,9 +56,11 @@ func HashPassword(password string) (string, error) {
 
 // QuickHash returns a hash that costs nothing, for a password that the file or a variable holds as it is anyway.
 func QuickHash(password string) string {
-	salt := random(digestSaltBytes)
-	return "sha256:" + base64.StdEncoding.EncodeToString(slices.Concat(salt, digest(sha256.New, salt, password)))
+	return "sha256:" + base64.StdEncoding.EncodeToString(slices.Concat(quickSalt, digest(sha256.New, quickSalt, password)))
 }
+
+// quickSalt lasts as long as the process, so that a reload does not look like a change of every password.
+var quickSalt = random(digestSaltBytes)
 
 func random(n int) []byte {
 	b := make([]byte, n)
