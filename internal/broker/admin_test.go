@@ -133,7 +133,7 @@ func TestWhatAdministratorsDefineSurvives(t *testing.T) {
 		r.ok(r.admin().CreateQueue(broker.QueueDefinition{Name: "q", Settings: layer("ttl=1h")}, nil))
 		r.ok(r.admin().Policies.Put(policy.Policy{Name: "p", Pattern: "q", Settings: layer("max_messages=1 ttl=2h")}))
 		r.ok(r.admin().Aliases.Put(broker.Alias{Name: "java:/jms/Q", Target: "q"}))
-		r.ok(r.admin().CreateTopic(broker.TopicDefinition{Name: "t"}))
+		r.ok(r.admin().DefinedTopics.Put(broker.TopicDefinition{Name: "t"}))
 		r.ok(r.admin().ChangeQueue("jms/Q", broker.QueueChange{Paused: new(true)}))
 		r.restart()
 

@@ -19,6 +19,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/admin/httpapi"
 	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/server"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -99,7 +101,7 @@ func download(ctx context.Context, url string, save func(io.Reader) error) error
 		return err
 	}
 	address := net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port))
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+server.BackupPath, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+httpapi.Prefix+admin.Backup.Path, nil)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"math/rand/v2"
 
 	"github.com/pabal-mq/pabal/internal/message"
-	"github.com/pabal-mq/pabal/internal/policy"
 )
 
 // Outcome is what became of an entry that was out.
@@ -103,8 +102,7 @@ func (q *Queue) discard(e *Entry, reason message.Reason, cause string) {
 	switch reason {
 	case message.Expired:
 		q.counters.Expired++
-		move = (move || s.ExpiryQueue != "") &&
-			(s.OnExpiry == policy.Redirect || s.OnExpiry == policy.RedirectPersistent && e.Home == Durable)
+		move = s.KeepsExpired(e.Home == Durable)
 	case message.OverLimit:
 		q.counters.Overflowed++
 		move = move && !q.lossy

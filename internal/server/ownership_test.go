@@ -6,7 +6,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -160,22 +159,5 @@ func TestAWaitEndsAtAStopOrAFinalError(t *testing.T) {
 	close(g.grants)
 	if <-s.Done(); !errors.Is(s.Close(), errGone) {
 		t.Fatalf("the server stopped with %v", s.Close())
-	}
-}
-
-func TestABackupIsServedToLoopbackOnly(t *testing.T) {
-	for _, c := range []struct {
-		remote, host string
-		status       int
-	}{
-		{"127.0.0.1:9", "127.0.0.1:15672", http.StatusOK}, {"[::1]:9", "[::1]:15672", http.StatusOK},
-		{"127.0.0.1:9", "localhost", http.StatusOK}, {"192.0.2.1:9", "localhost", http.StatusForbidden},
-		{"127.0.0.1:9", "example.com:15672", http.StatusForbidden},
-	} {
-		r, w := httptest.NewRequest(http.MethodGet, BackupPath, nil), httptest.NewRecorder()
-		r.RemoteAddr, r.Host = c.remote, c.host
-		if loopbackOnly(func(http.ResponseWriter, *http.Request) {})(w, r); w.Code != c.status {
-			t.Errorf("%+v gave %d", c, w.Code)
-		}
 	}
 }

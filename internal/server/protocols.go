@@ -1,53 +1,75 @@
 package server
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/http"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091"
+	"github.com/pabal-mq/pabal/internal/protocol/hornetq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire"
+	"github.com/pabal-mq/pabal/internal/protocol/stomp"
 )
 
 // farewell is how long a client has, at a stop, to take its last replies and the notice.
 const farewell = 2 * time.Second
 
-var codecs = message.Codecs{message.AMQP091: amqp091.Codec{}, message.OpenWire: openwire.Codec{}}
+var codecs = message.Codecs{
+	message.AMQP091: amqp091.Codec{}, message.OpenWire: openwire.Codec{}, message.STOMP: stomp.Codec{}, message.Core: hornetq.Codec{},
+}
 
 func (t *term) protocols() []listener.Protocol {
 	amqp := &amqp091.Server{
-		Broker: t.broker, Auth: auth.Guest{}, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
+		Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
 	}
 	openWire := &openwire.Server{
-		Broker: t.broker, Auth: auth.Guest{}, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
+		Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
+		Alternatives: t.alternatives,
+	}
+	stompServer := &stomp.Server{
+		Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
+		ActiveMQ: t.Config.StompDialect == config.ActiveMQ,
+	}
+	core := &hornetq.Server{Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes)}
+	browsers := listener.WebSocket{
+		Subprotocols: stomp.Subprotocols, Origins: t.Config.WebSocketOrigins, Logger: t.Logger, Serve: stompServer.ServeMessages,
 	}
 	return []listener.Protocol{
 		{Name: "AMQP 0-9-1", Detect: amqp091.Detect, Serve: amqp.Serve, Grace: farewell},
 		{Name: "OpenWire", Detect: openwire.Detect, Serve: openWire.Serve, Grace: farewell},
-		listener.HTTP(t.routes(), t.Logger),
+		{Name: "STOMP", Detect: stomp.Detect, Serve: stompServer.Serve, Grace: farewell},
+		{Name: "Core", Detect: hornetq.Detect, Serve: core.Serve, Grace: farewell},
+		listener.HTTP(core.Upgrade(browsers.Before(t.routes())), t.Logger),
 	}
 }
 
 func (t *term) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	mux.HandleFunc("GET "+BackupPath, loopbackOnly(t.backup))
+	t.mountAPI(mux)
 	return mux
 }
 
 // standby returns what the ports speak while there is no broker. HTTP says why, and other clients are turned away
 // at once, so that they try their next address.
-func (s *Server) standby(why func() string) []listener.Protocol {
-	unavailable := func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Connection", "close")
-		http.Error(w, "waiting: "+why(), http.StatusServiceUnavailable)
+func (s *Server) standby(ctx context.Context, why func() string) []listener.Protocol {
+	if s.source.node != nil {
+		return s.following(ctx, s.source.node)
 	}
 	return []listener.Protocol{
-		listener.HTTP(http.HandlerFunc(unavailable), s.Logger),
+		listener.HTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { unavailable(why()).ServeHTTP(w, r) }), s.Logger),
 		{Name: "messaging", Detect: func(prefix []byte) bool { return len(prefix) >= len("OPTIONS ") }, Serve: func(net.Conn, []byte) {}},
+	}
+}
+
+func unavailable(why string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Connection", "close")
+		http.Error(w, "waiting: "+why, http.StatusServiceUnavailable)
 	}
 }

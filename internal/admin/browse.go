@@ -1,0 +1,241 @@
+package admin
+
+import (
+	"cmp"
+	"io"
+	"net/http"
+	"time"
+	"unicode/utf8"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+)
+
+const (
+	defaultBodyBytes = 4096
+	// maxPageBytes ends a page of messages early, so that large ones do not make a huge answer.
+	maxPageBytes = 8 << 20
+)
+
+// Headers are the standard properties of a message.
+type Headers struct {
+	MessageID     string `json:"message_id,omitempty"`
+	CorrelationID string `json:"correlation_id,omitempty"`
+	Type          string `json:"type,omitempty"`
+	ContentType   string `json:"content_type,omitempty"`
+	Group         string `json:"group,omitempty"`
+	Priority      uint8  `json:"priority,omitempty"`
+}
+
+// Message is a message that waits in a queue.
+type Message struct {
+	ID         uint64 `json:"id" doc:"The broker's own; a move gives it a new one"`
+	Exchange   string `json:"exchange"`
+	RoutingKey string `json:"routing_key"`
+	Headers
+	ContentEncoding string       `json:"content_encoding,omitempty"`
+	UserID          string       `json:"user_id,omitempty"`
+	AppID           string       `json:"app_id,omitempty"`
+	ReplyTo         *Destination `json:"reply_to,omitempty"`
+	Persistent      bool         `json:"persistent"`
+
+	Timestamp time.Time `json:"timestamp,omitzero" doc:"Its sender's"`
+	Arrived   time.Time `json:"arrived"`
+	Expires   time.Time `json:"expires,omitzero"`
+	NotBefore time.Time `json:"not_before,omitzero" doc:"If it is scheduled, or waits for a retry"`
+
+	Redelivered bool    `json:"redelivered"`
+	Failures    uint32  `json:"failures" doc:"How many of its deliveries have failed"`
+	Deaths      []Death `json:"deaths,omitempty" doc:"The latest first"`
+
+	Properties    Properties        `json:"properties,omitempty"`
+	PropertyTypes map[string]string `json:"property_types,omitempty"`
+
+	BodyKind   string  `json:"body_kind" enum:"bytes,text,map,stream,object,none" doc:"A map or a stream is shown as JSON"`
+	BodyBytes  int     `json:"body_bytes"`
+	Body       *string `json:"body,omitempty"`
+	BodyBase64 []byte  `json:"body_base64,omitempty" doc:"Instead, if the body is not UTF-8"`
+	Truncated  bool    `json:"truncated,omitempty"`
+}
+
+// Death says that a message was dead-lettered.
+type Death struct {
+	Queue  string    `json:"queue"`
+	Reason string    `json:"reason" enum:"rejected,expired,maxlen,delivery_limit"`
+	Cause  string    `json:"cause,omitempty" doc:"The consumer's own words"`
+	Count  int64     `json:"count"`
+	Time   time.Time `json:"time" doc:"Of the first time"`
+}
+
+// Selection picks among the messages of a queue that no consumer has. All of its conditions must hold.
+type Selection struct {
+	VHost    string   `json:"vhost,omitempty"`
+	Name     string   `json:"name" minLength:"1"`
+	IDs      []uint64 `json:"ids,omitempty" maxItems:"10000"`
+	Selector string   `json:"selector,omitempty" doc:"A JMS selector"`
+	Origin   string   `json:"origin,omitempty" doc:"The queue from which it was last dead-lettered"`
+	Reason   string   `json:"reason,omitempty" enum:"rejected,expired,maxlen,delivery_limit" doc:"And why"`
+}
+
+func (s Selection) filter() broker.Filter {
+	return broker.Filter{IDs: s.IDs, Selector: s.Selector, Origin: s.Origin, Reason: s.Reason}
+}
+
+// Browsing asks for a page of messages.
+type Browsing struct {
+	Selection
+	Cursor    string `json:"cursor,omitempty" doc:"The next of the page before"`
+	Limit     int    `json:"limit,omitempty" minimum:"1" maximum:"1000" doc:"100 if left out"`
+	BodyBytes int    `json:"body_bytes,omitempty" minimum:"1" maximum:"8388608" doc:"How much of each body to show; 4096 if left out"`
+}
+
+// MessagePage is some messages, in the order of delivery.
+type MessagePage struct {
+	Items []Message `json:"items"`
+	Next  string    `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
+}
+
+// MessageID names one message.
+type MessageID struct {
+	VHost string `json:"vhost,omitempty"`
+	Name  string `json:"name" minLength:"1"`
+	ID    uint64 `json:"id" minimum:"1"`
+}
+
+// Count is a number of messages.
+type Count struct {
+	Messages int64 `json:"messages"`
+}
+
+// DeadLetters is the dead letters in a queue, by origin and reason.
+type DeadLetters struct {
+	Groups []broker.DeadLetterGroup `json:"groups" doc:"The largest first"`
+}
+
+// The operations that read messages. They change neither order nor delivery counts.
+var (
+	Browse           = define("GET /queues/{name}/messages", "Browse messages", (*call).browse, confidential)
+	GetBody          = define("GET /queues/{name}/messages/{id}/body", "Download a message's body", (*call).getBody, confidential)
+	CountMessages    = define("GET /queues/{name}/count", "Count the messages that match", (*call).countMessages, confidential)
+	GroupDeadLetters = define("GET /queues/{name}/dead-letters", "Group a queue's dead letters by origin and reason", (*call).deadLetters)
+)
+
+func (c *call) walk(s Selection, cursor string, visit func(broker.Waiting) bool) error {
+	if _, err := c.queue("name", s.Name); err != nil {
+		return err
+	}
+	return about("cursor", c.host.Browse(c.ctx, s.Name, s.filter(), cursor, visit))
+}
+
+func (c *call) browse(b Browsing) (MessagePage, error) {
+	page, bytes, last := MessagePage{Items: []Message{}}, 0, ""
+	bodyBytes := cmp.Or(b.BodyBytes, defaultBodyBytes)
+	err := c.walk(b.Selection, b.Cursor, func(w broker.Waiting) bool {
+		if len(page.Items) == cmp.Or(b.Limit, DefaultLimit) || bytes >= maxPageBytes {
+			page.Next = last
+			return false
+		}
+		page.Items, last = append(page.Items, c.view(w, bodyBytes)), w.Cursor
+		bytes += len(w.Message.Properties) + min(len(w.Message.Body), bodyBytes)
+		return len(b.IDs) == 0 || len(page.Items) < len(b.IDs)
+	})
+	return page, err
+}
+
+func (c *call) getBody(r MessageID) (d Download, err error) {
+	err = c.walk(Selection{Name: r.Name, IDs: []uint64{r.ID}}, "", func(w broker.Waiting) bool {
+		body, _ := c.decode(w.Message).Flatten()
+		d = Download{ContentType: "application/octet-stream", Write: func(out io.Writer) error {
+			_, err := out.Write(body)
+			return err
+		}}
+		return false
+	})
+	if err == nil && d.Write == nil {
+		err = about("id", Errorf(http.StatusNotFound, "no message %d waits in %q: a consumer may have it", r.ID, r.Name))
+	}
+	return d, err
+}
+
+func (c *call) countMessages(s Selection) (n Count, err error) {
+	err = c.walk(s, "", func(broker.Waiting) bool {
+		n.Messages++
+		return true
+	})
+	return n, err
+}
+
+func (c *call) deadLetters(r Named) (DeadLetters, error) {
+	if _, err := c.queue("name", r.Name); err != nil {
+		return DeadLetters{}, err
+	}
+	groups, err := c.host.DeadLetters(c.ctx, r.Name)
+	return DeadLetters{listed(groups)}, err
+}
+
+// decode gives a payload that cannot be decoded as bytes, as a consumer on another protocol would get it.
+func (c *call) decode(m *message.Message) *message.Neutral {
+	if codec := c.Broker.Codecs()[m.Format]; codec != nil {
+		if n, err := codec.Decode(m); err == nil {
+			return n
+		}
+	}
+	return &message.Neutral{Bytes: m.Body}
+}
+
+// timeOf leaves out a time that JSON has no form for.
+func timeOf(t message.Time) time.Time {
+	if converted := time.UnixMilli(int64(t)).UTC(); t > 0 && converted.Year() <= 9999 {
+		return converted
+	}
+	return time.Time{}
+}
+
+func representable(t time.Time) time.Time { return timeOf(message.Time(t.UnixMilli())) }
+
+var bodyKinds = [...]string{
+	message.BytesBody: "bytes", message.TextBody: "text", message.MapBody: "map", message.StreamBody: "stream",
+	message.ObjectBody: "object", message.NoBody: "none",
+}
+
+func (c *call) view(w broker.Waiting, bodyBytes int) Message {
+	m := w.Message
+	n := c.decode(m)
+	v := Message{
+		ID: m.ID, Exchange: m.Exchange, RoutingKey: m.RoutingKey, Persistent: m.Persistent,
+		Headers: Headers{
+			MessageID: n.MessageID, CorrelationID: n.CorrelationID, Type: n.Type, ContentType: n.ContentType,
+			Group: m.Extras().Group, Priority: m.Priority,
+		},
+		ContentEncoding: n.ContentEncoding, UserID: n.UserID, AppID: n.AppID,
+		Timestamp: timeOf(n.Timestamp), Arrived: timeOf(m.Arrived), Expires: representable(w.Expires), NotBefore: representable(w.NotBefore),
+		Redelivered: w.Redelivered, Failures: w.Failures,
+		Properties: propertiesOf(n.Properties), PropertyTypes: map[string]string{}, BodyKind: bodyKinds[n.Kind],
+	}
+	if n.ReplyTo.Name != "" {
+		v.ReplyTo = new(destinationOf(n.ReplyTo))
+	}
+	for _, f := range n.Properties {
+		v.PropertyTypes[f.Name] = javaType(f.Value)
+	}
+	for _, d := range m.Extras().Deaths {
+		v.Deaths = append(v.Deaths, Death{Queue: d.Queue, Reason: d.Reason.String(), Cause: d.Cause, Count: d.Count, Time: timeOf(d.Time)})
+	}
+	body, _ := n.Flatten()
+	v.setBody(body, bodyBytes)
+	return v
+}
+
+func (v *Message) setBody(body []byte, limit int) {
+	v.BodyBytes, v.Truncated = len(body), len(body) > limit
+	end := min(limit, len(body))
+	whole := end
+	for whole < len(body) && whole > max(0, end-utf8.UTFMax) && !utf8.RuneStart(body[whole]) {
+		whole--
+	}
+	if utf8.Valid(body[:whole]) {
+		v.Body = new(string(body[:whole]))
+	} else {
+		v.BodyBase64 = body[:end]
+	}
+}

@@ -1,0 +1,114 @@
+package admin
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+)
+
+// ConnectionListing asks for connections.
+type ConnectionListing struct {
+	Listing
+	User string `json:"user,omitempty" doc:"Only this user's"`
+}
+
+// Closing asks to close a connection.
+type Closing struct {
+	ID     uint64 `json:"id" minimum:"1"`
+	Reason string `json:"reason,omitempty" maxLength:"200" doc:"What its client is told"`
+}
+
+// ConsumerListing asks for consumers.
+type ConsumerListing struct {
+	Listing
+	Queue string `json:"queue,omitempty" doc:"Only this queue's"`
+}
+
+// Branch is a prepared XA branch, which awaits its outcome.
+type Branch struct {
+	XID      string                 `json:"xid" doc:"The format, the global id and the branch qualifier, the last two in hexadecimal"`
+	Prepared time.Time              `json:"prepared"`
+	Queues   []broker.BranchQueue   `json:"queues"`
+	Messages []broker.BranchMessage `json:"messages" doc:"Up to 20 that it sends, and 20 that it consumes"`
+
+	xid broker.XID
+}
+
+// BranchID names a branch.
+type BranchID struct {
+	XID string `json:"xid" minLength:"1"`
+}
+
+// The operations on clients and their transactions.
+var (
+	ListConnections = define("GET /connections", "List connections with their sessions and consumers", (*call).listConnections)
+	GetConnection   = define("GET /connections/{id}", "Show a connection", (*call).getConnection)
+	CloseConnection = define("DELETE /connections/{id}", "Close a connection", func(c *call, r Closing) (None, error) {
+		return None{}, about("id", c.Broker.CloseConnection(r.ID, cmp.Or(r.Reason, "closed by an administrator")))
+	})
+	ListConsumers = define("GET /consumers", "List consumers", (*call).listConsumers)
+
+	ListBranches = define("GET /transactions", "List prepared XA branches", func(c *call, p Paging) (Page[Branch], error) {
+		return pageOf(c.branches(), p, branchName), nil
+	})
+	GetBranch      = define("GET /transactions/{xid}", "Show a prepared XA branch", (*call).getBranch)
+	CommitBranch   = define("POST /transactions/{xid}/commit", "Commit a prepared XA branch", finishBranch(true))
+	RollbackBranch = define("POST /transactions/{xid}/rollback", "Roll a prepared XA branch back", finishBranch(false))
+)
+
+func (c *call) listConnections(l ConnectionListing) (Page[broker.ConnStatus], error) {
+	list := slices.DeleteFunc(c.Broker.Connections(), func(s broker.ConnStatus) bool {
+		return !l.AllVHosts && s.VHost != c.vhost || l.User != "" && s.User != l.User
+	})
+	return pageOf(list, l.Paging, func(s broker.ConnStatus) string { return s.Remote + " " + s.ClientID + " " + s.Client }), nil
+}
+
+func (c *call) getConnection(r Numbered) (broker.ConnStatus, error) {
+	for _, s := range c.Broker.Connections() {
+		if s.ID == r.ID {
+			return s, nil
+		}
+	}
+	return broker.ConnStatus{}, NotFound("id", "connection", strconv.FormatUint(r.ID, 10), nil)
+}
+
+func (c *call) listConsumers(l ConsumerListing) (page Page[broker.ConsumerStatus], err error) {
+	if l.Queue != "" && !l.AllVHosts {
+		_, err = c.queue("queue", l.Queue)
+	}
+	list := inEach(c, l.AllVHosts, func(c *call) []broker.ConsumerStatus { return c.host.Consumers(l.Queue) })
+	return pageOf(list, l.Paging, func(s broker.ConsumerStatus) string { return s.Queue + " " + s.Name }), err
+}
+
+func branchName(b Branch) string { return b.XID }
+
+func (c *call) branches() (list []Branch) {
+	for _, b := range c.Broker.Branches() {
+		xid := fmt.Sprintf("%d:%s:%s", b.XID.Format, hex.EncodeToString([]byte(b.XID.Global)), hex.EncodeToString([]byte(b.XID.Branch)))
+		list = append(list, Branch{XID: xid, Prepared: b.Prepared, Queues: listed(b.Queues), Messages: listed(b.Messages), xid: b.XID})
+	}
+	return list
+}
+
+func (c *call) getBranch(r BranchID) (Branch, error) {
+	b, err := find(c.branches(), "prepared transaction", r.XID, branchName)
+	if err != nil {
+		err = NotFound("xid", "prepared transaction", r.XID, nil) // a near one is another transaction
+	}
+	return b, err
+}
+
+func finishBranch(commit bool) func(*call, BranchID) (None, error) {
+	return func(c *call, r BranchID) (None, error) {
+		b, err := c.getBranch(r)
+		if err != nil {
+			return None{}, err
+		}
+		return None{}, c.Broker.FinishBranch(c.ctx, b.xid, commit)
+	}
+}

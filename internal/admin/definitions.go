@@ -1,0 +1,105 @@
+package admin
+
+import (
+	"maps"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+)
+
+// DefinitionsVersion is that of the format.
+const DefinitionsVersion = 1
+
+// Definitions is all that is durable but messages, and the routing that only the file defines. An item without a
+// virtual host is in the default one.
+type Definitions struct {
+	Version       int               `json:"version" minimum:"1" maximum:"1"`
+	VHosts        []Global          `json:"vhosts,omitempty" audit:"-"`
+	Policies      []Policy          `json:"policies,omitempty" audit:"-"`
+	Exchanges     []Exchange        `json:"exchanges,omitempty" audit:"-"`
+	Queues        []QueueDefinition `json:"queues,omitempty" audit:"-"`
+	Topics        []NewTopic        `json:"topics,omitempty" audit:"-"`
+	Subscriptions []NewSubscription `json:"subscriptions,omitempty" audit:"-"`
+	Bindings      []NewBinding      `json:"bindings,omitempty" audit:"-"`
+	Aliases       []Alias           `json:"aliases,omitempty" audit:"-"`
+	Roles         []auth.Role       `json:"roles,omitempty" audit:"-"`
+	Users         []auth.User       `json:"users,omitempty" audit:"-"`
+}
+
+// QueueDefinition is a durable queue.
+type QueueDefinition struct {
+	NewQueue
+	Paused      bool         `json:"paused,omitempty"`
+	Declaration *Declaration `json:"declaration,omitempty" doc:"If an AMQP client has declared it"`
+}
+
+// Declaration is what a client has to repeat when it declares a queue again.
+type Declaration struct {
+	AutoDelete bool              `json:"auto_delete,omitempty"`
+	Arguments  map[string]string `json:"arguments,omitempty"`
+	Settings   Settings          `json:"settings,omitempty" doc:"What the arguments mean"`
+}
+
+// ExportDefinitions includes the file's, and the hashes of passwords.
+var ExportDefinitions = define("GET /definitions", "Export all definitions", (*call).exportDefinitions, confidential)
+
+func (c *call) exportDefinitions(None) (Definitions, error) {
+	d := Definitions{Version: DefinitionsVersion, Roles: values(c.Broker.Roles), Users: values(c.Broker.Users)}
+	for _, v := range c.Broker.VHosts() {
+		if c.enter(v.Name) == nil {
+			d.VHosts = append(d.VHosts, Global{v.Name})
+			c.exportRules(&d)
+			c.exportTopology(&d)
+		}
+	}
+	return d, nil
+}
+
+func (c *call) exportRules(d *Definitions) {
+	for _, p := range c.policies() {
+		d.Policies = append(d.Policies, p.Policy)
+	}
+	for _, a := range c.aliases() {
+		d.Aliases = append(d.Aliases, a.Alias)
+	}
+	for _, t := range c.topics() {
+		if t.Defined {
+			d.Topics = append(d.Topics, NewTopic{VHost: t.VHost, Name: t.Name, Defaults: SettingsOf(t.Defaults)})
+		}
+	}
+}
+
+func (c *call) exportTopology(d *Definitions) {
+	exchanges, queues := map[string]bool{}, map[string]bool{}
+	for _, e := range c.exchanges() {
+		if exchanges[e.Name] = !e.Transient; !e.Transient && !e.BuiltIn {
+			d.Exchanges = append(d.Exchanges, e.Exchange)
+		}
+	}
+	for _, q := range c.queues() {
+		switch s := q.Subscription; {
+		case !q.Durable || q.Exclusive:
+		case s != nil && q.Plain():
+			d.Subscriptions = append(d.Subscriptions, NewSubscription{
+				VHost: q.VHost, ClientID: s.ClientID, Name: s.Name, Topic: s.Topics[0], Selector: s.Selector, NoLocal: s.NoLocal,
+			})
+		case q.Plain():
+			d.Queues, queues[q.Name] = append(d.Queues, definitionOf(q)), true
+		}
+	}
+	for _, b := range c.bindings() {
+		if !b.Derived && exchanges[b.Exchange] && (queues[b.Queue] || exchanges[b.ToExchange]) {
+			d.Bindings = append(d.Bindings, b.NewBinding)
+		}
+	}
+}
+
+func definitionOf(q Queue) QueueDefinition {
+	d := QueueDefinition{Paused: q.Paused, NewQueue: NewQueue{
+		VHost: q.VHost, Name: q.Name, Selector: q.Selector, Settings: SettingsOf(q.Settings), Defaults: SettingsOf(q.Defaults),
+	}}
+	if q.Arguments != nil || q.AutoDelete {
+		d.Declaration = &Declaration{AutoDelete: q.AutoDelete, Arguments: q.Arguments, Settings: SettingsOf(q.Declared)}
+		maps.DeleteFunc(d.Settings, func(name string, value any) bool { return d.Declaration.Settings[name] == value })
+	}
+	return d
+}

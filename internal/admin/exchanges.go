@@ -1,0 +1,191 @@
+package admin
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/route"
+)
+
+// Exchange describes an exchange.
+type Exchange struct {
+	VHost string `json:"vhost,omitempty"`
+	Name  string `json:"name" minLength:"1"`
+	Type  string `json:"type,omitempty" enum:"direct,fanout,topic,headers" doc:"direct if left out"`
+
+	Transient  bool   `json:"transient,omitempty" doc:"It is gone after a restart"`
+	AutoDelete bool   `json:"auto_delete,omitempty" doc:"It ends when its last binding is removed"`
+	Internal   bool   `json:"internal,omitempty" doc:"Clients cannot publish to it"`
+	Delayed    bool   `json:"delayed,omitempty" doc:"It holds a message for its x-delay"`
+	Alternate  string `json:"alternate,omitempty" doc:"The exchange for what it routes nowhere"`
+}
+
+// ExchangeStatus is an exchange that exists.
+type ExchangeStatus struct {
+	Exchange
+	BuiltIn    bool               `json:"built_in"`
+	FromFile   bool               `json:"from_file"`
+	Unroutable *broker.Unroutable `json:"unroutable,omitempty" doc:"The messages that reached no queue"`
+}
+
+// ExchangeDeletion asks to delete an exchange.
+type ExchangeDeletion struct {
+	VHost    string `json:"vhost,omitempty"`
+	Name     string `json:"name" minLength:"1"`
+	IfUnused bool   `json:"if_unused,omitempty"`
+}
+
+// NewBinding leads from an exchange to a queue or to another exchange.
+type NewBinding struct {
+	VHost      string     `json:"vhost,omitempty"`
+	Exchange   string     `json:"exchange" minLength:"1"`
+	Queue      string     `json:"queue,omitempty"`
+	ToExchange string     `json:"to_exchange,omitempty"`
+	Key        string     `json:"key,omitempty" maxLength:"255"`
+	Selector   string     `json:"selector,omitempty"`
+	Headers    Properties `json:"headers,omitempty" doc:"What a headers exchange asks of a message"`
+	AnyHeader  bool       `json:"any_header,omitempty" doc:"One of the headers is enough"`
+}
+
+// Binding is a binding that exists.
+type Binding struct {
+	ID string `json:"id,omitempty" doc:"A derived one has none"`
+	NewBinding
+	Derived  bool `json:"derived" doc:"From a subscription or a virtual topic; it cannot be deleted"`
+	FromFile bool `json:"from_file"`
+}
+
+// BindingListing asks for bindings.
+type BindingListing struct {
+	Listing
+	Exchange string `json:"exchange,omitempty" doc:"Only those from this exchange"`
+	Queue    string `json:"queue,omitempty" doc:"Only those to this queue"`
+}
+
+// BindingID names a binding.
+type BindingID struct {
+	VHost string `json:"vhost,omitempty"`
+	ID    string `json:"id" minLength:"4" doc:"Or its first characters, if no other starts with them"`
+}
+
+// The operations on exchanges and bindings.
+var (
+	ListExchanges = define("GET /exchanges", "List exchanges", lister((*call).exchanges, exchangeName))
+	GetExchange   = define("GET /exchanges/{name}", "Show an exchange", func(c *call, r Named) (ExchangeStatus, error) {
+		return c.exchange("name", r.Name)
+	})
+	CreateExchange = define("POST /exchanges", "Create an exchange, unless the same one exists", (*call).createExchange)
+	DeleteExchange = define("DELETE /exchanges/{name}", "Delete an exchange with its bindings", (*call).deleteExchange)
+
+	ListBindings  = define("GET /bindings", "List bindings", (*call).listBindings)
+	CreateBinding = define("POST /bindings", "Create a binding, unless the same one exists", (*call).createBinding)
+	DeleteBinding = define("DELETE /bindings/{id}", "Delete a binding", (*call).deleteBinding)
+)
+
+func exchangeName(e ExchangeStatus) string { return e.Name }
+
+func (c *call) exchanges() (list []ExchangeStatus) {
+	misses := map[string]*broker.Unroutable{}
+	for _, u := range c.host.Unroutable() {
+		misses[u.Exchange] = &u
+	}
+	for _, e := range c.host.Exchanges() {
+		list = append(list, ExchangeStatus{BuiltIn: e.BuiltIn, FromFile: e.FromFile, Unroutable: misses[e.Name], Exchange: Exchange{
+			VHost: e.VHost, Name: e.Name, Type: e.Kind.String(), Transient: !e.Durable, AutoDelete: e.AutoDelete,
+			Internal: e.Internal, Delayed: e.Delayed, Alternate: e.Alternate,
+		}})
+	}
+	return list
+}
+
+func (c *call) exchange(field, name string) (ExchangeStatus, error) {
+	e, err := find(c.exchanges(), "exchange", name, exchangeName)
+	if err != nil {
+		AsError(err).Field = field
+	}
+	return e, err
+}
+
+func (e Exchange) spec() broker.ExchangeSpec {
+	kind, _ := route.ParseKind(cmp.Or(e.Type, "direct")) // it has been validated
+	return broker.ExchangeSpec{
+		Name: e.Name, Kind: kind, Durable: !e.Transient, AutoDelete: e.AutoDelete, Internal: e.Internal, Delayed: e.Delayed, Alternate: e.Alternate,
+	}
+}
+
+func (c *call) createExchange(e Exchange) (ExchangeStatus, error) {
+	if strings.HasPrefix(e.Name, "amq.") {
+		return ExchangeStatus{}, Invalid("name", "names that start with 'amq.' are the broker's: choose another")
+	}
+	if err := c.host.DeclareExchange(e.spec()); err != nil {
+		return ExchangeStatus{}, about("name", err)
+	}
+	return c.exchange("name", e.Name)
+}
+
+func (c *call) deleteExchange(r ExchangeDeletion) (None, error) {
+	if _, err := c.exchange("name", r.Name); err != nil {
+		return None{}, err
+	}
+	return None{}, about("name", c.host.DeleteExchange(r.Name, broker.Conditions{Unused: r.IfUnused}))
+}
+
+func (c *call) bindings() (list []Binding) {
+	for _, b := range c.host.Bindings() {
+		list = append(list, Binding{ID: b.ID, Derived: b.Derived, FromFile: b.FromFile, NewBinding: NewBinding{
+			VHost: c.vhost, Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Selector: b.Selector,
+			Headers: propertiesOf(b.Headers.Fields), AnyHeader: b.Headers.Any,
+		}})
+	}
+	return list
+}
+
+func (c *call) listBindings(l BindingListing) (Page[Binding], error) {
+	list := slices.DeleteFunc(inEach(c, l.AllVHosts, (*call).bindings), func(b Binding) bool {
+		return l.Exchange != "" && b.Exchange != l.Exchange || l.Queue != "" && b.Queue != l.Queue
+	})
+	return pageOf(list, l.Paging, func(b Binding) string { return b.Exchange + " " + b.Queue + b.ToExchange + " " + b.Key }), nil
+}
+
+func (b NewBinding) spec() (broker.BindingSpec, error) {
+	fields, err := b.Headers.fields("headers")
+	if (b.Queue == "") == (b.ToExchange == "") {
+		err = Invalid("queue", "give either queue or to_exchange")
+	}
+	return broker.BindingSpec{
+		Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Selector: b.Selector,
+		Headers: route.HeaderMatch{Any: b.AnyHeader, Fields: fields},
+	}, err
+}
+
+func (c *call) createBinding(b NewBinding) (None, error) {
+	spec, err := b.spec()
+	from, missing := c.exchange("exchange", b.Exchange)
+	switch err = cmp.Or(err, missing); {
+	case err != nil:
+	case from.Type != "headers" && (len(b.Headers) > 0 || b.AnyHeader):
+		err = Invalid("headers", "they need an exchange of the type headers; on %q, use a selector", b.Exchange)
+	case b.Queue != "":
+		_, err = c.queue("queue", b.Queue)
+	default:
+		_, err = c.exchange("to_exchange", b.ToExchange)
+	}
+	if err != nil {
+		return None{}, err
+	}
+	return None{}, c.host.Bind(spec)
+}
+
+func (c *call) deleteBinding(r BindingID) (None, error) {
+	found := slices.DeleteFunc(c.host.Bindings(), func(b broker.BindingStatus) bool { return !strings.HasPrefix(b.ID, r.ID) })
+	switch len(found) {
+	case 0:
+		return None{}, NotFound("id", "binding", r.ID, nil)
+	case 1:
+		return None{}, about("id", c.host.Unbind(found[0].BindingSpec))
+	}
+	return None{}, about("id", Errorf(http.StatusConflict, "the ids of %d bindings start with %q: give more of it", len(found), r.ID))
+}

@@ -1,0 +1,77 @@
+package admin
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/broker"
+)
+
+const sampleBodyBytes = 256
+
+// Finding is one thing that holds a queue up. The comments on broker's causes say which fields each sets.
+type Finding struct {
+	Cause  broker.Cause `json:"cause"`
+	Alarm  bool         `json:"alarm" doc:"It is unlikely to pass by itself"`
+	Text   string       `json:"text" doc:"What is so, in plain words"`
+	Remedy string       `json:"remedy"`
+
+	Count     int64                   `json:"count"`
+	Names     []string                `json:"names,omitempty"`
+	Time      time.Time               `json:"time,omitzero"`
+	Consumers []broker.ConsumerStatus `json:"consumers,omitempty"`
+	MessageID uint64                  `json:"message_id,omitempty" doc:"The broker's id of a message that shows it"`
+	Message   *Message                `json:"message,omitempty" doc:"That message, for a user with admin access"`
+}
+
+// Explanation says why a queue's messages do not move, or that they do.
+type Explanation struct {
+	VHost    string    `json:"vhost"`
+	Queue    string    `json:"queue"`
+	Healthy  bool      `json:"healthy" doc:"No finding is an alarm"`
+	Summary  string    `json:"summary,omitempty" doc:"How it is doing, if it is healthy"`
+	Findings []Finding `json:"findings" doc:"Alarms first"`
+}
+
+// The operations that explain.
+var (
+	Explain = define("GET /queues/{name}/explain", "Say why a queue's messages do not move", func(c *call, r Named) (Explanation, error) {
+		q, err := c.queue("name", r.Name)
+		if err != nil {
+			return Explanation{}, err
+		}
+		return c.explain(c.host.Explainer(), q), nil
+	})
+	ListAlarms = define("GET /alarms", "Explain each queue that needs attention",
+		lister((*call).alarms, func(e Explanation) string { return e.Queue }))
+)
+
+func (c *call) alarms() (list []Explanation) {
+	explainer := c.host.Explainer()
+	for _, q := range c.queues() {
+		if e := c.explain(explainer, q); !e.Healthy {
+			list = append(list, e)
+		}
+	}
+	return list
+}
+
+func (c *call) explain(explainer *broker.Explainer, q Queue) Explanation {
+	e := Explanation{VHost: q.VHost, Queue: q.Name, Findings: []Finding{}}
+	for _, found := range explainer.Explain(&q.QueueStatus) {
+		f := Finding{Cause: found.Cause, Alarm: found.Alarm, Count: found.Count, Names: found.Names, Time: found.Time, Consumers: found.Consumers}
+		if found.Message != nil {
+			if f.MessageID = found.Message.Message.ID; c.Access.Covers(auth.Admin) {
+				f.Message = new(c.view(*found.Message, sampleBodyBytes))
+			}
+		}
+		f.Text, f.Remedy = c.Language.Explain(&q.QueueStatus, found)
+		e.Findings = append(e.Findings, f)
+	}
+	e.Healthy = !slices.ContainsFunc(e.Findings, func(f Finding) bool { return f.Alarm })
+	if e.Healthy {
+		e.Summary = c.Language.Healthy(&q.QueueStatus)
+	}
+	return e
+}

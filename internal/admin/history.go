@@ -1,0 +1,63 @@
+package admin
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/monitor"
+)
+
+// Span says how far back a history goes.
+type Span struct {
+	Seconds int `json:"seconds,omitempty" minimum:"2" maximum:"3600" doc:"How far back; an hour if left out"`
+}
+
+func (s Span) duration() time.Duration {
+	return cmp.Or(time.Duration(s.Seconds)*time.Second, monitor.Kept)
+}
+
+// QueueSpan asks for the history of a queue.
+type QueueSpan struct {
+	Named
+	Span
+}
+
+// The operations for watching a broker.
+var (
+	GetHistory = define("GET /history", "Show the broker's rates, backlog, sync latency, memory and disk over time",
+		func(c *call, s Span) (monitor.History, error) { return c.sampler.Broker(s.duration()), nil })
+	GetQueueHistory = define("GET /queues/{name}/history", "Show a queue's rates and backlog over time", (*call).queueHistory)
+	GetMetrics      = define("GET /metrics", "Show the metrics, in Prometheus's text format", (*call).metrics)
+
+	ListDeadLetterQueues = define("GET /dead-letters", "List the queues without a consumer whose oldest message is a dead letter",
+		lister((*call).deadLetterQueues, func(q Queue) string { return q.Name }))
+)
+
+func (c *call) queueHistory(r QueueSpan) (monitor.History, error) {
+	if h := c.sampler.Queue(c.vhost, r.Name, r.duration()); len(h.In) > 0 {
+		return h, nil // without waiting for the disk, as an exact count would
+	}
+	q, err := c.queue("name", r.Name)
+	return c.sampler.Queue(c.vhost, q.Name, r.duration()), err
+}
+
+func (c *call) metrics(None) (Download, error) {
+	explainers := map[string]*broker.Explainer{}
+	scrape := monitor.Scrape{
+		Version: c.Version, Vitals: c.Broker.Vitals(),
+		Explain: func(q *broker.QueueStatus) []broker.Finding { return explainers[q.VHost].Explain(q) },
+		Queues: inEach(c, true, func(c *call) []broker.QueueStatus {
+			explainers[c.vhost] = c.host.Explainer()
+			return c.host.Queues()
+		}),
+	}
+	return Download{ContentType: monitor.ContentType, Write: scrape.Write}, nil
+}
+
+func (c *call) deadLetterQueues() []Queue {
+	list := slices.DeleteFunc(c.queues(), func(q Queue) bool { return q.Consumers > 0 || !q.HoldsDeadLetters() })
+	date(list)
+	return list
+}

@@ -1,0 +1,260 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/spelling"
+)
+
+// Queue is a queue at the moment of asking.
+type Queue struct {
+	broker.QueueStatus
+	OldestAt time.Time `json:"oldest_at,omitzero" doc:"When the oldest ready message arrived"`
+}
+
+// Waiting counts the messages that no consumer has.
+func (q Queue) Waiting() int64 { return q.Ready + q.Retrying + q.Scheduled }
+
+// Messages counts all that the queue holds.
+func (q Queue) Messages() int64 { return q.Waiting() + q.Unacknowledged }
+
+// QueueDetail is a queue with all that concerns it.
+type QueueDetail struct {
+	Queue
+	InForce      []policy.Source         `json:"in_force" doc:"The settings that differ from the broker's defaults"`
+	Aliases      []string                `json:"aliases"`
+	Bindings     []Binding               `json:"bindings"`
+	ConsumerList []broker.ConsumerStatus `json:"consumer_list"`
+}
+
+// QueueListing asks for queues.
+type QueueListing struct {
+	Listing
+	Kind       string `json:"kind,omitempty" enum:"queue,subscription,all" doc:"Subscriptions are queues too; queue if left out"`
+	Sort       string `json:"sort,omitempty" enum:"name,ready,unacknowledged,scheduled,consumers,bytes,age"`
+	Descending bool   `json:"descending,omitempty"`
+}
+
+// Settings are those of a policy, by name. A value is a string, a number or a boolean.
+type Settings map[string]any
+
+// NewQueue describes a durable queue.
+type NewQueue struct {
+	VHost    string   `json:"vhost,omitempty"`
+	Name     string   `json:"name" minLength:"1"`
+	Selector string   `json:"selector,omitempty" doc:"It takes only the messages that match"`
+	Settings Settings `json:"settings,omitempty"`
+	Defaults Settings `json:"defaults,omitempty" doc:"Settings that any policy overrides"`
+}
+
+// QueueChange changes a queue. What is left out stays as it is.
+type QueueChange struct {
+	VHost    string   `json:"vhost,omitempty"`
+	Name     string   `json:"name" minLength:"1"`
+	Set      Settings `json:"set,omitempty"`
+	Unset    []string `json:"unset,omitempty" doc:"Settings that an administrator gave it earlier"`
+	Selector *string  `json:"selector,omitempty"`
+	Paused   *bool    `json:"paused,omitempty" doc:"A paused queue takes messages, and delivers none"`
+}
+
+// Purge asks to empty a queue.
+type Purge struct {
+	VHost string `json:"vhost,omitempty"`
+	Name  string `json:"name" minLength:"1"`
+	Now   bool   `json:"now,omitempty" doc:"Free the disk at once, with no way to undo"`
+	Patience
+}
+
+// QueueDeletion asks to delete a queue.
+type QueueDeletion struct {
+	Purge
+	IfUnused bool `json:"if_unused,omitempty"`
+	IfEmpty  bool `json:"if_empty,omitempty"`
+}
+
+// The operations on queues. A queue may be named by an alias.
+var (
+	ListQueues  = define("GET /queues", "List queues", (*call).listQueues)
+	GetQueue    = define("GET /queues/{name}", "Show a queue", (*call).getQueue)
+	CreateQueue = define("POST /queues", "Create a durable queue", (*call).createQueue)
+	ChangeQueue = define("PATCH /queues/{name}", "Change, pause or resume a queue", (*call).changeQueue)
+	PurgeQueue  = define("POST /queues/{name}/purge", "Remove the messages that no consumer has", (*call).purgeQueue)
+	DeleteQueue = define("DELETE /queues/{name}", "Delete a queue with its messages and bindings", (*call).deleteQueue)
+)
+
+func queueName(q broker.QueueStatus) string { return q.Name }
+
+// queue returns the queue that a field of the request names.
+func (c *call) queue(field, name string) (Queue, error) {
+	status, err := c.host.Queue(name)
+	if broker.CodeOf(err) == broker.NotFound {
+		err = NotFound(field, "queue", name, names(c.host.Queues(), queueName))
+	}
+	return Queue{QueueStatus: status}, err
+}
+
+func (c *call) queues() (list []Queue) {
+	statuses := c.host.Queues()
+	list = make([]Queue, len(statuses))
+	for i, status := range statuses {
+		list[i].QueueStatus = status
+	}
+	return list
+}
+
+var queueOrders = map[string]func(*Queue) int64{
+	"ready":          func(q *Queue) int64 { return q.Ready },
+	"unacknowledged": func(q *Queue) int64 { return q.Unacknowledged },
+	"scheduled":      func(q *Queue) int64 { return q.Scheduled + q.Retrying },
+	"consumers":      func(q *Queue) int64 { return int64(q.Consumers) },
+	"bytes":          func(q *Queue) int64 { return q.Bytes + q.ScheduledBytes },
+	"age":            func(q *Queue) int64 { return -cmp.Or(max(q.OldestAt.UnixMilli(), 0), 1<<62) },
+}
+
+func (c *call) listQueues(l QueueListing) (Page[Queue], error) {
+	name := func(q Queue) string { return q.Name }
+	list := slices.DeleteFunc(matching(inEach(c, l.AllVHosts, (*call).queues), l.Match, name), func(q Queue) bool {
+		return l.Kind != "all" && (l.Kind == "subscription") != (q.Subscription != nil)
+	})
+	if l.Sort == "age" {
+		date(list)
+	}
+	if key := queueOrders[l.Sort]; key != nil {
+		slices.SortStableFunc(list, func(a, b Queue) int { return cmp.Compare(key(&a), key(&b)) })
+	}
+	if l.Descending {
+		slices.Reverse(list)
+	}
+	page := pageOf(list, l.Paging, name)
+	date(page.Items)
+	return page, nil
+}
+
+// date finds out how old each queue's oldest message is, which may take a read from the store.
+func date(queues []Queue) {
+	for i := range queues {
+		if q := &queues[i]; q.Ready > 0 && q.OldestAt.IsZero() {
+			q.OldestAt = q.Oldest()
+		}
+	}
+}
+
+func (c *call) getQueue(r Named) (QueueDetail, error) {
+	q, err := c.queue("name", r.Name)
+	if err != nil {
+		return QueueDetail{}, err
+	}
+	q.OldestAt = q.Oldest()
+	return QueueDetail{
+		Queue: q, InForce: listed(q.InForce()), Aliases: c.aliasesOf(q.Name, false), ConsumerList: listed(c.host.Consumers(q.Name)),
+		Bindings: listed(slices.DeleteFunc(c.bindings(), func(b Binding) bool { return b.Queue != q.Name })),
+	}, nil
+}
+
+// listed makes an empty list [] in JSON, not null.
+func listed[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
+
+// SettingsOf returns a layer as a request has it.
+func SettingsOf(layer policy.Layer) Settings {
+	s := Settings{}
+	for name, value := range layer {
+		s[name] = value
+	}
+	return s
+}
+
+// layer checks the settings in a field of the request.
+func (s Settings) layer(field string) (layer policy.Layer, err error) {
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		if err := layer.Set(name, s[name]); errors.Is(err, policy.ErrUnknown) {
+			return nil, unknownSetting(field+"."+name, name)
+		} else if err != nil {
+			return nil, Invalid(field+"."+name, "%v", err)
+		}
+	}
+	return layer, nil
+}
+
+func unknownSetting(field, name string) error {
+	if nearest := spelling.Suggest(name, policy.Names()); nearest != "" {
+		e := Invalid(field, "there is no such setting; did you mean %q?", nearest)
+		e.Nearest = nearest
+		return e
+	}
+	return Invalid(field, "there is no such setting; there are %s", strings.Join(policy.Names(), ", "))
+}
+
+func (c *call) createQueue(r NewQueue) (QueueDetail, error) {
+	settings, err := r.Settings.layer("settings")
+	defaults, defaultsErr := r.Defaults.layer("defaults")
+	if err = cmp.Or(err, defaultsErr); err == nil {
+		err = c.host.CreateQueue(broker.QueueDefinition{Name: r.Name, Selector: r.Selector, Settings: settings}, defaults)
+	}
+	if err != nil {
+		return QueueDetail{}, about("name", err)
+	}
+	return c.getQueue(Named{Name: r.Name})
+}
+
+func (c *call) changeQueue(r QueueChange) (QueueDetail, error) {
+	q, err := c.queue("name", r.Name)
+	if err != nil {
+		return QueueDetail{}, err
+	}
+	for _, name := range r.Unset {
+		if !slices.Contains(policy.Names(), name) {
+			return QueueDetail{}, unknownSetting("unset", name)
+		}
+		if _, changed := q.Changed[name]; !changed && q.Declared[name] != "" {
+			return QueueDetail{}, Invalid("unset", "%s was declared by the queue's client: set another value instead", name)
+		}
+	}
+	set, err := r.Set.layer("set")
+	if err == nil {
+		err = c.host.ChangeQueue(r.Name, broker.QueueChange{Set: set, Unset: r.Unset, Selector: r.Selector, Paused: r.Paused})
+	}
+	if err != nil {
+		return QueueDetail{}, about("name", err)
+	}
+	return c.getQueue(Named{Name: r.Name})
+}
+
+func (c *call) discard(now bool, progress func(int64)) broker.Discard {
+	if now {
+		return broker.Discard{By: c.User}
+	}
+	return broker.Discard{UndoFor: c.UndoFor, By: c.User, Progress: progress}
+}
+
+func (c *call) purgeQueue(r Purge) (Job, error) {
+	q, err := c.queue("name", r.Name)
+	if err != nil {
+		return Job{}, err
+	}
+	return c.startJob("purge", q.Name, q.Waiting(), r.Patience, func(ctx context.Context, progress func(int64)) (int64, uint64, error) {
+		return c.host.PurgeQueue(ctx, q.Name, c.discard(r.Now, progress))
+	})
+}
+
+func (c *call) deleteQueue(r QueueDeletion) (Job, error) {
+	q, err := c.queue("name", r.Name)
+	if err != nil {
+		return Job{}, err
+	}
+	return c.startJob("delete", q.Name, q.Waiting(), r.Patience, func(ctx context.Context, progress func(int64)) (int64, uint64, error) {
+		return c.host.DeleteQueue(ctx, q.Name, broker.Conditions{Unused: r.IfUnused, Empty: r.IfEmpty}, c.discard(r.Now, progress))
+	})
+}

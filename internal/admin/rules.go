@@ -1,0 +1,185 @@
+package admin
+
+import (
+	"cmp"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+)
+
+// Policy gives settings to the destinations whose names it matches.
+type Policy struct {
+	VHost          string   `json:"vhost,omitempty"`
+	Name           string   `json:"name" minLength:"1"`
+	Pattern        string   `json:"pattern,omitempty" doc:"A wildcard, such as orders.# or orders.>"`
+	Regexp         string   `json:"regexp,omitempty" doc:"In place of a pattern"`
+	ApplyTo        string   `json:"apply_to,omitempty" enum:"all,queues,topics"`
+	Rank           int      `json:"rank,omitempty" doc:"A higher rank comes first, however specific the others are"`
+	InheritNothing bool     `json:"inherit_nothing,omitempty" doc:"Where it matches, the policies after it do not count"`
+	Settings       Settings `json:"settings,omitempty"`
+}
+
+// PolicyStatus is a policy that exists.
+type PolicyStatus struct {
+	Policy
+	FromFile bool `json:"from_file"`
+}
+
+// Alias is another name for a queue or a topic, such as its JNDI name.
+type Alias struct {
+	VHost string `json:"vhost,omitempty"`
+	broker.Alias
+}
+
+// AliasStatus is an alias that exists.
+type AliasStatus struct {
+	Alias
+	FromFile bool `json:"from_file"`
+}
+
+// Destination is a queue or a topic.
+type Destination struct {
+	Name  string `json:"name"`
+	Topic bool   `json:"topic"`
+}
+
+// FileRules is the routing that only the configuration file defines.
+type FileRules struct {
+	VirtualTopics []VirtualTopic `json:"virtual_topics"`
+	Composites    []Composite    `json:"composites"`
+}
+
+// VirtualTopic feeds the queues that are named Prefix, then a topic that matches Topics, then Postfix.
+type VirtualTopic struct {
+	Topics        string `json:"topics"`
+	Prefix        string `json:"prefix"`
+	Postfix       string `json:"postfix"`
+	SelectorAware bool   `json:"selector_aware"`
+}
+
+// Composite forwards what is sent to a destination.
+type Composite struct {
+	Destination
+	To          []Forward `json:"to"`
+	ForwardOnly bool      `json:"forward_only"`
+}
+
+// Forward is one target of a composite.
+type Forward struct {
+	Destination
+	Selector string `json:"selector,omitempty"`
+}
+
+// InVHost is the request for something of which a virtual host has one.
+type InVHost struct {
+	VHost string `json:"vhost,omitempty"`
+}
+
+// The operations on policies, aliases and the file's routing.
+var (
+	ListPolicies = define("GET /policies", "List policies", lister((*call).policies, policyName))
+	GetPolicy    = define("GET /policies/{name}", "Show a policy", (*call).getPolicy)
+	PutPolicy    = define("PUT /policies/{name}", "Create or replace a policy", (*call).putPolicy)
+	DeletePolicy = define("DELETE /policies/{name}", "Delete a policy", (*call).deletePolicy)
+
+	ListAliases = define("GET /aliases", "List aliases", lister((*call).aliases, aliasName))
+	PutAlias    = define("PUT /aliases/{name}", "Create or replace an alias", func(c *call, a Alias) (None, error) {
+		return None{}, about("name", c.host.Aliases.Put(a.Alias))
+	})
+	DeleteAlias = define("DELETE /aliases/{name}", "Delete an alias", (*call).deleteAlias)
+
+	GetFileRules = define("GET /rules", "Show the virtual topics and the composite destinations", (*call).fileRules)
+)
+
+func policyName(p PolicyStatus) string { return p.Name }
+func aliasName(a AliasStatus) string   { return a.Name }
+
+func (c *call) policies() (list []PolicyStatus) {
+	for _, d := range c.host.Policies.List() {
+		p := d.Value
+		list = append(list, PolicyStatus{FromFile: d.FromFile, Policy: Policy{
+			VHost: c.vhost, Name: p.Name, Pattern: p.Pattern, Regexp: p.Regexp, ApplyTo: string(cmp.Or(p.ApplyTo, policy.All)),
+			Rank: p.Rank, InheritNothing: p.InheritNothing, Settings: SettingsOf(p.Settings),
+		}})
+	}
+	return list
+}
+
+func (c *call) getPolicy(r Named) (PolicyStatus, error) {
+	return find(c.policies(), "policy", r.Name, policyName)
+}
+
+func (p Policy) check() (policy.Policy, error) {
+	layer, err := p.Settings.layer("settings")
+	checked := policy.Policy{
+		Name: p.Name, Pattern: p.Pattern, Regexp: p.Regexp, ApplyTo: policy.Scope(p.ApplyTo), Rank: p.Rank,
+		InheritNothing: p.InheritNothing, Settings: layer,
+	}
+	if _, wrong := policy.Compile([]policy.Policy{checked}); wrong != nil && p.Regexp != "" {
+		err = Invalid("regexp", "%v", wrong)
+	} else if wrong != nil {
+		err = Invalid("pattern", "%v", wrong)
+	}
+	return checked, err
+}
+
+func (c *call) putPolicy(p Policy) (PolicyStatus, error) {
+	checked, err := p.check()
+	if err == nil {
+		err = c.host.Policies.Put(checked)
+	}
+	if err != nil {
+		return PolicyStatus{}, about("name", err)
+	}
+	return c.getPolicy(Named{Name: p.Name})
+}
+
+func (c *call) deletePolicy(r Named) (None, error) {
+	if _, err := c.getPolicy(r); err != nil {
+		return None{}, err
+	}
+	return None{}, about("name", c.host.Policies.Delete(r.Name))
+}
+
+func (c *call) aliases() (list []AliasStatus) {
+	for _, d := range c.host.Aliases.List() {
+		list = append(list, AliasStatus{Alias{c.vhost, d.Value}, d.FromFile})
+	}
+	return list
+}
+
+func (c *call) aliasesOf(target string, topic bool) []string {
+	list := []string{}
+	for _, a := range c.aliases() {
+		if a.Target == target && a.Topic == topic {
+			list = append(list, a.Name)
+		}
+	}
+	return list
+}
+
+func (c *call) deleteAlias(r Named) (None, error) {
+	if _, err := find(c.aliases(), "alias", r.Name, aliasName); err != nil {
+		return None{}, err
+	}
+	return None{}, about("name", c.host.Aliases.Delete(r.Name))
+}
+
+func destinationOf(d message.Destination) Destination { return Destination{d.Name, d.Topic} }
+
+func (c *call) fileRules(InVHost) (FileRules, error) {
+	rules := FileRules{Composites: []Composite{}}
+	virtualTopics, composites := c.host.FileRules()
+	for _, t := range virtualTopics {
+		rules.VirtualTopics = append(rules.VirtualTopics, VirtualTopic(t))
+	}
+	for _, composite := range composites {
+		view := Composite{Destination: destinationOf(composite.Destination), ForwardOnly: composite.ForwardOnly}
+		for _, to := range composite.To {
+			view.To = append(view.To, Forward{destinationOf(to.Destination), to.Selector})
+		}
+		rules.Composites = append(rules.Composites, view)
+	}
+	return rules, nil
+}

@@ -1,0 +1,229 @@
+package admin
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/broker"
+)
+
+// User is a user, without its password's hash.
+type User struct {
+	Name         string            `json:"name"`
+	HasPassword  bool              `json:"has_password"`
+	Certificate  string            `json:"certificate,omitempty" doc:"The subject of its client certificate"`
+	LoopbackOnly bool              `json:"loopback_only"`
+	Roles        []string          `json:"roles"`
+	Access       auth.Access       `json:"access" doc:"To the API, by itself or by its roles"`
+	Permissions  []auth.Permission `json:"permissions" doc:"Its own, besides those of its roles"`
+	FromFile     bool              `json:"from_file"`
+}
+
+// UserChange describes a new user, or a change to one. What is left out stays as it is.
+type UserChange struct {
+	Name         string             `json:"name" minLength:"1"`
+	Password     *string            `json:"password,omitempty" audit:"-" doc:"An empty one takes it away"`
+	Certificate  *string            `json:"certificate,omitempty"`
+	LoopbackOnly *bool              `json:"loopback_only,omitempty"`
+	Roles        *[]string          `json:"roles,omitempty"`
+	Access       auth.Access        `json:"access,omitempty" enum:"none,monitor,admin"`
+	Permissions  *[]auth.Permission `json:"permissions,omitempty"`
+}
+
+// RoleStatus is a role that exists.
+type RoleStatus struct {
+	auth.Role
+	Users    []string `json:"users"`
+	FromFile bool     `json:"from_file"`
+}
+
+// The operations on users and roles. A change closes the connections that it no longer allows.
+var (
+	ListUsers = define("GET /users", "List users", func(c *call, p Paging) (Page[User], error) {
+		return pageOf(c.users(), p, userName), nil
+	}, confidential)
+	GetUser    = define("GET /users/{name}", "Show a user", (*call).getUser, confidential)
+	CreateUser = define("POST /users", "Create a user", func(c *call, r UserChange) (User, error) { return c.putUser(r, true) })
+	ChangeUser = define("PATCH /users/{name}", "Change a user", func(c *call, r UserChange) (User, error) { return c.putUser(r, false) })
+	DeleteUser = define("DELETE /users/{name}", "Delete a user, and close its connections", (*call).deleteUser)
+
+	ListRoles = define("GET /roles", "List roles", func(c *call, p Paging) (Page[RoleStatus], error) {
+		return pageOf(c.roles(), p, roleName), nil
+	}, confidential)
+	GetRole    = define("GET /roles/{name}", "Show a role", (*call).getRole, confidential)
+	PutRole    = define("PUT /roles/{name}", "Create or replace a role", (*call).putRole)
+	DeleteRole = define("DELETE /roles/{name}", "Delete a role that no user has", (*call).deleteRole)
+)
+
+func userName(u User) string       { return u.Name }
+func roleName(r RoleStatus) string { return r.Name }
+
+func values[T any](c *broker.Catalog[T]) (list []T) {
+	for _, d := range c.List() {
+		list = append(list, d.Value)
+	}
+	return list
+}
+
+func (c *call) users() (list []User) {
+	for _, d := range c.Broker.Users.List() {
+		u := d.Value
+		list = append(list, User{
+			Name: u.Name, HasPassword: u.PasswordHash != "", Certificate: u.Certificate, LoopbackOnly: u.LoopbackOnly, Roles: listed(u.Roles),
+			Access: c.Broker.Logins.Directory().Access(u.Name), Permissions: listed(u.Permissions), FromFile: d.FromFile,
+		})
+	}
+	return list
+}
+
+func (c *call) getUser(r Global) (User, error) { return find(c.users(), "user", r.Name, userName) }
+
+// after returns the users and roles as they would be with some of them put.
+func (c *call) after(users []auth.User, roles []auth.Role) auth.Definitions {
+	return auth.Definitions{
+		Users: replaced(values(c.Broker.Users), users, func(u auth.User) string { return u.Name }),
+		Roles: replaced(values(c.Broker.Roles), roles, func(r auth.Role) string { return r.Name }),
+	}
+}
+
+func replaced[T any](old, put []T, name func(T) string) []T {
+	taken := slices.Sorted(slices.Values(names(put, name)))
+	return append(slices.DeleteFunc(old, func(item T) bool {
+		_, found := slices.BinarySearch(taken, name(item))
+		return found
+	}), put...)
+}
+
+// keepsAdministrator refuses users among whom nobody could use the API again. With none at all, loopback can.
+func keepsAdministrator(field string, d auth.Definitions) error {
+	directory := auth.Compile(d)
+	if len(d.Users) == 0 || slices.ContainsFunc(d.Users, func(u auth.User) bool {
+		return directory.Access(u.Name) == auth.Admin && u.PasswordHash+u.Certificate != ""
+	}) {
+		return nil
+	}
+	return about(field, Errorf(http.StatusConflict,
+		"that would leave users, but none who can log in with admin access: first create one that has it, and a password"))
+}
+
+func (r UserChange) apply(u *auth.User) (err error) {
+	u.Name = r.Name
+	set(&u.Certificate, r.Certificate)
+	set(&u.LoopbackOnly, r.LoopbackOnly)
+	set(&u.Roles, r.Roles)
+	set(&u.Permissions, r.Permissions)
+	if r.Access != "" {
+		u.Access = r.Access
+	}
+	if r.Password != nil && *r.Password == "" {
+		u.PasswordHash = ""
+	} else if r.Password != nil {
+		if u.PasswordHash, err = auth.HashPassword(*r.Password); err != nil {
+			return Invalid("password", "%v", err)
+		}
+	}
+	return checkPermissions(u.Permissions)
+}
+
+func set[T any](field, value *T) {
+	if value != nil {
+		*field = *value
+	}
+}
+
+func checkPermissions(permissions []auth.Permission) error {
+	for _, p := range permissions {
+		if err := p.Check(); err != nil {
+			return Invalid("permissions", "%v", err)
+		}
+	}
+	return nil
+}
+
+func (c *call) putUser(r UserChange, create bool) (User, error) {
+	c.changingUsers.Lock()
+	defer c.changingUsers.Unlock()
+	if _, missing := c.getUser(Global{r.Name}); create && missing == nil {
+		return User{}, about("name", Errorf(http.StatusConflict, "the user %q exists already", r.Name))
+	} else if !create && missing != nil {
+		return User{}, missing
+	}
+	old, _ := c.Broker.Users.Get(r.Name)
+	u := old.Value
+	if err := r.apply(&u); err != nil {
+		return User{}, err
+	}
+	for _, role := range u.Roles {
+		if _, missing := c.Broker.Roles.Get(role); missing != nil {
+			return User{}, NotFound("roles", "role", role, names(c.roles(), roleName))
+		}
+	}
+	if err := keepsAdministrator("access", c.after([]auth.User{u}, nil)); err != nil {
+		return User{}, err
+	}
+	if err := c.Broker.Users.Put(u); err != nil {
+		return User{}, about("name", err)
+	}
+	return c.getUser(Global{r.Name})
+}
+
+func (c *call) deleteUser(r Global) (None, error) {
+	c.changingUsers.Lock()
+	defer c.changingUsers.Unlock()
+	if _, err := c.getUser(r); err != nil {
+		return None{}, err
+	}
+	rest := c.after(nil, nil)
+	rest.Users = slices.DeleteFunc(rest.Users, func(u auth.User) bool { return u.Name == r.Name })
+	if err := keepsAdministrator("name", rest); err != nil {
+		return None{}, err
+	}
+	return None{}, about("name", c.Broker.Users.Delete(r.Name))
+}
+
+func (c *call) roles() (list []RoleStatus) {
+	holders := map[string][]string{}
+	for _, u := range values(c.Broker.Users) {
+		for _, role := range u.Roles {
+			holders[role] = append(holders[role], u.Name)
+		}
+	}
+	for _, d := range c.Broker.Roles.List() {
+		list = append(list, RoleStatus{Role: d.Value, Users: listed(holders[d.Value.Name]), FromFile: d.FromFile})
+	}
+	return list
+}
+
+func (c *call) getRole(r Global) (RoleStatus, error) {
+	return find(c.roles(), "role", r.Name, roleName)
+}
+
+func (c *call) putRole(r auth.Role) (RoleStatus, error) {
+	c.changingUsers.Lock()
+	defer c.changingUsers.Unlock()
+	if err := checkPermissions(r.Permissions); err != nil {
+		return RoleStatus{}, err
+	}
+	if err := keepsAdministrator("access", c.after(nil, []auth.Role{r})); err != nil {
+		return RoleStatus{}, err
+	}
+	if err := c.Broker.Roles.Put(r); err != nil {
+		return RoleStatus{}, about("name", err)
+	}
+	return c.getRole(Global{r.Name})
+}
+
+func (c *call) deleteRole(r Global) (None, error) {
+	c.changingUsers.Lock()
+	defer c.changingUsers.Unlock()
+	role, err := c.getRole(r)
+	switch {
+	case err != nil:
+	case len(role.Users) > 0 && !role.FromFile:
+		err = Errorf(http.StatusConflict, "the user %q has this role: take it away first", role.Users[0])
+	default:
+		err = c.Broker.Roles.Delete(r.Name)
+	}
+	return None{}, about("name", err)
+}

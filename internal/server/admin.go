@@ -1,0 +1,22 @@
+package server
+
+import (
+	"io"
+	"net/http"
+
+	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/admin/httpapi"
+	"github.com/pabal-mq/pabal/internal/store/backup"
+)
+
+func (t *term) newService() *admin.Service {
+	return admin.New(admin.Options{
+		Broker: t.broker, Logger: t.Logger, Version: Version(), Store: t.Config.Store,
+		UndoFor: t.Config.UndoWindow, MaxMessageBytes: t.Config.MaxMessageBytes,
+		Backup: func(w io.Writer) error { return backup.Write(w, t.durable) },
+	})
+}
+
+func (t *term) mountAPI(mux *http.ServeMux) {
+	mux.Handle(httpapi.Prefix+"/", httpapi.Handler{Service: t.admin, Users: t.broker.Logins})
+}
