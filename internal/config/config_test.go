@@ -109,12 +109,12 @@ var wrongSettings = map[string]string{
 	"listen = []":                           `f.toml:1: listen cannot be ""`,
 	"store = 'mysql://me:s3cret@db'":        `f.toml:1: store cannot be "mysql://…": it must be "journal", "memory" or a URL such as`,
 	"store = 'oracle://me:s3cret@db/d'":     `f.toml:1: store cannot be "oracle://…"`,
-	"store = 'postgres://me:1/s3cret@db/d'": `percent-encoded`,
+	"store = 'postgres://me:1/s3cret@db/d'": `f.toml:1: store cannot be "postgres://…"`,
 	"store = 'me:s3cret@tcp(db)/d'":         `f.toml:1: store cannot be "me…"`,
 	"sql.message_table = 'm; DROP TABLE x'": `f.toml:1: sql.message_table cannot be "m; DROP TABLE x": it must be a plain identifier`,
 	"sql.lease = '6'":                       `f.toml:1: sql.lease cannot be "6": it must be a time from`,
-	"store = 'mysql://db/d'\nname = 'a-b'":  `the table for destinations cannot be called "a-b_DEST"`,
-	"store = 'mysql://db/d'\nsql.entry_table = 'pabal_mesg'": `the tables for messages and entries are both called pabal_mesg`,
+	"store = 'mysql://db/d'\nname = 'a-b'":  `sql.*_table or name: the table for destinations cannot be called "a-b_DEST"`,
+	"store = 'mysql://db/d'\nsql.entry_table = 'pabal_mesg'": `sql.*_table or name: the tables for messages and entries are both called pabal_mesg`,
 	"max_message_size = '2GiB'":                              `f.toml:1: max_message_size cannot be "2GiB": it must be a size from "1KiB" to "1GiB"`,
 	"log_level = 'loud'":                                     `f.toml:1: log_level cannot be "loud"`,
 	"\njournal.max_files = 1":                                `f.toml:2: journal.max_files cannot be "1": it must be a whole number of at least`,
@@ -157,7 +157,8 @@ func FuzzLoad(f *testing.F) {
 	}
 	f.Add(everyDefinition)
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := file(text).Load(); err != nil && !strings.HasPrefix(err.Error(), "f.toml") && !strings.HasPrefix(err.Error(), "journal.") {
+		if _, err := file(text).Load(); err != nil && !strings.HasPrefix(err.Error(), "f.toml") && !strings.HasPrefix(err.Error(), "journal.") &&
+			!strings.HasPrefix(err.Error(), "sql.") {
 			t.Errorf("the error names no place: %v", err)
 		}
 	})

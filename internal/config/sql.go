@@ -84,7 +84,7 @@ func (s *Server) checkSQL() error {
 		return nil
 	}
 	if err := s.SQLOptions().Tables.Check(); err != nil {
-		return fmt.Errorf("%w (see the settings name and [sql])", err)
+		return fmt.Errorf("sql.*_table or name: %w", err)
 	}
 	return nil
 }

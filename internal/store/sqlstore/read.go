@@ -125,20 +125,28 @@ func (s *Store) snapshot(pool *sql.DB, read func(session, *head) error) error {
 
 // State implements store.Store.
 func (s *Store) State() (state *store.State, err error) {
+	if state = s.initial.Swap(nil); state != nil {
+		return state, nil
+	}
 	err = s.snapshot(s.pool, func(on session, h *head) error {
-		state = &store.State{Definitions: h.definitions, Lanes: h.lanes(0)}
-		for _, id := range slices.Sorted(maps.Keys(h.transactions)) {
-			if staged := &h.transactions[id].staged; staged.Prepare != nil {
-				settled, err := on.existing(staged.Settles)
-				if err != nil {
-					return err
-				}
-				state.Prepared = append(state.Prepared, store.Prepared{Tx: id, Info: staged.Prepare.Info, Enqueued: h.lanes(id), Settled: settled})
-			}
-		}
-		return nil
+		state, err = on.summary(h)
+		return err
 	})
 	return state, err
+}
+
+func (s session) summary(h *head) (*store.State, error) {
+	state := &store.State{Definitions: h.definitions, Lanes: h.lanes(0)}
+	for _, id := range slices.Sorted(maps.Keys(h.transactions)) {
+		if staged := &h.transactions[id].staged; staged.Prepare != nil {
+			settled, err := s.existing(staged.Settles)
+			if err != nil {
+				return nil, err
+			}
+			state.Prepared = append(state.Prepared, store.Prepared{Tx: id, Info: staged.Prepare.Info, Enqueued: h.lanes(id), Settled: settled})
+		}
+	}
+	return state, nil
 }
 
 // existing returns the entries that settles would remove, in their order.

@@ -40,6 +40,9 @@ type Store struct {
 	until       atomic.Pointer[time.Time] // when another broker may soon be the owner
 	released    atomic.Bool               // all is committed, and the owner's row may say so
 
+	// The state at the start, until it is asked for or out of date. A broker is thus built with no read that could fail.
+	initial atomic.Pointer[store.State]
+
 	ctx     context.Context // ends with the ownership, for that cause
 	end     context.CancelCauseFunc
 	running sync.WaitGroup
@@ -154,6 +157,7 @@ func (s *Store) ReserveMove(int) <-chan struct{} { return nil }
 
 // Append implements store.Store.
 func (s *Store) Append(b *store.Batch) {
+	s.initial.Store(nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.closed && s.ctx.Err() == nil {

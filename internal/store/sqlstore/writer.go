@@ -22,8 +22,8 @@ type writer struct {
 	lastMessage int64
 
 	pending
-	definitions map[string]placed // by id: what this transaction puts, or with a nil Value deletes
-	recounted   map[list]bool
+	defined   map[string]placed // by id: what this transaction puts, or with a nil Value deletes
+	recounted map[list]bool
 }
 
 type placed struct {
@@ -33,7 +33,7 @@ type placed struct {
 
 // newWriter also ends the transactions that were not prepared.
 func newWriter(s *Store, on session) (w *writer, err error) {
-	w = &writer{store: s, on: on, definitions: map[string]placed{}, recounted: map[list]bool{}}
+	w = &writer{store: s, on: on, defined: map[string]placed{}, recounted: map[list]bool{}}
 	w.reset()
 	if err := on.exec(on.setUp); err != nil {
 		return nil, err
@@ -41,12 +41,16 @@ func newWriter(s *Store, on session) (w *writer, err error) {
 	if w.head, err = on.head(); err != nil {
 		return nil, err
 	}
-	w.head.definitions = nil
+	state, err := on.summary(w.head)
+	if err != nil {
+		return nil, err
+	}
 	for id, tx := range w.transactions {
 		if tx.staged.Prepare == nil {
 			s.Append(&store.Batch{Outcome: &store.Outcome{Tx: id}})
 		}
 	}
+	s.initial.Store(state)
 	w.lastMessage, err = first[int64](on, `SELECT id FROM {messages} ORDER BY id DESC LIMIT 1`)
 	return w, err
 }
@@ -175,7 +179,7 @@ func (w *writer) apply(b *store.Batch) error {
 func (w *writer) define(definitions []store.Definition) {
 	for i := range definitions {
 		w.lastPlace++
-		w.definitions[definitionID(&definitions[i])] = placed{definitions[i], w.lastPlace}
+		w.defined[definitionID(&definitions[i])] = placed{definitions[i], w.lastPlace}
 	}
 }
 
@@ -187,12 +191,12 @@ func (w *writer) recount(l list, change total) {
 // writeDefinitions writes what the transaction has changed of definitions and totals.
 func (w *writer) writeDefinitions() error {
 	for l := range w.recounted {
-		w.definitions[l.id()] = placed{Definition: store.Definition{Kind: totalKind, Value: w.totalValue(l)}}
+		w.defined[l.id()] = placed{Definition: store.Definition{Kind: totalKind, Value: w.totalValue(l)}}
 	}
 	var puts [2]table
 	var deletes [2][][]byte
 	isSubscription := w.store.db.options.Subscription
-	for id, d := range w.definitions {
+	for id, d := range w.defined {
 		was := pick(w.subscriptions[id], Subscriptions, Destinations)
 		home := pick(d.Value != nil && isSubscription != nil && isSubscription(d.Definition), Subscriptions, Destinations)
 		if delete(w.subscriptions, id); home == Subscriptions {
@@ -205,7 +209,7 @@ func (w *writer) writeDefinitions() error {
 			puts[home].add([]int64{d.place}, []byte(id), []byte(d.Kind), []byte(d.Key), d.Value)
 		}
 	}
-	clear(w.definitions)
+	clear(w.defined)
 	clear(w.recounted)
 	for home := range puts {
 		for ids := range slices.Chunk(deletes[home], statementRows) {
