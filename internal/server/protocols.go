@@ -11,6 +11,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp10"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire"
 	"github.com/pabal-mq/pabal/internal/protocol/stomp"
@@ -20,11 +21,15 @@ import (
 const farewell = 2 * time.Second
 
 var codecs = message.Codecs{
-	message.AMQP091: amqp091.Codec{}, message.OpenWire: openwire.Codec{}, message.STOMP: stomp.Codec{}, message.Core: hornetq.Codec{},
+	message.AMQP091: amqp091.Codec{}, message.AMQP10: amqp10.Codec{},
+	message.OpenWire: openwire.Codec{}, message.STOMP: stomp.Codec{}, message.Core: hornetq.Codec{},
 }
 
 func (t *term) protocols() []listener.Protocol {
 	amqp := &amqp091.Server{
+		Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
+	}
+	amqp1 := &amqp10.Server{
 		Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
 	}
 	openWire := &openwire.Server{
@@ -40,6 +45,7 @@ func (t *term) protocols() []listener.Protocol {
 		Subprotocols: stomp.Subprotocols, Origins: t.Config.WebSocketOrigins, Logger: t.Logger, Serve: stompServer.ServeMessages,
 	}
 	return []listener.Protocol{
+		{Name: "AMQP 1.0", Detect: amqp10.Detect, Serve: amqp1.Serve, Grace: farewell}, // first: the next takes every other version
 		{Name: "AMQP 0-9-1", Detect: amqp091.Detect, Serve: amqp.Serve, Grace: farewell},
 		{Name: "OpenWire", Detect: openwire.Detect, Serve: openWire.Serve, Grace: farewell},
 		{Name: "STOMP", Detect: stomp.Detect, Serve: stompServer.Serve, Grace: farewell},

@@ -172,7 +172,7 @@ func TestHandshake(t *testing.T) {
 	}
 
 	r := c.dialRaw()
-	r.write([]byte("AMQP\x00\x01\x00\x00"))
+	r.write([]byte("AMQP\x01\x01\x00\x0a"))
 	answer, err := io.ReadAll(r.in)
 	c.must(err)
 	equal(t, "the answer to another version", string(answer), wire.ProtocolHeader)

@@ -27,7 +27,9 @@ type Server struct {
 }
 
 // Detect reports whether a connection asks for AMQP. One that asks for another version is told which is served.
-func Detect(prefix []byte) bool { return bytes.HasPrefix(prefix, []byte(wire.ProtocolHeader[:4])) }
+func Detect(prefix []byte) bool {
+	return len(prefix) >= len(wire.ProtocolHeader) && bytes.HasPrefix(prefix, []byte(wire.ProtocolHeader[:4]))
+}
 
 // Serve runs a connection, whose prefix has been read already, until it ends.
 func (s *Server) Serve(conn net.Conn, prefix []byte) {

@@ -13,8 +13,20 @@ import (
 // Address is where a STOMP or AMQP 1.0 client sends to, or receives from.
 type Address struct {
 	Exchange, Key string // a queue is a Key on the exchange ""
-	Keyless       bool   // it names only an exchange
+	Keyless       bool   // it is /exchange/x, which leaves the key to the message
 	Creates       bool   // a missing queue is created
+	Temporary     bool
+}
+
+// AddressOf returns the address of a destination as JMS knows it.
+func AddressOf(d message.Destination) Address {
+	return Address{Exchange: d.Exchange(), Key: d.Name, Creates: !d.Temporary, Temporary: d.Temporary}
+}
+
+// Destination returns the queue or the topic, if the address is one.
+func (a Address) Destination() (message.Destination, bool) {
+	d := message.Destination{Name: a.Key, Topic: a.Exchange == message.TopicExchange, Temporary: a.Temporary}
+	return d, d.Exchange() == a.Exchange
 }
 
 // ParseAddress reads /queue/q, /amq/queue/q, /topic/key and /exchange/x/key, in which %2F stands for a slash, and
@@ -32,7 +44,7 @@ func ParseAddress(text string) (a Address, ok bool) {
 	case "exchange", "exchanges":
 		var keyed bool
 		a.Exchange, a.Key, keyed = strings.Cut(rest, "/")
-		if a.Keyless, ok = !keyed, true; a.Exchange == "amq.default" {
+		if a.Keyless, ok = !keyed && kind == "exchange", true; a.Exchange == "amq.default" {
 			a.Exchange = ""
 		}
 	}

@@ -168,7 +168,7 @@ func (Codec) Decode(m *message.Message) (*message.Neutral, error) {
 	}
 	n.ReplyTo.Name = message.TakeString(&n.Properties, replyToHeader)
 	if p, ok := parsePlace(n.ReplyTo.Name); ok {
-		if d, plain := p.destination(); plain {
+		if d, plain := p.Destination(); plain {
 			n.ReplyTo = d
 		}
 	}

@@ -26,19 +26,10 @@ const (
 // place is what a destination header names.
 type place struct {
 	rabbitmq.Address
-	temporary bool
-	reply     bool // its requester may be gone, which is no error
+	reply bool // its requester may be gone, which is no error
 }
 
-func placeOf(d message.Destination) place {
-	return place{Address: rabbitmq.Address{Exchange: d.Exchange(), Key: d.Name, Creates: !d.Temporary}, temporary: d.Temporary}
-}
-
-// destination returns the queue or the topic, if the place is one.
-func (p place) destination() (message.Destination, bool) {
-	d := message.Destination{Name: p.Key, Topic: p.Exchange == message.TopicExchange, Temporary: p.temporary}
-	return d, d.Exchange() == p.Exchange
-}
+func placeOf(d message.Destination) place { return place{Address: rabbitmq.AddressOf(d)} }
 
 // parsePlace reads every form that means the same on all connections. A bare name is a queue.
 func parsePlace(text string) (p place, ok bool) {
@@ -101,7 +92,7 @@ func (c *connection) places(text, kind string) (list []place, err error) {
 		if err != nil {
 			return nil, err
 		}
-		d, plain := p.destination()
+		d, plain := p.Destination()
 		if topics = d.Topic; !plain && len(names) > 1 {
 			return nil, refusef("a list of destinations may hold only queues and topics, not %.100q", name)
 		}
@@ -118,7 +109,7 @@ func (c *connection) place(name string, bareIsTopic bool) (place, error) {
 		return placeOf(d), err
 	}
 	p, ok := parsePlace(name)
-	if d, plain := p.destination(); !ok || plain && d.Name == "" {
+	if d, plain := p.Destination(); !ok || plain && d.Name == "" {
 		return p, refusef("%.100q is not a destination: write /queue/NAME, /topic/NAME, /amq/queue/NAME, "+
 			"/exchange/NAME/KEY or /temp-queue/NAME", name)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
@@ -37,7 +38,7 @@ func (c *connection) send(f *frame) error {
 		return err
 	}
 	s := broker.Send{
-		Message: m, To: c.target.all, Create: to.Creates || to.Exchange != "", Temporary: to.temporary,
+		Message: m, To: c.target.all, Create: to.Creates || to.Exchange != "", Temporary: to.Temporary,
 		Done: c.refused, Quiet: true,
 	}
 	if _, wanted := f.Lookup("receipt"); wanted {
@@ -64,18 +65,21 @@ func (c *connection) aim(f *frame) error {
 		}
 		*t = target{text: strings.Clone(text), kind: strings.Clone(kind), first: list[0]}
 		for i := 0; i < len(list) && len(list) > 1; i++ {
-			d, _ := list[i].destination()
+			d, _ := list[i].Destination()
 			if t.all = append(t.all, d); d.Topic && t.first.Exchange == "" {
 				t.first = list[i] // a wildcard subscriber learns the topic from the envelope
 			}
 		}
 	}
-	d, _ := t.first.destination()
+	d, _ := t.first.Destination()
 	switch p := t.first; {
-	case p.Exchange != "" || p.reply || p.temporary || c.conn.Exists(d):
+	case p.Exchange != "" || p.reply || p.Temporary || c.conn.Exists(d):
 		return nil
 	case p.Creates:
 		return c.declare(f, p)
+	}
+	if err := c.conn.May(auth.Send, d); err != nil {
+		return err
 	}
 	return refusef("there is no %v: declare it, or send to /queue/NAME, which creates it", d)
 }

@@ -2,7 +2,6 @@ package stomp
 
 import (
 	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -148,14 +147,14 @@ func (s *subscription) locate(f *frame, spec *broker.ConsumerSpec) error {
 	if err != nil {
 		return err
 	}
-	if p := list[0]; len(list) == 1 && p.Exchange != "" && !p.temporary && spec.Subscription == "" {
+	if p := list[0]; len(list) == 1 && p.Exchange != "" && !p.Temporary && spec.Subscription == "" {
 		if s.bound, err = s.bind(f, p, spec); s.bound != "" || err != nil {
 			spec.From = []message.Destination{{Name: s.bound}}
 			return err
 		}
 	}
 	for _, p := range list {
-		d, plain := p.destination()
+		d, plain := p.Destination()
 		if !plain || spec.Subscription != "" && !d.Topic {
 			return refusef("only a topic can have a durable subscription, and %.100q is none", s.destination)
 		}
@@ -184,7 +183,7 @@ func (s *subscription) bind(f *frame, from place, spec *broker.ConsumerSpec) (st
 	case queue.Name == "" && queue.Durable:
 		queue.Name = durableQueue(s.destination, s.id, spec.Selector)
 	case queue.Name == "":
-		queue.Name, queue.Exclusive = "stomp-subscription-"+rand.Text(), true
+		queue.Exclusive = true
 	}
 	if !described {
 		_, _ = rabbitmq.SetArguments(&queue, nil) // only an argument can be wrong

@@ -1,0 +1,77 @@
+package amqp10
+
+import (
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
+)
+
+// All of this file is for the writer.
+
+func rejected(err error) wire.Value { return wire.Encode(&wire.Rejected{Error: toWire(err).Value()}) }
+
+// answer is report outside a transaction, where a run of accepted deliveries takes one frame.
+func (in *inlet) answer(r broker.Receipt) {
+	id := uint32(r.Token)
+	accepted := r.Err == nil && r.Token&presettledBit == 0 && (r.Routed || r.Token&releasesBit == 0)
+	if !accepted || id != in.first+in.held {
+		in.writeHeld()
+		in.first = id
+	}
+	if !accepted {
+		in.report(r, nil)
+		return
+	}
+	if in.held++; !r.More {
+		in.writeHeld()
+	}
+	in.count()
+}
+
+func (in *inlet) writeHeld() {
+	if in.held > 0 {
+		in.writeDisposition(in.first, in.first+in.held-1, wire.Accepted)
+		in.held = 0
+	}
+}
+
+// report tells the client what became of a message.
+func (in *inlet) report(r broker.Receipt, txID wire.Value) {
+	outcome := wire.Accepted
+	switch {
+	case r.Token&presettledBit != 0:
+		if in.count(); r.Err != nil {
+			in.fail(r.Err)
+		}
+		return
+	case r.Err != nil:
+		outcome = rejected(r.Err)
+	case !r.Routed && r.Token&releasesBit != 0:
+		outcome = wire.Released
+	}
+	if txID != nil {
+		outcome = wire.Encode(&wire.TxState{TxID: txID, Outcome: outcome})
+	}
+	in.settle(uint32(r.Token), outcome)
+}
+
+func (in *inlet) settle(id uint32, state wire.Value) {
+	in.writeDisposition(id, id, state)
+	in.count()
+}
+
+func (in *inlet) writeDisposition(first, last uint32, state wire.Value) {
+	in.put.disposition = wire.Disposition{Receiver: true, First: first, Last: wire.Some(last), Settled: !in.settlesLast, State: state}
+	in.write(&in.put.disposition)
+}
+
+// count notes that a delivery is done with.
+func (in *inlet) count() {
+	if in.answered++; in.limit.Load()-in.answered <= inletCredit/2 {
+		in.writeCredit()
+	}
+}
+
+func (in *inlet) writeCredit() {
+	in.limit.Store(in.answered + inletCredit)
+	in.writeLinkFlow(in.answered, inletCredit, false)
+}

@@ -1,0 +1,170 @@
+package amqp10
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
+	"github.com/pabal-mq/pabal/internal/protocol/socket"
+)
+
+// All of this file is for the writer.
+
+// transferBytes is the most that a frame takes besides its part of a message.
+const transferBytes = 64
+
+// transmission is a message on its way out.
+type transmission struct {
+	tag   broker.Tag
+	id    wire.Optional // once its first frame is written
+	head  []byte        // the sections that are made for this delivery
+	parts [2][]byte     // and the rest, which never change
+}
+
+func (o *outlet) deliver(d *broker.Delivery) {
+	m := o.server.Broker.Codecs().Convert(d.Message, message.AMQP10)
+	t := transmission{tag: d.Tag, parts: [2][]byte{m.Properties, m.Body}}
+	t.head = o.appendHeader(o.put.bytes[:0], d)
+	if o.rabbit || m.Extra != nil && len(m.Extra.Deaths) > 0 {
+		t.head, t.parts[0] = o.annotate(t.head, d, m.Properties)
+	}
+	if cap(t.head) <= wire.MinFrameBytes {
+		o.put.bytes = t.head
+	}
+	if len(o.backlog) == 0 && o.transmit(&t) {
+		return
+	}
+	waiting := t
+	waiting.head = bytes.Clone(t.head)
+	o.backlog = append(o.backlog, func() bool { return o.transmit(&waiting) })
+	if !o.paused {
+		o.paused, o.session.paused = true, append(o.session.paused, o)
+		o.consumer.Pause(true)
+	}
+}
+
+func (o *outlet) appendHeader(dst []byte, d *broker.Delivery) []byte {
+	h := &o.put.message.Header
+	*h = wire.Header{
+		Durable: d.Message.Persistent, Priority: d.Message.Priority, FirstAcquirer: !d.Redelivered, DeliveryCount: wire.Some(d.Failures),
+	}
+	if o.jms && d.Redelivered {
+		h.DeliveryCount.N = max(d.Failures, 1)
+	}
+	if d.Expires != 0 {
+		if left := max(d.Expires-message.Now(), 1); left <= math.MaxUint32 {
+			h.TTLMillis = wire.Some(uint32(left))
+		}
+	}
+	return o.writing.Append(dst, h)
+}
+
+// annotate appends a message's annotations with the broker's own, and returns the sections that follow them.
+func (o *outlet) annotate(dst []byte, d *broker.Delivery, stored []byte) (head, rest []byte) {
+	w := &o.put.message
+	if o.writing.ReadMessage(stored, w, false) != nil {
+		return dst, stored
+	}
+	var added []message.Field
+	if o.rabbit {
+		added = []message.Field{{Name: "x-exchange", Value: d.Message.Exchange}, {Name: "x-routing-key", Value: d.Message.RoutingKey}}
+	}
+	deaths := d.Message.Extras().Deaths
+	if len(deaths) > 0 {
+		added = append(added, history(d, deaths)...)
+	}
+	annotations := make(wire.Map, 0, 16)
+	for key, value := range w.Annotations.Pairs() {
+		if !slices.ContainsFunc(added, func(f message.Field) bool { return key.Is(f.Name) }) {
+			annotations = append(annotations, key, value)
+		}
+	}
+	for _, f := range added {
+		annotations = append(annotations, wire.Symbol(validText(f.Name)), wireValue(f.Value, 1))
+	}
+	head, rest = wire.Append(wire.AppendDescriptor(dst, wire.TypeAnnotations), annotations), stored[w.BareAt:]
+	if len(deaths) > 0 && w.Properties.AbsoluteExpiryTime != nil { // or a client would drop the dead letter unread
+		_, rest = wire.Next(rest)
+		w.Properties.AbsoluteExpiryTime = nil
+		head = o.writing.Append(head, &w.Properties)
+	}
+	return head, rest
+}
+
+// history returns the annotations in which RabbitMQ and Artemis explain a dead letter.
+func history(d *broker.Delivery, deaths []message.Death) []message.Field {
+	fields := append(rabbitmq.DeathSummary(deaths),
+		message.Field{Name: "x-opt-ORIG-ADDRESS", Value: d.Origin().Name}, message.Field{Name: "x-opt-ORIG-QUEUE", Value: deaths[0].Queue})
+	if cause := deaths[0].Cause; cause != "" {
+		message.Put(&fields, "x-last-death-cause", cause)
+	}
+	return fields
+}
+
+// transmit writes as many of a message's frames as the session's window takes, and says whether that was all.
+func (o *outlet) transmit(t *transmission) bool {
+	for !o.gone && !o.ended && !o.silent {
+		if o.room <= 0 {
+			return false
+		}
+		if !t.id.Set {
+			o.number(t)
+		}
+		left := len(t.head) + len(t.parts[0]) + len(t.parts[1])
+		n := min(left, o.frameMax-transferBytes)
+		o.put.transfer = wire.Transfer{
+			Handle: o.handle, DeliveryID: t.id, Tag: wire.AppendTag(o.put.tag[:0], t.id.N), Format: wire.Some(0),
+			Settled: o.presettles, More: n < left,
+		}
+		o.w.Put(o.writing.AppendFrame(o.w.Buffer(), wire.AMQPFrame, o.channel, &o.put.transfer, n))
+		t.writePayload(o.w, n)
+		o.nextOutgoingID++
+		if o.room--; n == left {
+			break
+		}
+	}
+	return true
+}
+
+func (o *outlet) number(t *transmission) {
+	t.id = wire.Some(o.nextDeliveryID)
+	o.nextDeliveryID++
+	if o.count++; !o.presettles {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.unsettled[t.id.N] = delivered{id: t.id.N, outlet: o, tag: t.tag}
+	}
+}
+
+func (t *transmission) writePayload(w *socket.Writer, n int) {
+	taken := min(n, len(t.head))
+	w.Put(append(w.Buffer(), t.head[:taken]...))
+	t.head, n = t.head[taken:], n-taken
+	for i, part := range t.parts {
+		taken = min(n, len(part))
+		w.Attach(part[:taken])
+		t.parts[i], n = part[taken:], n-taken
+	}
+	w.EndFrame()
+}
+
+// reportFlow tells the client the link's state, after the messages that are on their way. A drain first spends the
+// credit that was not used. One report at most waits for the window, and stands for any later ones.
+func (o *outlet) reportFlow(unused uint32, drain bool) {
+	o.unused, o.drained = o.unused+unused, o.drained || drain
+	write := func() bool {
+		o.count += o.unused
+		o.writeLinkFlow(o.count, uint32(max(int32(o.limit-o.count), 0)), o.drained)
+		o.unused, o.drained, o.flowWaits = 0, false, false
+		return true
+	}
+	if !o.paused {
+		write()
+	} else if !o.flowWaits {
+		o.flowWaits, o.backlog = true, append(o.backlog, write)
+	}
+}

@@ -1,0 +1,226 @@
+package amqp10
+
+import (
+	"bytes"
+	"sync/atomic"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
+)
+
+// inletCredit is how many messages a sender may have unanswered. It is renewed when half are answered, so a slow
+// disk or a full queue holds back this link alone.
+const inletCredit = 2000
+
+// A receipt's token is the delivery id, and above it these.
+const (
+	presettledBit = 1 << (32 + iota)
+	releasesBit   // a message that reaches no queue is released, as on RabbitMQ
+)
+
+type inlet struct {
+	*link
+	producer    *broker.Producer
+	receipt     func(broker.Receipt) // in.answer, bound once
+	relays      bool                 // each message says where it goes
+	coordinates bool
+	settlesLast bool // the client settles after it has seen the outcome
+
+	limit atomic.Uint32 // the delivery count up to which the client has credit
+
+	// The reader's.
+	to       address
+	toText   string // with toKind, what a relay has parsed into to
+	toKind   message.Destination
+	received uint32
+	arriving arriving
+
+	// The writer's.
+	answered    uint32
+	held, first uint32 // accepted deliveries that wait to be reported as one range
+}
+
+// arriving is a delivery whose frames are coming in.
+type arriving struct {
+	begun   bool
+	id      uint32
+	format  uint32
+	settled bool
+	state   wire.Value
+	payload []byte // of its earlier frames
+}
+
+func (l *link) openInlet(attach *wire.Attach) (wire.Value, error) {
+	in := &inlet{
+		link: l, producer: l.conn.NewProducer(), settlesLast: attach.ReceiverMode != 0,
+		received: attach.InitialDeliveryCount.N, answered: attach.InitialDeliveryCount.N,
+	}
+	in.receipt = in.answer
+	in.limit.Store(in.received + inletCredit) // a client may send before it has heard so
+	if kind, _ := attach.Target.Described(); kind == wire.TypeCoordinator {
+		l.inlet, in.coordinates = in, true
+		return coordinator, nil
+	}
+	var target wire.Target
+	err := l.reading.Read(attach.Target, &target)
+	switch {
+	case attach.Target == nil: // some clients ask for the relay like this
+		in.relays, err = true, nil
+	case err != nil:
+	case target.Dynamic:
+		err = l.makeNode(&target.Terminus)
+	case target.Address == "":
+		in.relays = true
+	case target.Address == "/management":
+		err = wire.NotImplemented.Errorf("RabbitMQ's management link is not supported: " +
+			"declare queues and exchanges in the configuration, with the pabal command or over AMQP 0-9-1")
+	}
+	if err == nil && !in.relays {
+		in.to = parseAddress(target.Address, kindOf(target.Capabilities))
+		err = l.reach(in.to, auth.Send)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.inlet = in
+	return wire.Encode(&target), nil
+}
+
+func (in *inlet) release() {
+	in.reset()
+	for id, t := range in.transactions {
+		if in.coordinates && t.controller == in {
+			t.Rollback(func(error) { t.settleRest(false) })
+			delete(in.transactions, id)
+		}
+	}
+	in.conn.Flush()
+}
+
+func (in *inlet) reset() {
+	in.partialBytes -= len(in.arriving.payload)
+	in.arriving = arriving{}
+}
+
+func (s *session) transfer(f wire.Frame) error {
+	t := &s.got.transfer
+	if err := s.reading.Read(f.Performative, t); err != nil {
+		return err
+	}
+	s.nextIncomingID.Add(1)
+	l, err := s.link(t.Handle)
+	switch {
+	case err != nil || l.detached.Load():
+		return err
+	case l.inlet == nil:
+		return wire.IllegalState.Errorf("a transfer came on the handle %d, on which the client receives", t.Handle)
+	}
+	if err = l.inlet.transfer(t, f.Payload); err != nil && broker.CodeOf(err) != broker.Stopped {
+		l.inlet.failTransaction(err)
+		l.inlet.reset()
+		l.detached.Store(true)
+		l.inlet.producer.Then(func() { l.writeFailure(err) }) // after the outcomes of its earlier messages
+		return nil
+	}
+	return err
+}
+
+// transfer takes one frame of a delivery. Its error ends the link.
+func (in *inlet) transfer(t *wire.Transfer, part []byte) error {
+	a := &in.arriving
+	if err := in.begin(t); err != nil {
+		return err
+	}
+	if a.settled = a.settled || t.Settled; t.State != nil {
+		a.state = bytes.Clone(t.State)
+	}
+	switch limit := in.server.MaxMessageBytes; {
+	case t.Aborted:
+		in.out.Do(in.count)
+	case len(a.payload)+len(part) > limit:
+		return wire.MessageSizeExceeded.Errorf("a message is over the limit of %d bytes: raise max_message_size", limit)
+	case t.More || a.payload != nil:
+		a.payload = append(a.payload, part...)
+		if in.partialBytes += len(part); in.partialBytes > 2*max(limit, maxFrameBytes) {
+			return wire.ResourceLimitExceeded.Errorf("the links have %d bytes of unfinished messages: send fewer at a time", in.partialBytes)
+		}
+		if t.More {
+			return nil
+		}
+		part = a.payload
+		fallthrough
+	default:
+		if err := in.take(part); err != nil {
+			return err
+		}
+	}
+	in.reset()
+	return nil
+}
+
+func (in *inlet) begin(t *wire.Transfer) error {
+	a := &in.arriving
+	switch {
+	case a.begun && t.DeliveryID.Set && t.DeliveryID.N != a.id:
+		return wire.InvalidField.Errorf("delivery %d began before the last frame of delivery %d", t.DeliveryID.N, a.id)
+	case a.begun:
+		return nil
+	case !t.DeliveryID.Set:
+		return wire.InvalidField.Errorf("the first transfer of a delivery needs a delivery-id")
+	case t.Resume:
+		return wire.NotImplemented.Errorf("a delivery cannot be resumed: send it again")
+	case int32(in.limit.Load()-in.received) <= 0:
+		return wire.TransferLimitExceeded.Errorf("a message came without credit: wait for a flow")
+	}
+	in.received++
+	*a = arriving{begun: true, id: t.DeliveryID.N, format: t.Format.N}
+	return nil
+}
+
+// take handles a whole delivery. A bad one is rejected or, if the client expects no answer, ends the link.
+func (in *inlet) take(payload []byte) (err error) {
+	a := &in.arriving
+	switch {
+	case a.format != 0:
+		err = wire.NotImplemented.Errorf("the message format %#x is not supported: send each message by itself, in format 0", a.format)
+	case in.coordinates:
+		err = in.control(payload)
+	default:
+		err = in.publish(payload)
+	}
+	if err == nil || a.settled || broker.CodeOf(err) == broker.Stopped {
+		return err
+	}
+	in.failTransaction(err)
+	id, outcome := a.id, rejected(err)
+	in.out.Do(func() { in.settle(id, outcome) })
+	return nil
+}
+
+func (in *inlet) publish(payload []byte) error {
+	a := &in.arriving
+	t, _, err := in.transactionIn(a.state)
+	if err != nil {
+		return err
+	}
+	m, err := in.envelope(payload)
+	if err != nil {
+		return err
+	}
+	s := broker.Send{
+		Message: m, Create: in.to.Creates, Temporary: in.to.Temporary, Done: in.receipt, Token: uint64(a.id),
+	}
+	if a.settled {
+		s.Token |= presettledBit
+	}
+	if in.to.rabbit {
+		s.Token |= releasesBit
+	}
+	if t == nil {
+		return in.producer.Send(s)
+	}
+	s.Done = func(r broker.Receipt) { in.report(r, t.id) }
+	return t.Send(s)
+}

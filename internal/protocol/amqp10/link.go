@@ -1,0 +1,150 @@
+package amqp10
+
+import (
+	"crypto/rand"
+	"maps"
+	"sync/atomic"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
+)
+
+// link is what inlets and outlets have in common. A refused one is neither.
+type link struct {
+	*session
+	handle uint32
+
+	detached atomic.Bool // either goroutine may detach it
+
+	// The reader's.
+	inlet   *inlet
+	outlet  *outlet
+	dynamic message.Destination // the node that was made for it, if any
+
+	gone bool // the writer's: it has written a detach, after which nothing may follow
+}
+
+func (s *session) attach(f wire.Frame) error {
+	var attach wire.Attach
+	if err := s.reading.Read(f.Performative, &attach); err != nil {
+		return err
+	}
+	switch {
+	case s.handles[attach.Handle] != nil:
+		return wire.HandleInUse.Errorf("a link is attached with the handle %d already", attach.Handle)
+	case s.links == maxLinks:
+		return wire.ResourceLimitExceeded.Errorf("a connection may have %d links: detach those that are not in use", maxLinks)
+	}
+	l := &link{session: s, handle: attach.Handle}
+	s.handles[l.handle] = l
+	s.links++
+	reply := wire.Attach{
+		Name: attach.Name, Handle: l.handle, Receiver: !attach.Receiver, SenderMode: attach.SenderMode, ReceiverMode: attach.ReceiverMode,
+	}
+	var err error
+	if attach.Receiver {
+		reply.Target, reply.InitialDeliveryCount = attach.Target, wire.Some(0)
+		reply.Source, err = l.openOutlet(&attach)
+	} else {
+		reply.Source, reply.MaxMessageSize = attach.Source, uint64(s.server.MaxMessageBytes)
+		reply.Target, err = l.openInlet(&attach)
+	}
+	if broker.CodeOf(err) == broker.Stopped {
+		return err
+	}
+	switch s.send(&reply); {
+	case err != nil: // a refusal is an attach without a terminus, and then a detach (section 2.6.3)
+		l.fail(err)
+	case attach.Receiver:
+		l.outlet.consumer.Start()
+	default:
+		s.out.Do(l.inlet.writeCredit)
+	}
+	return nil
+}
+
+// makeNode makes a temporary destination that ends with the link, and describes it in a terminus.
+func (l *link) makeNode(t *wire.Terminus) error {
+	d := kindOf(t.Capabilities)
+	d.Name, d.Temporary = "amq.gen-"+rand.Text(), true
+	if err := l.conn.Open(d); err != nil {
+		return err
+	}
+	l.dynamic, t.Address = d, formatAddress(d)
+	t.NodeProperties = wire.Encode(wire.Map{
+		wire.Symbol("lifetime-policy"), wire.Described{Descriptor: wire.TypeDeleteOnClose, Value: []any{}},
+	})
+	return nil
+}
+
+func (s *session) detach(f wire.Frame) error {
+	var detach wire.Detach
+	if err := s.reading.Read(f.Performative, &detach); err != nil {
+		return err
+	}
+	l, err := s.link(detach.Handle)
+	if err != nil {
+		return err
+	}
+	if l.forget(); detach.Closed && !l.detached.Load() && l.outlet != nil {
+		err = l.outlet.unsubscribe()
+	}
+	l.detached.Store(true)
+	s.out.Do(func() { l.writeDetach(detach.Closed, toWire(err)) })
+	return nil
+}
+
+// forget gives up all that the link has in the broker, and its handle.
+func (l *link) forget() {
+	delete(l.handles, l.handle)
+	l.links--
+	switch {
+	case l.inlet != nil:
+		l.inlet.release()
+	case l.outlet != nil && l.jms:
+		l.outlet.deliveries.CloseAfter(0)
+	case l.outlet != nil:
+		l.outlet.deliveries.Close()
+	}
+	// A node that cannot be deleted now goes with the connection.
+	if l.dynamic.Topic {
+		_ = l.conn.Destroy(l.dynamic)
+	} else if l.dynamic.Name != "" {
+		_, _ = l.conn.DeleteQueue(l.dynamic.Name, broker.Conditions{})
+	}
+}
+
+// fail detaches the link from the broker's side. Either goroutine may call it.
+func (l *link) fail(err error) {
+	if !l.detached.Swap(true) {
+		l.out.Do(func() { l.writeFailure(err) })
+	}
+}
+
+// The rest is for the writer.
+
+func (l *link) write(performative wire.Composite) {
+	if !l.gone {
+		l.session.write(performative)
+	}
+}
+
+func (l *link) writeFailure(err error) {
+	l.server.Logger.Info("detached an AMQP 1.0 link", "remote", l.remote, "channel", l.channel, "handle", l.handle, "reason", err)
+	l.writeDetach(true, toWire(err))
+}
+
+func (l *link) writeDetach(closed bool, e *wire.Error) {
+	l.write(&wire.Detach{Handle: l.handle, Closed: closed, Error: e.Value()})
+	l.gone = true
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.unsettled, func(_ uint32, d delivered) bool { return d.outlet.link == l })
+}
+
+func (l *link) writeLinkFlow(count, credit uint32, drain bool) {
+	if !l.gone {
+		l.writeFlow(wire.Flow{Handle: wire.Some(l.handle), DeliveryCount: wire.Some(count), LinkCredit: wire.Some(credit), Drain: drain})
+	}
+}

@@ -1,0 +1,76 @@
+// Package amqp10 serves AMQP 1.0, to the clients of ActiveMQ, Artemis and RabbitMQ alike.
+//
+// A connection has two goroutines. The reader takes frames apart and calls the broker, and the writer runs the
+// connection's outbox and alone writes. Fields say which of the two owns them. The broker answers on the channel
+// and the handle that the client chose. A link on which the client sends is an inlet, and the other kind an outlet.
+package amqp10
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/socket"
+)
+
+// Server serves clients of one broker.
+type Server struct {
+	Broker          *broker.Broker
+	Auth            auth.Authenticator
+	Logger          *slog.Logger
+	MaxMessageBytes int
+	Version         string
+}
+
+// Detect reports whether a connection asks for AMQP 1.0, in any of its layers.
+func Detect(prefix []byte) bool {
+	return len(prefix) >= len(wire.ProtocolHeader) && string(prefix[:4]) == wire.ProtocolHeader[:4] &&
+		string(prefix[5:8]) == wire.ProtocolHeader[5:]
+}
+
+// Serve runs a connection, whose prefix has been read already, until it ends.
+func (s *Server) Serve(conn net.Conn, prefix []byte) {
+	c := &connection{
+		server: s, remote: conn.RemoteAddr(),
+		in: socket.NewReader(conn, prefix), w: socket.NewWriter(conn), out: broker.NewOutbox(),
+		sessions: map[uint16]*session{}, transactions: map[string]*transaction{},
+	}
+	c.w.Failed = c.out.Close
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		_ = c.out.Run(c.w.Flush) // the reader reports how the connection ended
+		c.w.Close()
+	})
+	c.end(c.serve())
+	c.out.Close()
+	c.in.Close()
+	writer.Wait()
+}
+
+// conditions translates the broker's codes. All the others are PreconditionFailed.
+var conditions = map[broker.Code]wire.Condition{
+	broker.Invalid:         wire.InvalidField,
+	broker.InvalidSelector: wire.InvalidField,
+	broker.NotFound:        wire.NotFound,
+	broker.Locked:          wire.ResourceLocked,
+	broker.InUse:           wire.ResourceLocked,
+	broker.Forbidden:       wire.Unauthorized,
+	broker.Refused:         wire.Unauthorized,
+	broker.Full:            wire.ResourceLimitExceeded,
+	broker.RolledBack:      wire.TransactionRollback,
+	broker.Stopped:         wire.ConnectionForced,
+}
+
+// toWire returns an error in AMQP's terms. That is nil for none, and for a broken socket, of which no client is told.
+func toWire(err error) *wire.Error {
+	if code := broker.CodeOf(err); code != 0 {
+		return cmp.Or(conditions[code], wire.PreconditionFailed).Errorf("%v", err)
+	}
+	e, _ := errors.AsType[*wire.Error](err)
+	return e
+}

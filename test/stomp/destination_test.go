@@ -1,0 +1,146 @@
+package stomp_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pabal-mq/pabal/test/harness"
+)
+
+func TestTopicsAndWildcards(t *testing.T) {
+	inBothDialects(t, func(t *testing.T, b *harness.Broker) {
+		sender := connect(t, b)
+		for _, pattern := range []string{"/topic/a.b.c", "/topic/a.>", "/topic/a.#", "/topic/#.c", "/topic/a.*.c", "topic://a.>", "/exchange/amq.topic/a.#"} {
+			c := connect(t, b)
+			c.Subscribe(pattern)
+			sender.Send("/topic/other", "no")
+			sender.Send("/topic/a.b.c", "yes")
+			c.Receive("yes", "destination:/topic/a.b.c")
+		}
+	})
+}
+
+func TestQueueForms(t *testing.T) {
+	inBothDialects(t, func(t *testing.T, b *harness.Broker) {
+		c := connect(t, b)
+		c.Subscribe("/queue/a%2Fb")
+		for _, form := range []string{"/queue/a/b", "/amq/queue/a%2Fb", "/queues/a%2Fb", "queue://a/b", "a/b", "/exchange//a%2Fb", "/reply-queue/a/b"} {
+			c.Send(form, form)
+			c.Receive(form, "destination:/queue/a/b")
+		}
+		c.Subscribe("/topic/t")
+		c.Send("/queue/a/b,/topic/t", "both")
+		if one, other := c.Receive("both"), c.Receive("both"); one.Header["subscription"] == other.Header["subscription"] {
+			t.Errorf("both went to %s", one.Header["subscription"])
+		}
+		c.Send("t", "bare", "destination-type:MULTICAST")
+		c.Receive("bare", "destination:/topic/t")
+	})
+}
+
+func TestExchanges(t *testing.T) {
+	b := harness.Start(t, "[[vhost]]\nname = 'staging'")
+	c, elsewhere := connect(t, b), connect(t, b, "host:staging")
+	c.Subscribe("/exchange/amq.direct/red")
+	c.Subscribe("/exchange/amq.fanout")
+	elsewhere.Send("/exchange/amq.direct/red", "other host")
+	c.Send("/exchange/amq.direct/blue", "no")
+	c.Send("/exchange/amq.direct/red", "yes")
+	c.Receive("yes", "destination:/exchange/amq.direct/red")
+	c.Send("/exchange/amq.fanout", "all")
+	c.Receive("all", "destination:/exchange/amq.fanout")
+}
+
+func TestSelectorsReadStringsAsNumbers(t *testing.T) {
+	inBothDialects(t, func(t *testing.T, b *harness.Broker) {
+		for _, destination := range []string{"/queue/q", "/topic/t", "/exchange/amq.fanout"} {
+			c := connect(t, b)
+			c.Subscribe(destination, "selector:size > 9 AND JMSType = 'order'")
+			c.Send(destination, "small", "size:2", "type:order")
+			c.Send(destination, "large", "size:10", "type:order")
+			c.Receive("large")
+		}
+	})
+}
+
+func TestNoLocal(t *testing.T) {
+	b := harness.Start(t)
+	c := connect(t, b)
+	c.Subscribe("/topic/t", "activemq.noLocal:true")
+	c.Send("/topic/t", "own")
+	connect(t, b).Send("/topic/t", "other's")
+	c.Receive("other's")
+}
+
+func TestBrowser(t *testing.T) {
+	c := connect(t, harness.Start(t))
+	c.Send("/queue/q", "a")
+	c.Subscribe("/queue/q", "browser:true", "id:browser")
+	c.Receive("a")
+	c.Receive("", "browser:end")
+	c.Subscribe("/queue/q")
+	c.Receive("a", "redelivered:false")
+}
+
+func TestDurableSubscriptions(t *testing.T) {
+	inBothDialects(t, func(t *testing.T, b *harness.Broker) {
+		for _, headers := range [][]string{
+			{"activemq.subscriptionName:s"}, {"durable-subscription-name:s"},
+			{"durable:true", "auto-delete:false"}, {"durable:true", "auto-delete:false", "x-queue-name:named"},
+		} {
+			c := connect(t, b, "client-id:me")
+			c.Subscribe("/topic/t.>", headers...)
+			c.Call("UNSUBSCRIBE", "", "id:/topic/t.>")
+			c.Send("/topic/t.1", "kept", "persistent:true")
+			c.Disconnect()
+			b.Restart()
+			c = connect(t, b, "client-id:me")
+			c.Subscribe("/topic/t.>", headers...)
+			c.Receive("kept", "destination:/topic/t.1")
+
+			c.Call("UNSUBSCRIBE", "", append(headers, "id:/topic/t.>")...)
+			c.Send("/topic/t.1", "missed")
+			c.Subscribe("/topic/t.>", headers...)
+			c.Send("/topic/t.1", "new")
+			c.Receive("new")
+			c.Call("UNSUBSCRIBE", "", append(headers, "id:/topic/t.>")...)
+			c.Disconnect()
+		}
+	})
+}
+
+func TestTemporaryReplyQueues(t *testing.T) {
+	for _, c := range []struct {
+		toml, replyTo string
+		subscribes    bool
+	}{{"", "/reply-queue/", false}, {"", "/reply-queue/", true}, {activeMQ, "/remote-temp-queue/", true}} {
+		b := harness.Start(t, c.toml)
+		requester, replier := connect(t, b), connect(t, b)
+		replier.Subscribe("/queue/requests")
+		if c.subscribes {
+			requester.Subscribe("/temp-queue/mine")
+		}
+		requester.Send("/queue/requests", "ping", "reply-to:/temp-queue/mine")
+		replyTo := replier.Receive("ping").Header["reply-to"]
+		if !strings.HasPrefix(replyTo, c.replyTo) {
+			t.Errorf("reply-to is %q, want %s…", replyTo, c.replyTo)
+		}
+		replier.Send(replyTo, "pong")
+		requester.Receive("pong", "subscription:/temp-queue/mine")
+		replier.Write("SUBSCRIBE", "", "destination:"+replyTo)
+		replier.Refused("belongs to another connection")
+	}
+}
+
+func TestAnAutoDeleteQueueTakesItsArguments(t *testing.T) {
+	b := harness.Start(t)
+	c := connect(t, b)
+	c.Send("/queue/short", "a", "x-max-length:1")
+	c.Send("/queue/short", "b", "x-max-length:1")
+	c.Subscribe("/queue/short")
+	c.Receive("b")
+	c.Subscribe("/queue/brief", "auto-delete:true")
+	c.Call("UNSUBSCRIBE", "", "id:/queue/brief")
+	c.Write("SUBSCRIBE", "", "destination:/amq/queue/brief")
+	c.Refused("no queue 'brief'")
+}
