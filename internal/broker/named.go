@@ -37,14 +37,19 @@ type SubscriptionSpec struct {
 	Selector string
 	NoLocal  bool // leave out the messages whose Sender is the ID's client
 
-	// Spelling is the selector as the client wrote it, if that is in another language. It is only kept.
-	Spelling string
+	Spelling Spelling
 	// Shared lets it have several consumers. If it is volatile too, it ends when the last one leaves.
 	Shared bool
 	// Temporary makes a volatile, unshared one belong to the connection, and end with it.
 	Temporary bool
 	// Settings is what the client's arguments mean.
 	Settings policy.Layer
+}
+
+// Spelling is how a subscription's client wrote it, for a protocol that has to say that back. It is only kept.
+type Spelling struct {
+	Topic    string `json:"topic,omitempty"`
+	Selector string `json:"selector,omitempty"`
 }
 
 // SubscriptionInfo describes a subscription that exists.
@@ -125,9 +130,10 @@ func (q *Queue) subscriptionInfo() SubscriptionInfo {
 	}}
 }
 
+// checkSubscriber lets in the owner's user: each session of a resource adapter has a connection of its own.
 func (q *Queue) checkSubscriber(c *Conn) error {
-	if q.owner != nil && q.owner != c {
-		return failf(Locked, "the subscription '%s' belongs to another connection", q.def.Subscription.Name)
+	if q.owner != nil && q.owner.options.User != c.options.User {
+		return failf(Locked, "the subscription '%s' belongs to another user's connection", q.def.Subscription.Name)
 	}
 	return nil
 }

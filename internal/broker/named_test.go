@@ -24,8 +24,7 @@ func TestSubscriptionCollectsBeforeItsConsumer(t *testing.T) {
 		r.ok(owner.Subscribe(broker.SubscriptionSpec{ID: id, Topics: destinations("#t"), Selector: "n > 1", Temporary: true}))
 		r.send("#t", "a,n=1 b,n=2 c,n=3")
 		asItIs := broker.ConsumerSpec{Existing: id, Selector: "n < 3", Prefetch: broker.Unlimited}
-		r.fails(errOf(r.tryConsume("", asItIs)), broker.Locked)
-		owner.consumeWith("", asItIs).gets("b")
+		r.consumeWith("", asItIs).gets("b")
 		r.fails(r.Destroy(destination("#t")), broker.Mismatch)
 		equal(r, "subscriptions", len(r.Subscriptions("t")), 1)
 		owner.close()

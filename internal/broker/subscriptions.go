@@ -31,7 +31,7 @@ type subscriptionDef struct {
 	Selector string            `json:"selector,omitempty"`
 	NoLocal  bool              `json:"no_local,omitempty"`
 	Shared   bool              `json:"shared,omitempty"`
-	Spelling string            `json:"spelling,omitempty"`
+	Spelling Spelling          `json:"spelling,omitzero"`
 }
 
 type subscribedTopic struct {

@@ -1,0 +1,214 @@
+package hornetq
+
+import (
+	"errors"
+	"net"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/socket"
+)
+
+const (
+	// headerBytes is the room that a frame has besides a message's body and properties.
+	headerBytes = 2 << 20
+	// defaultTTL is how long a client may be silent until it has said otherwise, and at most until it has logged in.
+	defaultTTL = time.Minute
+	// maxObjects bounds a connection's sessions and consumers together.
+	maxObjects = 65_536
+	// spoken is the version that newer clients are asked to speak. The later ones add nothing that Pabal has a use for.
+	spoken = wire.Correlated
+)
+
+// connection is a socket, and the reader's state.
+type connection struct {
+	server   *Server
+	socket   net.Conn
+	in       *socket.Reader
+	out      *output
+	coder    wire.Coder
+	released chan struct{} // closed when the broker has back all that the connection held
+
+	version  wire.Version      // of the latest session
+	ttl      time.Duration     // zero for no limit
+	logins   map[string]*login // by user: each session logs in for itself
+	sessions map[int64]*session
+	objects  int
+	former   string // the name of the session that the client has just failed to reattach
+
+	unconfirmed []*session // with packets that have been counted since the last read
+	largeBytes  int        // of the large messages that are on their way in
+	ownsFrame   bool       // the current frame has memory of its own, not the reader's buffer
+}
+
+// fatal is a failure after which the connection cannot go on. The client is told on the channel that caused it.
+type fatal struct {
+	error
+	channel int64
+}
+
+func (f fatal) Unwrap() error { return f.error }
+
+// serve handles packets until the connection ends, and returns why.
+func (c *connection) serve() error {
+	c.setTTL(defaultTTL)
+	c.in.BeforeRead = c.beforeRead
+	start, err := c.in.Peek(greetingBytes)
+	if err == nil && greets(start) {
+		err = c.in.Discard(greetingBytes)
+	}
+	for err == nil {
+		var f wire.Frame
+		if f, err = c.read(); err == nil {
+			err = c.handle(f)
+		}
+		if c.ownsFrame {
+			c.coder.Forget()
+		}
+	}
+	return err
+}
+
+// beforeRead makes one batch of all that the last read brought.
+func (c *connection) beforeRead() error {
+	if len(c.logins) == 0 {
+		c.out.caughtUp()
+	}
+	for _, s := range c.unconfirmed {
+		s.confirm()
+	}
+	clear(c.unconfirmed)
+	c.unconfirmed = c.unconfirmed[:0]
+	for _, l := range c.logins {
+		l.conn.Flush()
+	}
+	for _, l := range c.logins {
+		if err := l.conn.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read returns the next frame, which is valid until the next call.
+func (c *connection) read() (wire.Frame, error) {
+	head, err := c.in.Peek(wire.HeaderBytes)
+	if err != nil {
+		return wire.Frame{}, err
+	}
+	size, limit := wire.SizeBytes+wire.Size(head), socket.MaxPeek
+	_, id := wire.Head(head)
+	if len(c.logins) > 0 {
+		limit = c.server.MaxMessageBytes + headerBytes
+	}
+	if size < wire.HeaderBytes || size > int64(limit) {
+		return wire.Frame{}, fatal{illegalState.errorf("a frame of %d bytes is outside the limits of %d to %d: "+
+			"send less or, for a message, raise max_message_size", size, wire.HeaderBytes, limit), id}
+	}
+	var frame []byte
+	if c.ownsFrame = size > socket.MaxPeek; c.ownsFrame {
+		frame, err = c.in.Append(nil, int(size))
+	} else {
+		frame, err = c.in.Next(int(size))
+	}
+	if err != nil {
+		return wire.Frame{}, err
+	}
+	f, err := c.coder.Decode(frame, c.channel(id).version)
+	switch {
+	case errors.Is(err, wire.ErrUnknown):
+		return f, fatal{unsupportedPacket.errorf("%v", err), id}
+	case err != nil:
+		return f, fatal{illegalState.errorf("%v", err), id}
+	}
+	return f, nil
+}
+
+func (c *connection) channel(id int64) channel {
+	if s := c.sessions[id]; s != nil {
+		return s.channel
+	}
+	return channel{out: c.out, id: id, version: c.version}
+}
+
+func errMisplaced(f wire.Frame) error {
+	return fatal{unsupportedPacket.errorf("a client sends no packet of type %d on channel %d", f.Type, f.Channel), f.Channel}
+}
+
+func (c *connection) handle(f wire.Frame) error {
+	if s := c.sessions[f.Channel]; s != nil {
+		return s.handle(f)
+	}
+	ch := c.channel(f.Channel)
+	if f.Channel < wire.FirstSessionChannel {
+		return c.control(ch, f)
+	}
+	if wants, correlation := f.WantsAnswer(); wants { // credit often crosses a session's end
+		c.out.Do(func() { ch.answer(correlation, objectClosed.errorf("the session is closed")) })
+	}
+	return nil
+}
+
+// control handles a packet that is not a session's.
+func (c *connection) control(ch channel, f wire.Frame) error {
+	switch p := f.Packet.(type) {
+	case *wire.Ping:
+		c.setTTL(time.Duration(min(max(p.TTLMillis, 0), 1<<40)) * time.Millisecond)
+		ch.send(wire.TypePing, p)
+	case *wire.SubscribeTopology:
+		if p.FromBroker {
+			return fatal{unsupportedPacket.errorf("Pabal cannot join a HornetQ or Artemis cluster: use a bridge"), f.Channel}
+		}
+		ch.send(p.Version.TopologyType(), &wire.Topology{NodeID: c.server.Broker.ID(), Event: time.Now().UnixMilli(), Version: spoken})
+	case *wire.CheckFailover:
+		ch.send(wire.TypeFailoverChecked, &wire.Flag{Value: true})
+	case *wire.Reattach:
+		c.former = p.Name
+		ch.send(wire.TypeReattached, &wire.Reattached{LastConfirmed: -1})
+	case *wire.CreateSession:
+		if err := c.createSession(p); err != nil {
+			c.out.Do(func() { ch.answer(wire.NoCorrelation, err) })
+			return nil
+		}
+		ch.send(wire.TypeSessionCreated, &wire.Number{Value: int32(c.version)})
+	default:
+		return errMisplaced(f)
+	}
+	return nil
+}
+
+// setTTL bounds the client's silence. The client watches the broker's too, so it gets pings while its own wait behind
+// sends that are held back.
+func (c *connection) setTTL(ttl time.Duration) {
+	const shortestPause = 250 * time.Millisecond
+	c.ttl, c.in.Timeout = ttl, ttl
+	if len(c.logins) == 0 && (ttl == 0 || ttl > defaultTTL) {
+		c.in.Timeout = defaultTTL
+	}
+	if len(c.logins) > 0 && ttl > 0 {
+		ping := wire.Frame{Type: wire.TypePing, Packet: &wire.Ping{TTLMillis: ttl.Milliseconds()}}
+		c.out.w.KeepAlive(max(ttl/4, shortestPause), new(wire.Coder).Append(nil, ping, c.version))
+	}
+}
+
+// end frees all that the client held, and tells it and the log why if it was at fault.
+func (c *connection) end(err error) {
+	log, remote := c.server.Logger, c.socket.RemoteAddr()
+	if f, isFatal := errors.AsType[fatal](err); isFatal {
+		ch := c.channel(f.channel)
+		c.out.Do(func() { ch.answer(wire.NoCorrelation, f.error) })
+		log.Warn("closed a Core connection", "remote", remote, "reason", err)
+	} else if errors.Is(err, socket.ErrSilent) {
+		log.Warn("closed a Core connection that was silent for longer than its TTL", "remote", remote, "ttl", c.in.Timeout)
+	} else {
+		log.Debug("a Core connection ended", "remote", remote, "reason", err)
+	}
+	c.out.w.KeepAlive(0, nil)
+	for _, l := range c.logins {
+		l.conn.Close()
+	}
+	for _, s := range c.sessions {
+		c.server.register(s.key, nil, c)
+	}
+	close(c.released)
+}

@@ -1,0 +1,67 @@
+package hornetq
+
+import (
+	"math"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+)
+
+const (
+	// chunkBytes is how much of a large message's body one packet carries.
+	chunkBytes = 100 << 10
+	// markerProperty holds the number of the request that a marker answers.
+	markerProperty = "_hornetq.forced.delivery.seq"
+)
+
+// deliver writes a message, and corrects the window by what the client will count for it. It is for the writer.
+func (c *consumer) deliver(d *broker.Delivery) {
+	m := c.codecs.Convert(d.Message, message.Core)
+	p := &c.out.receive
+	if p.Load(m.Properties) != nil { // a newer version of Pabal stored it; the body alone must not block its queue
+		p.Message = wire.Message{Kind: wire.BytesKind}
+	}
+	p.ID, p.Address, p.Consumer = int64(d.Tag), c.addressOf(d.From()), c.id
+	p.Durable, p.Priority, p.Expiration = m.Persistent, min(m.Priority, maxPriority), int64(d.Expires)
+	if p.Deliveries = int32(min(d.Failures, math.MaxInt32-1)) + 1; d.Redelivered {
+		p.Deliveries = max(p.Deliveries, 2) // Core has no flag apart from the count
+	}
+	large := len(m.Body) > max(c.largeBytes, 0)
+	p.Properties = c.writeProperties(p.Properties, m, large)
+	var size int
+	if large {
+		size = c.writeLarge(p, m.Body)
+	} else {
+		p.Body = m.Body
+		size = c.write(wire.TypeReceive, p)
+	}
+	*p = wire.Receive{}
+	c.source.Widen(d.Cost() - size)
+}
+
+func (c *consumer) addressOf(d message.Destination) wire.Text {
+	if d != c.from {
+		c.from, c.address = d, wire.NewText(spell(d, c.prefixed))
+	}
+	return c.address
+}
+
+func (c *consumer) writeLarge(head *wire.Receive, body []byte) (size int) {
+	head.LargeBytes = int64(len(body))
+	size = c.write(wire.TypeReceiveLarge, head)
+	for chunk := (&wire.Chunk{Consumer: c.id}); len(body) > 0; {
+		n := min(len(body), chunkBytes)
+		chunk.Bytes, body, chunk.Continues = body[:n], body[n:], n < len(body)
+		size += c.write(wire.TypeReceiveChunk, chunk)
+	}
+	return size
+}
+
+// writeMarker tells a client that waits for no message that there is none. The client returns no credit for it. It is
+// for the writer.
+func (c *consumer) writeMarker(sequence int64) {
+	marker := &wire.Receive{Consumer: c.id}
+	marker.Properties.Put(markerProperty, sequence)
+	c.write(wire.TypeReceive, marker)
+}

@@ -1,0 +1,100 @@
+// Package hornetq serves Core, the protocol of HornetQ's and ActiveMQ Artemis's clients.
+//
+// JMS lives in those clients. What they send is addresses and queues, and this package finds the broker's queues,
+// topics and subscriptions in them: see names.go and topology.go.
+//
+// A connection has two goroutines. The reader owns the sessions with their consumers and transactions. The writer runs
+// the broker's outbox, and alone encodes and writes.
+package hornetq
+
+import (
+	"bytes"
+	"log/slog"
+	"net"
+	"sync"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/socket"
+)
+
+// Server serves Core connections. It must not be copied once it is in use.
+type Server struct {
+	Broker          *broker.Broker
+	Auth            auth.Authenticator
+	Logger          *slog.Logger
+	MaxMessageBytes int // of a body and its properties
+
+	mu       sync.Mutex
+	sessions map[sessionKey]*connection
+}
+
+// sessionKey is how a client that has reconnected names a session that it had before.
+type sessionKey struct{ user, name string }
+
+// greetingBytes is the length of what all clients but HornetQ 2.3's send before their first frame.
+const greetingBytes = 7
+
+func greets(prefix []byte) bool {
+	return bytes.HasPrefix(prefix, []byte("ARTEMIS")) || bytes.HasPrefix(prefix, []byte("HORNETQ"))
+}
+
+// Detect reports whether a connection starts with a greeting, or with a frame that a client may send first.
+func Detect(prefix []byte) bool {
+	if greets(prefix) || len(prefix) < wire.HeaderBytes {
+		return greets(prefix)
+	}
+	switch t, channel := wire.Head(prefix); t {
+	case wire.TypePing, wire.TypeSubscribeTopology:
+		return channel == wire.PingChannel
+	case wire.TypeCreateSession, wire.TypeReattach:
+		return channel == wire.ControlChannel
+	}
+	return false
+}
+
+// Serve runs a connection, whose prefix has been read already, until it ends.
+func (s *Server) Serve(conn net.Conn, prefix []byte) {
+	c := &connection{
+		server: s, socket: conn, in: socket.NewReader(conn, prefix), version: wire.Oldest,
+		out:    &output{Outbox: broker.NewOutbox(), w: socket.NewWriter(conn), stopped: make(chan struct{})},
+		logins: map[string]*login{}, sessions: map[int64]*session{}, released: make(chan struct{}),
+	}
+	go c.out.run()
+	c.end(c.serve())
+	c.out.Close()
+	c.in.Close()
+	<-c.out.stopped
+}
+
+// register notes on which connection a session is, or with nil that it is over.
+func (s *Server) register(key sessionKey, c, was *connection) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case c == nil && s.sessions[key] == was:
+		delete(s.sessions, key)
+	case c != nil && s.sessions == nil:
+		s.sessions = map[sessionKey]*connection{key: c}
+	case c != nil:
+		s.sessions[key] = c
+	}
+}
+
+// takeOver cuts off the connection that a reconnected client has left, which may still look alive, and waits until
+// all that it held is free.
+func (s *Server) takeOver(key sessionKey, c *connection) {
+	s.mu.Lock()
+	old := s.sessions[key]
+	s.mu.Unlock()
+	if old == nil || old == c {
+		return
+	}
+	old.out.Close()
+	_ = old.socket.Close()
+	select {
+	case <-old.released:
+	case <-c.out.stopped: // the two have cut each other off
+	}
+}

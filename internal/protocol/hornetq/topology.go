@@ -1,0 +1,182 @@
+package hornetq
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+)
+
+// markerFilters are those of the queue, which takes no message, by which a client creates a temporary topic.
+var markerFilters = []string{"_AMQX=-1", "_HQX=-1"}
+
+// dialect returns how the client names headers and properties.
+func (ch channel) dialect() dialect {
+	if ch.version < wire.Artemis1 {
+		return hornetQ
+	}
+	return artemis
+}
+
+// presumes says whether a destination is to be reported although it may not exist yet. HornetQ's clients cannot create
+// one, and refuse to use one that is missing.
+func (s *session) presumes(a address) bool {
+	return s.version < wire.AutoCreateQueues && a.prefixed && !a.Temporary
+}
+
+// subscription returns the subscription that a queue's name stands for.
+func (s *session) subscription(queue string) (broker.SubscriptionInfo, bool) {
+	id := subscriptionOf(queue)
+	info, err := s.conn.InspectSubscription(id)
+	if err != nil && !id.Volatile {
+		id.Volatile = true
+		info, err = s.conn.InspectSubscription(id)
+		return info, err == nil && !info.Shared
+	}
+	return info, err == nil
+}
+
+func (s *session) queueQuery(name string) *wire.QueueInfo {
+	_, name = splitQualified(name)
+	if sub, ok := s.subscription(name); ok {
+		return &wire.QueueInfo{
+			Exists: true, Durable: !sub.ID.Volatile, Temporary: sub.Temporary, Queue: name, Routing: wire.Multicast,
+			Address: s.spellTopic(sub), Filter: filterOf(sub.SubscriptionSpec, s.dialect()),
+			Consumers: int32(min(sub.Consumers, math.MaxInt32)), Messages: sub.Ready + sub.Retrying + sub.Scheduled + sub.Unacknowledged,
+			Recreate: !sub.FromFile, FromFile: sub.FromFile,
+		}
+	}
+	s.conn.Flush()
+	a := parseAddress(name)
+	q := s.conn.Lookup(a.as(false))
+	if a.Topic || !q.Exists && !s.presumes(a) {
+		return &wire.QueueInfo{Routing: wire.NoRouting}
+	}
+	return &wire.QueueInfo{
+		Exists: true, Durable: q.Durable || !q.Exists, Temporary: q.Temporary, Queue: name, Address: name, Routing: wire.Anycast,
+		Consumers: int32(min(q.Stats.Consumers, math.MaxInt32)),
+		Messages:  q.Stats.Ready + q.Stats.Retrying + q.Stats.Scheduled + q.Stats.Unacknowledged,
+		Recreate:  !q.FromFile, FromFile: q.FromFile,
+	}
+}
+
+// spellTopic names a subscription's topic as the client does, with a prefix or by an alias: as it just has or, since a
+// resource adapter asks nothing first, as its maker did. A client that finds another address deletes the subscription
+// with its messages.
+func (s *session) spellTopic(sub broker.SubscriptionInfo) string {
+	topic, prefixed := sub.Topics[0], s.version < wire.Artemis2
+	if asked := s.conn.Lookup(parseAddress(s.lastAddress).as(true)); asked.Topic && asked.Name == topic.Name {
+		return s.lastAddress
+	}
+	if made := sub.Spelling.Topic; made != "" && (!prefixed || parseAddress(made).prefixed) {
+		return made
+	}
+	return spell(topic, prefixed)
+}
+
+func (s *session) addressQuery(name string) *wire.AddressInfo {
+	s.lastAddress, _ = splitQualified(name)
+	a := parseAddress(s.lastAddress)
+	info := &wire.AddressInfo{Exists: s.presumes(a)}
+	if d := a.as(false); !d.Topic && (s.conn.Exists(d) || info.Exists) {
+		info.Exists, info.Queues = true, []string{s.lastAddress}
+	}
+	if topic := s.conn.Lookup(a.as(true)); topic.Topic && topic.Exists {
+		if info.Exists = true; topic.Temporary {
+			info.Queues = append(info.Queues, s.lastAddress) // its marker
+		}
+		for _, sub := range s.conn.Subscriptions(topic.Name) {
+			info.Queues = append(info.Queues, queueOf(sub.SubscriptionSpec))
+		}
+	}
+	return info
+}
+
+// createAddress lists a topic. A queue's address is the queue, which the client creates next.
+func (s *session) createAddress(p *wire.CreateAddress) error {
+	name, _ := splitQualified(p.Address)
+	d := parseAddress(name).as(slices.Contains(p.Routings, wire.Multicast))
+	if !d.Topic || d.Temporary || isUUID(d.Name) { // a temporary topic that is gone stays so
+		return nil
+	}
+	return s.conn.Open(d)
+}
+
+// createQueue makes a temporary topic, a queue or a subscription.
+func (s *session) createQueue(p *wire.CreateQueue, shared bool) error {
+	p.Address, _ = splitQualified(p.Address)
+	_, p.Queue = splitQualified(p.Queue)
+	a := parseAddress(p.Address)
+	ownName := parseAddress(p.Queue).Name == a.Name
+	if ownName && slices.Contains(markerFilters, p.Filter) {
+		return s.conn.Open(message.Destination{Name: a.Name, Topic: true, Temporary: p.Temporary})
+	}
+	if !shared && s.exists(p.Queue) {
+		return queueExists.errorf("queue %.200q exists already", p.Queue)
+	}
+	anycast := p.Routing == wire.Anycast || p.Routing == wire.NoRouting && ownName && p.Filter == "" && !shared
+	switch d := a.as(!anycast); {
+	case d.Topic:
+		return s.subscribe(p, d, shared)
+	case !ownName || p.Filter != "":
+		return illegalState.errorf("anycast queue %.200q must have the name of its address, and no filter: "+
+			"for others, define a composite destination in the broker's configuration", p.Queue)
+	default:
+		return s.declare(p, d)
+	}
+}
+
+func (s *session) exists(queue string) bool {
+	_, subscribed := s.subscription(queue)
+	a := parseAddress(queue)
+	return subscribed || !a.Topic && s.conn.Exists(a.Destination)
+}
+
+func (s *session) declare(p *wire.CreateQueue, d message.Destination) error {
+	settings, err := settingsOf(&p.Attributes)
+	if err != nil {
+		return err
+	}
+	if d.Temporary = p.Temporary; len(settings) == 0 && (p.Durable || p.Temporary) {
+		return s.conn.Open(d)
+	}
+	_, err = s.conn.DeclareQueue(broker.QueueSpec{Name: d.Name, Durable: p.Durable, Exclusive: p.Temporary, Settings: settings})
+	return err
+}
+
+func (s *session) subscribe(p *wire.CreateQueue, topic message.Destination, shared bool) error {
+	settings, err := settingsOf(&p.Attributes)
+	if err != nil {
+		return err
+	}
+	info := s.conn.Lookup(topic)
+	topic.Temporary = info.Exists && info.Temporary // after a reconnection the client does not make it again
+	spec := broker.SubscriptionSpec{
+		ID: subscriptionOf(p.Queue), Topics: []message.Destination{topic}, Hash: true, Temporary: p.Temporary,
+		Selector: selectorOf(p.Filter), Spelling: broker.Spelling{Topic: p.Address, Selector: p.Filter}, Settings: settings,
+	}
+	spec.Shared = shared && p.Durable || spec.ID.Volatile
+	spec.ID.Volatile = spec.ID.Volatile || !p.Durable || p.Temporary
+	if shared && !spec.Shared {
+		return illegalState.errorf("the name of a shared queue that is not durable must start with %q", sharedVolatile)
+	}
+	return s.conn.Subscribe(spec)
+}
+
+func (s *session) deleteQueue(name string) error {
+	_, name = splitQualified(name)
+	if sub, ok := s.subscription(name); ok {
+		return s.conn.EndSubscription(sub.ID)
+	}
+	a := parseAddress(name)
+	queue, topic := s.conn.Lookup(a.as(false)), s.conn.Lookup(a.as(true))
+	if !queue.Exists && !(topic.Exists && topic.Temporary) || queue.Topic && !queue.Temporary {
+		return queueDoesNotExist.errorf("there is no queue %.200q", name)
+	}
+	if queue.Exists {
+		return s.conn.Destroy(queue.Destination)
+	}
+	return s.conn.Destroy(topic.Destination)
+}

@@ -1,0 +1,194 @@
+package hornetq
+
+import (
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+)
+
+// The votes of javax.transaction.xa.XAResource.
+const (
+	voteOK       = 0
+	voteReadOnly = 3
+)
+
+// transaction returns the transaction that takes the session's sends or its acknowledgements, or nil.
+func (s *session) transaction(autoCommit bool) *broker.Tx {
+	if autoCommit {
+		return nil
+	}
+	return s.tx
+}
+
+// commit is also how a client acknowledges in CLIENT_ACKNOWLEDGE mode.
+func (s *session) commit() error {
+	if s.options.XA && s.tx != nil {
+		return illegalState.errorf("the session works for an XA transaction, which only its manager can commit")
+	}
+	if s.tx == nil {
+		return nil
+	}
+	for _, c := range s.consumers {
+		c.ackedInTx = false
+	}
+	s.tx.Commit(s.finished)
+	return errAnswered
+}
+
+// finished answers a commit or a rollback. It is for the writer.
+func (s *session) finished(err error) { s.answer(wire.NoCorrelation, err) }
+
+// rollback is also how a client recovers a session.
+func (s *session) rollback(oldestWasSeen bool) error {
+	s.takeBack(oldestWasSeen)
+	tx := s.tx
+	if s.options.XA {
+		s.tx = nil
+	}
+	if tx == nil {
+		return nil
+	}
+	tx.Rollback(func(err error) {
+		if broker.CodeOf(err) == broker.UnknownTx { // its manager was first
+			err = nil
+		}
+		s.finished(err)
+	})
+	return errAnswered
+}
+
+// takeBack requeues what the consumers have not acknowledged. Before any rollback the client stops, and empties its
+// buffers. It acknowledges each message as its application gets it, but for one whose listener is still running.
+func (s *session) takeBack(oldestWasSeen bool) {
+	for _, c := range s.consumers {
+		if oldest := c.deliveries.Oldest(); oldestWasSeen && !c.ackedInTx {
+			c.deliveries.Settle(broker.Range{First: oldest, Last: oldest}, broker.Failed, "")
+		}
+		c.deliveries.Settle(broker.Range{Last: broker.LastTag}, broker.Unseen, "")
+		c.ackedInTx = false
+	}
+}
+
+func (s *session) xa(t wire.Type, p *wire.XA) error {
+	xid := broker.XID{Format: p.XID.Format, Global: string(p.XID.Global), Branch: string(p.XID.Branch)}
+	var err error
+	switch {
+	case !s.options.XA:
+		err = illegalState.errorf("the session was not created for XA")
+	case t == wire.TypeXAStart || t == wire.TypeXAJoin || t == wire.TypeXAResume || t == wire.TypeXAFailed:
+		err = s.associate(t, xid)
+	case t == wire.TypeXASuspend || t == wire.TypeXAEnd:
+		err = s.dissociate(t, xid, p.Flag)
+	default:
+		err = s.decide(t, xid, p.Flag)
+	}
+	if t == wire.TypeXAFailed {
+		return err
+	}
+	if err != nil {
+		s.then(func() { s.result(voteOK, err) })
+	}
+	return errAnswered
+}
+
+// result answers an XA operation. It is for the writer.
+func (s *session) result(vote int32, err error) {
+	switch {
+	case err == nil:
+		s.write(wire.TypeXAResult, &wire.XAResult{Code: vote})
+	case broker.CodeOf(err) == broker.Stopped:
+		s.out.Close()
+	default:
+		s.write(wire.TypeXAResult, &wire.XAResult{Failed: true, Code: int32(xaCodeOf(err)), Text: err.Error()})
+	}
+}
+
+func (s *session) succeeded() { s.result(voteOK, nil) }
+
+// associate makes the session work for a branch.
+func (s *session) associate(t wire.Type, xid broker.XID) (err error) {
+	var tx *broker.Tx
+	switch t {
+	case wire.TypeXAStart:
+		tx, err = s.conn.Start(xid, s.timeout)
+	case wire.TypeXAFailed: // the client has reconnected in the middle of it, and may not notice until it ends
+		tx, err = s.conn.Join(xid)
+	default:
+		tx, err = s.conn.Branch(xid)
+	}
+	if err != nil {
+		return err
+	}
+	if s.tx != nil && s.xid != xid { // a manager that has given up on a branch may never end it
+		s.tx.Fail(rolledBack.errorf("its session went on to another transaction without ending it"))
+		s.tx.Rollback(func(error) {})
+	}
+	if s.tx, s.xid = tx, xid; t == wire.TypeXAFailed {
+		tx.Fail(rolledBack.errorf("its connection was lost"))
+	} else {
+		s.then(s.succeeded)
+	}
+	return nil
+}
+
+// dissociate ends or suspends the session's work for a branch. Once that is answered, any connection may prepare it.
+func (s *session) dissociate(t wire.Type, xid broker.XID, failed bool) (err error) {
+	tx := s.tx
+	switch {
+	case tx != nil && (t == wire.TypeXASuspend || s.xid == xid):
+		s.tx = nil
+	case t == wire.TypeXASuspend:
+		return illegalState.errorf("the session works for no transaction")
+	default:
+		if tx, err = s.conn.Branch(xid); err != nil {
+			return err
+		}
+	}
+	if failed {
+		tx.Fail(rolledBack.errorf("it was ended with TMFAIL"))
+	}
+	tx.Then(s.succeeded)
+	return nil
+}
+
+// decide prepares a branch, or gives it its outcome.
+func (s *session) decide(t wire.Type, xid broker.XID, onePhase bool) error {
+	if t == wire.TypeXARollback {
+		s.takeBack(false)
+	}
+	if s.tx != nil && s.xid == xid {
+		return illegalState.errorf("the session still works for the transaction: end it first")
+	}
+	tx, err := s.conn.Branch(xid)
+	if err != nil {
+		return err
+	}
+	done := func(err error) { s.result(voteOK, err) }
+	switch {
+	case t == wire.TypeXAPrepare:
+		tx.Prepare(func(readOnly bool, err error) {
+			if readOnly {
+				s.result(voteReadOnly, nil)
+			} else {
+				done(err)
+			}
+		})
+	case t == wire.TypeXAForget:
+		return illegalState.errorf("the transaction has no heuristic outcome to forget: commit it or roll it back")
+	case t == wire.TypeXARollback:
+		tx.Rollback(done)
+	case onePhase:
+		tx.Commit(done)
+	default:
+		tx.CommitPrepared(done)
+	}
+	return nil
+}
+
+// recover lists the prepared branches.
+func (s *session) recover() error {
+	list := &wire.InDoubt{}
+	for _, xid := range s.conn.Prepared() {
+		list.XIDs = append(list.XIDs, wire.XID{Format: xid.Format, Global: []byte(xid.Global), Branch: []byte(xid.Branch)})
+	}
+	return s.reply(wire.TypeXAInDoubt, list)
+}

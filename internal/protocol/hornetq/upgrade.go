@@ -1,0 +1,51 @@
+package hornetq
+
+import (
+	"crypto/sha1"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// upgradeSalt is what a client's key is hashed with, to show that the server has understood.
+const upgradeSalt = "CF70DEB8-70F9-4FBA-8B4F-DFC3E723B4CD"
+
+// upgradeHeaders holds, for each name of the protocol, how its headers start.
+var upgradeHeaders = map[string]string{
+	"activemq-remoting": "Sec-ActiveMQRemoting-", "hornetq-remoting": "Sec-HornetQRemoting-",
+}
+
+// Upgrade serves the requests with which WildFly's connectors turn an HTTP connection into a Core one, and gives all
+// others to next. A browser cannot set their headers.
+func (s *Server) Upgrade(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		protocol := strings.ToLower(r.Header.Get("Upgrade"))
+		header, ours := upgradeHeaders[protocol]
+		switch key := r.Header.Get(header + "Key"); {
+		case !ours:
+			next.ServeHTTP(w, r)
+		case key == "":
+			http.Error(w, "an upgrade to "+protocol+" needs the header "+header+"Key", http.StatusBadRequest)
+		default:
+			sum := sha1.Sum([]byte(key + upgradeSalt))
+			s.switchOver(w, fmt.Sprintf("HTTP/1.1 101 Switching Protocols\r\nUpgrade: %s\r\nConnection: Upgrade\r\n%sAccept: %s\r\n\r\n",
+				protocol, header, base64.StdEncoding.EncodeToString(sum[:])))
+		}
+	})
+}
+
+func (s *Server) switchOver(w http.ResponseWriter, response string) {
+	conn, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		http.Error(w, "only an HTTP/1.1 connection can be upgraded", http.StatusHTTPVersionNotSupported)
+		return
+	}
+	defer conn.Close()
+	_ = conn.SetWriteDeadline(time.Now().Add(defaultTTL))
+	if _, err := conn.Write([]byte(response)); err == nil {
+		prefix, _ := buffered.Peek(buffered.Reader.Buffered())
+		s.Serve(conn, prefix)
+	}
+}
