@@ -4,7 +4,6 @@ package amqp_test
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,35 +13,23 @@ import (
 	"github.com/pabal-mq/pabal/test/harness"
 )
 
-// run runs a command in a directory, with more variables in its environment, and returns its output.
-func run(t *testing.T, dir string, env []string, name string, args ...string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), name, args...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, output)
-	}
-	return string(output)
-}
-
 // spawn starts the binary, and returns the environment that names it.
 func spawn(t *testing.T) []string { return []string{"AMQP_URL=" + harness.Spawn(t).AMQP()} }
 
 func TestPython(t *testing.T) {
 	venv := filepath.Join(harness.Root(t), ".ci", "cache", "amqp-venv")
 	python := filepath.Join(venv, "bin", "python")
-	run(t, "python", nil, "python3", "-m", "venv", venv)
-	run(t, "python", nil, python, "-m", "pip", "install", "--quiet", "--requirement", "requirements.txt")
+	harness.Run(t, "python", nil, "python3", "-m", "venv", venv)
+	harness.Run(t, "python", nil, python, "-m", "pip", "install", "--quiet", "--requirement", "requirements.txt")
 	for _, client := range []string{"pika", "celery"} {
 		t.Run(client, func(t *testing.T) {
-			t.Log(run(t, "python", spawn(t), python, "-m", "unittest", "test_"+client))
+			t.Log(harness.Run(t, "python", spawn(t), python, "-m", "unittest", "test_"+client))
 		})
 	}
 }
 
 func TestJava(t *testing.T) {
-	run(t, "java", spawn(t), "mvn", "--batch-mode", "--quiet", "test")
+	harness.Run(t, "java", spawn(t), "mvn", "--batch-mode", "--quiet", "test")
 }
 
 // TestGoClientsOwnSuite runs the integration tests that come with amqp091-go. It leaves out recovery_test.go,
@@ -53,7 +40,7 @@ func TestGoClientsOwnSuite(t *testing.T) {
 		"TestConnection_Close_WhenMemoryAlarmIsActive",
 		"TestIntegrationRecoverNotImplemented", "TestRabbitMQQueueTTLGet", "TestRabbitMQQueueNackMultipleRequeue",
 	}
-	source := strings.TrimSpace(run(t, ".", nil, "go", "list", "-f", "{{.Dir}}", "github.com/rabbitmq/amqp091-go"))
+	source := strings.TrimSpace(harness.Run(t, ".", nil, "go", "list", "-f", "{{.Dir}}", "github.com/rabbitmq/amqp091-go"))
 	names := []string{"TestConnectionRecoverySkipAndContinueNoInfiniteLoop"} // the one there that drops none
 	for _, file := range []string{"connection_test.go", "integration_test.go"} {
 		text, err := os.ReadFile(filepath.Join(source, file))
@@ -66,7 +53,7 @@ func TestGoClientsOwnSuite(t *testing.T) {
 			}
 		}
 	}
-	output := run(t, source, spawn(t), "go", "test", "-tags", "integration", "-count=1", "-v",
+	output := harness.Run(t, source, spawn(t), "go", "test", "-tags", "integration", "-count=1", "-v",
 		"-run", "^("+strings.Join(names, "|")+")$")
 	if passed := strings.Count(output, "\n--- PASS"); passed != len(names) {
 		t.Fatalf("%d of %d passed:\n%s", passed, len(names), output)

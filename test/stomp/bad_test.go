@@ -45,7 +45,7 @@ func TestBadFramesGetAnErrorThatSaysWhy(t *testing.T) {
 		{"ACK\nid:1-1\n\n", "names no message"},
 		{"UNSUBSCRIBE\nid:1\n\n", "no subscription"},
 		{subscribe + "ack:never\n\n", "client-individual"},
-		{subscribe + "selector:a >\n\n", "invalid selector"},
+		{subscribe + "selector:a >\n\n", "invalid selector at position 4"},
 		{subscribe + "activemq.retroactive:true\n\n", "not supported"},
 		{subscribe + "activemq.subscriptionName:s\n\n", "client-id"},
 		{subscribe + "\n\x00" + subscribe + "\n", "in use"},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
+	"github.com/pabal-mq/pabal/internal/selector"
 )
 
 // activeMQPrefetch is what ActiveMQ's clients count on when they name none.
@@ -89,10 +91,7 @@ func (c *connection) newSubscription(f *frame) (*subscription, error) {
 
 func (s *subscription) consumerSpec(f *frame) (spec broker.ConsumerSpec, err error) {
 	spec = broker.ConsumerSpec{Hash: true, Subscription: strings.Clone(f.subscriptionName())}
-	if selector := f.Get("selector"); strings.TrimSpace(selector) != "" {
-		spec.Selector = lenientSelector + strings.TrimPrefix(selector, lenientSelector)
-	}
-	var errs [7]error
+	var errs [8]error
 	var retroactive bool
 	var priority int64
 	spec.NoLocal, errs[0] = f.flag(false, "activemq.noLocal", "no-local")
@@ -102,6 +101,7 @@ func (s *subscription) consumerSpec(f *frame) (spec broker.ConsumerSpec, err err
 	priority, errs[4] = f.number(0, math.MinInt32, math.MaxInt32, "activemq.priority")
 	priority, errs[5] = f.number(priority, math.MinInt32, math.MaxInt32, "x-priority")
 	spec.Prefetch, errs[6] = s.prefetch(f)
+	spec.Selector, errs[7] = lenient(f.Get("selector"))
 	spec.Priority, s.browser = int(priority), spec.Browse
 	switch {
 	case retroactive:
@@ -114,8 +114,20 @@ func (s *subscription) consumerSpec(f *frame) (spec broker.ConsumerSpec, err err
 	return spec, cmp.Or(errs[:]...)
 }
 
-// lenientSelector has a selector compare strings, which is all that STOMP's headers are, with numbers.
-const lenientSelector = "convert_string_expressions:"
+// lenient has a selector compare strings, which is all that STOMP's headers are, with numbers.
+func lenient(given string) (string, error) {
+	const prefix = "convert_string_expressions:"
+	if strings.TrimSpace(given) == "" {
+		return "", nil
+	}
+	text := prefix + strings.TrimPrefix(given, prefix)
+	_, err := selector.Compile(text)
+	if e, ok := errors.AsType[*selector.Error](err); ok {
+		e.Position -= len(text) - len(given)
+		return "", refusal{e}
+	}
+	return text, nil
+}
 
 var errNoClientID = refusef("a durable subscription needs the header client-id in CONNECT")
 
@@ -195,8 +207,8 @@ func (s *subscription) bind(f *frame, from place, spec *broker.ConsumerSpec) (st
 }
 
 // durableQueue names the queue of a durable subscription that has no name but its id.
-func durableQueue(destination, id, selector string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", destination, id, selector))
+func durableQueue(destination, id, filter string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", destination, id, filter))
 	return "stomp-subscription-" + base64.RawURLEncoding.EncodeToString(sum[:16])
 }
 
