@@ -83,7 +83,8 @@ func (r Role) Check() error {
 // own returns what a user may do without its roles.
 func (u User) own() Role { return Role{Access: u.Access, Permissions: u.Permissions} }
 
-// CheckUser says whether a user is right, and fits these definitions in place of any that has its name.
+// CheckUser says whether a user is right, and fits these definitions in place of any that has its name. An
+// error starts with the name of the field.
 func (d Definitions) CheckUser(u User) error {
 	if u.PasswordHash != "" {
 		if _, err := parseHash(u.PasswordHash); err != nil {

@@ -48,7 +48,7 @@ func (g *Gate) Login(user, password string, remote net.Addr) (id Identity, err e
 	a := d.accounts[user]
 	switch named := user != "" || password != ""; {
 	case named && (a != nil || !peer.Unknown):
-		err = g.checkPassword(a, user, password, peer)
+		err = g.checkPassword(a, password, peer)
 	case !named && d.certified(peer) != nil:
 		a = d.certified(peer)
 	default:
@@ -74,13 +74,13 @@ func errNoCredentials(p *Peer) error {
 }
 
 // checkPassword takes a nil account for a name that no user has, and answers as it does to a wrong password.
-func (g *Gate) checkPassword(a *account, user, password string, p *Peer) error {
+func (g *Gate) checkPassword(a *account, password string, p *Peer) error {
 	if a == nil {
-		a = &account{} // its name stays out of the log: it may be a password in the wrong field
+		a = &account{} // its name stays out of the log, and so of errors: it may be a password in the wrong field
 	}
 	from := sourceOf(p, a.Name)
 	if turn, ok := g.throttle.turn(from); !ok || !g.sleepUntil(turn) {
-		return fmt.Errorf("%w for user %.64q: too many logins from this address have failed; try again later", ErrRefused, user)
+		return fmt.Errorf("%w: too many logins from this address have failed; try again later", ErrRefused)
 	}
 	began := time.Now()
 	if g.verify(a.PasswordHash, password) {
@@ -89,7 +89,7 @@ func (g *Gate) checkPassword(a *account, user, password string, p *Peer) error {
 	}
 	g.log.Warn("refused a login", "user", a.Name, "remote", p.Addr)
 	g.sleepUntil(began.Add(g.throttle.fail(from)))
-	return fmt.Errorf("%w for user %.64q: the name or the password is wrong", ErrRefused, user)
+	return fmt.Errorf("%w: the user name or the password is wrong", ErrRefused)
 }
 
 // verify computes a costly hash once for the many clients that come with one password at the same time, because each

@@ -153,10 +153,13 @@ type DestinationInfo struct {
 	Stats             queue.Stats
 }
 
-// Lookup describes a queue or a topic, whoever owns it. It does not wait.
+// Lookup describes a queue or a topic, whoever owns it, if the user has a permission on it. It does not wait.
 func (c *Conn) Lookup(d message.Destination) DestinationInfo {
 	v := c.vhost
 	info := DestinationInfo{Destination: v.canonical(d)}
+	if c.may(auth.Any, info.Destination) != nil {
+		return DestinationInfo{Destination: d}
+	}
 	if t := v.topic(info.Name); d.Topic && t != nil {
 		info.Exists, info.Temporary = true, t.owner != nil
 	}

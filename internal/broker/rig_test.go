@@ -41,6 +41,7 @@ type rig struct {
 	maxFiles    int
 	wrap        func(store.Store) store.Store
 	file        broker.VHostDefinitions
+	name        string // of the first client's user
 
 	broker       *broker.Broker
 	store, spill store.Store
@@ -95,7 +96,7 @@ func (r *rig) start() {
 		Definitions: r.definitions(), MemoryBytes: r.memoryBytes, Logger: logger,
 	})
 	r.ok(err)
-	r.client = r.connect(broker.ConnOptions{ClientID: "first"})
+	r.client = r.connect(broker.ConnOptions{ClientID: "first", User: r.name})
 }
 
 func (r *rig) newStore(volatile bool) store.Store {

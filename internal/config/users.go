@@ -26,7 +26,10 @@ func readUsers(top *table) (d auth.Definitions) {
 			Name: own.Name, Access: own.Access, Permissions: own.Permissions, Roles: t.list("roles"),
 			PasswordHash: readPassword(t), Certificate: t.text("certificate", ""), LoopbackOnly: t.flag("loopback_only", false),
 		}
-		t.check("name", d.CheckUser(u))
+		if err := d.CheckUser(u); err != nil {
+			key, _, _ := strings.Cut(strings.Replace(err.Error(), ":", " ", 1), " ")
+			t.check(key, err)
+		}
 		d.Users = append(d.Users, u)
 	})
 	return d

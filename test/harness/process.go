@@ -15,6 +15,8 @@ import (
 type Process struct {
 	*site
 	file   string
+	named  bool // the file has its own listeners
+	addrs  []string
 	cmd    *exec.Cmd
 	exited chan struct{}
 }
@@ -25,7 +27,8 @@ var (
 	reloaded = regexp.MustCompile(`msg="(reloaded|kept) the`)
 )
 
-// Spawn starts the binary, with a configuration file made of the given lines.
+// Spawn starts the binary, with a configuration file made of the given lines. If they have no [[listener]], it
+// gets a free port.
 func Spawn(t testing.TB, toml ...string) *Process {
 	t.Helper()
 	return spawn(t, serving, toml)
@@ -40,6 +43,7 @@ func SpawnWaiting(t testing.TB, toml ...string) *Process {
 func spawn(t testing.TB, until *regexp.Regexp, toml []string) *Process {
 	t.Helper()
 	p := &Process{site: newSite(t), file: filepath.Join(t.TempDir(), "pabal.toml")}
+	p.named = strings.Contains(strings.Join(toml, ""), "[[listener]]")
 	p.configure(toml)
 	p.start(until)
 	return p
@@ -58,7 +62,10 @@ func (p *Process) Start() {
 
 func (p *Process) start(until *regexp.Regexp) {
 	p.t.Helper()
-	cmd := exec.Command(Binary(p.t), "serve", "--config", p.file, "--data", p.data, "--listen", p.addr)
+	cmd := exec.Command(Binary(p.t), "serve", "--config", p.file, "--data", p.data)
+	if !p.named {
+		cmd.Args = append(cmd.Args, "--listen", p.addr)
+	}
 	cmd.Stdout, cmd.Stderr = &p.log, &p.log
 	exited, logged := make(chan struct{}), len(p.Log())
 	check(p.t, "starting the broker", cmd.Start())
@@ -68,8 +75,12 @@ func (p *Process) start(until *regexp.Regexp) {
 	}()
 	p.cmd, p.exited = cmd, exited
 	p.t.Cleanup(p.Kill)
-	p.addr = p.await(until, logged)
+	p.addrs = strings.Split(p.await(until, logged), ",")
+	p.addr = p.addrs[0]
 }
+
+// Addrs returns the HOST:PORT of each listener.
+func (p *Process) Addrs() []string { return p.addrs }
 
 // await returns the first group of the pattern, once the log matches it from an offset on.
 func (p *Process) await(pattern *regexp.Regexp, offset int) string {
