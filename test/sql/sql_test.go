@@ -28,6 +28,7 @@ func TestDatabases(t *testing.T) {
 	}{
 		{"Contract", testContract},
 		{"Rows", testRows},
+		{"Cost", testCost},
 		{"Damage", testDamage},
 		{"Fence", testFence},
 		{"StuckOwner", testStuckOwner},

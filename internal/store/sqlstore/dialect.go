@@ -28,6 +28,8 @@ type dialect struct {
 	setUp           string // for the writer's session
 	beginUnawaited  string // starts a transaction whose commit needs no sync
 	upsert          string // ends an insert of definitions
+	in              string // given a list: the test for being in it
+	inRun           string // given a list and sequences: those entries, each found through the index
 	afterTimed      string // given due, due and seq: the entries that follow them
 	deleteReturning bool
 }
@@ -40,8 +42,7 @@ type location struct {
 	address   string // without the password
 }
 
-// rows is the argument that stands for the values of an insert. Each of its columns is []int64 or [][]byte. As an
-// argument by itself, such a list stands for the right side of a test for membership: "id ?".
+// rows is the argument that stands for the values of an insert. Each of its columns is a list: []int64 or [][]byte.
 type rows []any
 
 // executor is a pool, a connection or a transaction.

@@ -29,7 +29,9 @@ var mySQL = &dialect{
 	terminate:      `KILL %d`,
 	setUp:          `SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED`,
 	beginUnawaited: `BEGIN`,
+	in:             `IN (?)`,
 	upsert:         `ON DUPLICATE KEY UPDATE place = VALUES(place), value = VALUES(value)`,
+	inRun:          inList + ` AND seq IN (?)`,
 	afterTimed:     `(due > ? OR due = ? AND seq > ?)`,
 }
 
@@ -75,10 +77,9 @@ func bindMySQL(text *strings.Builder, arg any, bound []any) []any {
 		text.WriteByte(')')
 	case []int64, [][]byte:
 		for i := range length(arg) {
-			text.WriteString(pick(i == 0, "IN (", ","))
+			text.WriteString(pick(i == 0, "", ","))
 			bound = bindElement(text, arg, i, bound)
 		}
-		text.WriteByte(')')
 	default:
 		text.WriteByte('?')
 		return append(bound, arg)

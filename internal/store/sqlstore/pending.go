@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// statementRows keeps a statement of numbers within the least packet.
-	statementRows  = 2048
+	// statementRows keeps a list short of what MariaDB turns into a join, and numbers within the least packet.
+	statementRows  = 999
 	statementBytes = 4 << 20
 
 	checksumBytes = 4
@@ -119,14 +119,11 @@ func (w *writer) flush() error {
 	return w.collect()
 }
 
-// inRun selects some entries of a list. The bounds keep a planner that misjudges the table from reading all of it.
-const inRun = inList + ` AND seq BETWEEN ? AND ? AND seq ?`
-
 // eachRun sorts sequences, and passes the arguments of inRun for each part of them to do.
 func eachRun(l list, seqs []int64, do func(args []any) error) error {
 	slices.Sort(seqs)
 	for run := range slices.Chunk(seqs, statementRows) {
-		if err := do(l.args(run[0], run[len(run)-1], run)); err != nil {
+		if err := do(l.args(run)); err != nil {
 			return err
 		}
 	}
@@ -140,7 +137,7 @@ func (w *writer) writeUpdates(l list, updates map[store.Seq]store.Attempts) erro
 	}
 	for a, seqs := range alike {
 		err := eachRun(l, seqs, func(args []any) error {
-			return w.on.exec(`UPDATE {entries} SET delivered = ?, failures = ?, not_before = ? WHERE `+inRun,
+			return w.on.exec(`UPDATE {entries} SET delivered = ?, failures = ?, not_before = ? WHERE `+w.on.inRun,
 				append([]any{int64(codec.Bit(a.Delivered)), int64(a.Failures), int64(a.NotBefore)}, args...)...)
 		})
 		if err != nil {
@@ -157,21 +154,22 @@ func (w *writer) remove(l list, args []any) error {
 	err := w.on.each([]any{&id, &size}, func() {
 		w.released, change = append(w.released, id), total{change.count - 1, change.bytes - size}
 	}, pick(w.on.deleteReturning,
-		`DELETE FROM {entries} WHERE `+inRun+` RETURNING message, size`, `SELECT message, size FROM {entries} WHERE `+inRun), args...)
+		`DELETE FROM {entries} WHERE `+w.on.inRun+` RETURNING message, size`, `SELECT message, size FROM {entries} WHERE `+w.on.inRun), args...)
 	if err != nil || change.count == 0 {
 		return err
 	}
 	if w.recount(l, change); w.on.deleteReturning {
 		return nil
 	}
-	return w.on.exec(`DELETE FROM {entries} WHERE `+inRun, args...)
+	return w.on.exec(`DELETE FROM {entries} WHERE `+w.on.inRun, args...)
 }
 
 // collect deletes the released messages that no entry holds. The subquery is one that no planner turns into a join.
 func (w *writer) collect() error {
 	slices.Sort(w.released)
 	for ids := range slices.Chunk(slices.Compact(w.released), statementRows) {
-		err := w.on.exec(`DELETE FROM {messages} WHERE id ? AND (SELECT 1 FROM {entries} WHERE message = {messages}.id LIMIT 1) IS NULL`, ids)
+		err := w.on.exec(`DELETE FROM {messages} WHERE id `+w.on.in+
+			` AND (SELECT 1 FROM {entries} WHERE message = {messages}.id LIMIT 1) IS NULL`, ids)
 		if err != nil {
 			return err
 		}

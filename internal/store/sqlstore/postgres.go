@@ -33,7 +33,9 @@ var postgres = &dialect{
 	terminate:       `SELECT pg_terminate_backend(%d)`,
 	setUp:           `SET default_transaction_isolation = 'read committed'`,
 	beginUnawaited:  `BEGIN; SET LOCAL synchronous_commit = off`,
+	in:              `= ANY(?)`,
 	upsert:          `ON CONFLICT (id) DO UPDATE SET place = excluded.place, value = excluded.value`,
+	inRun:           `ctid = ANY(ARRAY(SELECT (SELECT ctid FROM {entries} WHERE ` + inList + ` AND seq = wanted) FROM unnest(?) AS wanted))`,
 	afterTimed:      `due >= ? AND (due, seq) > (?, ?)`,
 	deleteReturning: true,
 }
@@ -74,8 +76,6 @@ func bindPostgres(text *strings.Builder, arg any, bound []any) []any {
 			columns[i] = "unnest(" + parameter(values) + ")"
 		}
 		text.WriteString("SELECT " + strings.Join(columns, ", "))
-	case []int64, [][]byte:
-		text.WriteString("= ANY(" + parameter(arg) + ")")
 	default:
 		text.WriteString(parameter(arg))
 	}

@@ -74,7 +74,7 @@ func (s *Store) Load(queue store.QueueID, entries []store.Entry) ([]*message.Mes
 			var body []byte
 			return s.db.session(s.ctx, s.pool).each([]any{&seq, &id, &body}, func() {
 				found[store.Entry{Lane: lane, Seq: unsigned(seq)}] = d.decode(id, body)
-			}, `SELECT seq, message, (SELECT body FROM {messages} WHERE id = message) FROM {entries} WHERE `+inRun, args...)
+			}, `SELECT seq, message, (SELECT body FROM {messages} WHERE id = message) FROM {entries} WHERE `+s.db.dialect.inRun, args...)
 		})
 		if err != nil {
 			return nil, err
@@ -158,7 +158,7 @@ func (s session) existing(settles []store.Settle) (held []store.Held, err error)
 	for l, seqs := range p.settles {
 		found[l] = map[store.Seq]store.Held{}
 		err := eachRun(l, seqs, func(args []any) error {
-			run, err := s.entries(inRun, args...)
+			run, err := s.entries(s.inRun, args...)
 			for _, row := range run {
 				found[l][row.Seq] = row.Held
 			}

@@ -213,7 +213,7 @@ func (w *writer) writeDefinitions() error {
 	clear(w.recounted)
 	for home := range puts {
 		for ids := range slices.Chunk(deletes[home], statementRows) {
-			if err := w.on.exec("DELETE FROM {"+roles[home]+"} WHERE id ?", ids); err != nil {
+			if err := w.on.exec("DELETE FROM {"+roles[home]+"} WHERE id "+w.on.in, ids); err != nil {
 				return err
 			}
 		}
