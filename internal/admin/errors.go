@@ -43,6 +43,9 @@ func NotFound(field, kind, name string, others []string) *Error {
 	return e
 }
 
+// IsNotFound says whether an operation failed because something does not exist.
+func IsNotFound(err error) bool { return err != nil && AsError(err).Status == http.StatusNotFound }
+
 var statuses = map[broker.Code]int{
 	broker.Invalid: http.StatusBadRequest, broker.InvalidSelector: http.StatusBadRequest,
 	broker.NotFound: http.StatusNotFound, broker.UnknownTx: http.StatusNotFound,

@@ -143,6 +143,13 @@ func checkSelector(text string) error {
 	return nil
 }
 
+func noAliases(aliases []string) error {
+	if len(aliases) > 0 {
+		return Invalid("aliases", "in an import they have a list of their own")
+	}
+	return nil
+}
+
 func put[T any](catalog *broker.Catalog[T], name string, value T) step {
 	return func(*call) (bool, error) {
 		if old, _ := catalog.Get(name); old.FromFile {
@@ -169,7 +176,7 @@ func planTopic(t NewTopic) (string, step, error) {
 	defaults, err := t.Defaults.layer("defaults")
 	return t.VHost, func(c *call) (bool, error) {
 		return put(c.host.DefinedTopics, t.Name, broker.TopicDefinition{Name: t.Name, Defaults: defaults})(c)
-	}, err
+	}, cmp.Or(err, noAliases(t.Aliases))
 }
 
 func planExchange(e Exchange) (string, step, error) {
@@ -215,5 +222,5 @@ func planQueue(q QueueDefinition) (string, step, error) {
 			return false, err
 		}
 		return false, c.host.ChangeQueue(q.Name, broker.QueueChange{Set: settings, Selector: &q.Selector, Paused: &q.Paused})
-	}, cmp.Or(err, defaultsErr, declaredErr, checkSelector(q.Selector))
+	}, cmp.Or(err, defaultsErr, declaredErr, checkSelector(q.Selector), noAliases(q.Aliases))
 }

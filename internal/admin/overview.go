@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
@@ -83,6 +84,9 @@ var (
 	Backup  = define("GET /backup", "Download a backup of the running broker", func(c *call, _ None) (Download, error) {
 		return Download{ContentType: "application/octet-stream", Write: c.Backup}, nil
 	}, confidential)
+	ListListeners = define("GET /listeners", "List listeners", func(c *call, p Paging) (Page[listener.Status], error) {
+		return pageOf(c.Listeners(), p, func(l listener.Status) string { return l.Name }), nil
+	})
 
 	ListVHosts  = define("GET /vhosts", "List virtual hosts", (*call).listVHosts)
 	CreateVHost = define("POST /vhosts", "Create a virtual host, unless it exists", func(c *call, r Global) (None, error) {

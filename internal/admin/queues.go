@@ -53,6 +53,7 @@ type NewQueue struct {
 	Selector string   `json:"selector,omitempty" doc:"It takes only the messages that match"`
 	Settings Settings `json:"settings,omitempty"`
 	Defaults Settings `json:"defaults,omitempty" doc:"Settings that any policy overrides"`
+	Aliases  []string `json:"aliases,omitempty" maxItems:"100" doc:"Other names for it, which must be free"`
 }
 
 // QueueChange changes a queue. What is left out stays as it is.
@@ -201,7 +202,9 @@ func (c *call) createQueue(r NewQueue) (QueueDetail, error) {
 	settings, err := r.Settings.layer("settings")
 	defaults, defaultsErr := r.Defaults.layer("defaults")
 	if err = cmp.Or(err, defaultsErr); err == nil {
-		err = c.host.CreateQueue(broker.QueueDefinition{Name: r.Name, Selector: r.Selector, Settings: settings}, defaults)
+		err = c.withAliases(Destination{Name: r.Name}, r.Aliases, func() error {
+			return c.host.CreateQueue(broker.QueueDefinition{Name: r.Name, Selector: r.Selector, Settings: settings}, defaults)
+		})
 	}
 	if err != nil {
 		return QueueDetail{}, about("name", err)

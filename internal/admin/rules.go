@@ -2,6 +2,8 @@ package admin
 
 import (
 	"cmp"
+	"net/http"
+	"slices"
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
@@ -150,13 +152,30 @@ func (c *call) aliases() (list []AliasStatus) {
 }
 
 func (c *call) aliasesOf(target string, topic bool) []string {
-	list := []string{}
-	for _, a := range c.aliases() {
-		if a.Target == target && a.Topic == topic {
-			list = append(list, a.Name)
+	list := slices.DeleteFunc(c.aliases(), func(a AliasStatus) bool { return a.Target != target || a.Topic != topic })
+	slices.SortStableFunc(list, func(a, b AliasStatus) int { return cmp.Compare(a.Position, b.Position) })
+	return names(list, aliasName)
+}
+
+// withAliases creates a destination and its aliases. If one of them cannot be made, it makes none.
+func (c *call) withAliases(d Destination, aliases []string, create func() error) error {
+	list := make([]broker.Alias, len(aliases))
+	for i, name := range aliases {
+		list[i] = broker.Alias{Name: name, Target: d.Name, Topic: d.Topic, Position: i}
+		if old, missing := c.host.Aliases.Get(name); missing == nil && (old.Value.Target != d.Name || old.Value.Topic != d.Topic) {
+			return about("aliases", Errorf(http.StatusConflict, "the alias %q stands for %q already", name, old.Value.Target))
+		}
+		if err := c.host.Aliases.Check(list[i]); err != nil {
+			return about("aliases", err)
 		}
 	}
-	return list
+	err := create()
+	for _, a := range list {
+		if old, _ := c.host.Aliases.Get(a.Name); err == nil && !old.FromFile {
+			err = c.host.Aliases.Put(a)
+		}
+	}
+	return err
 }
 
 func (c *call) deleteAlias(r Named) (None, error) {

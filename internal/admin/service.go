@@ -12,6 +12,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/internal/phrase"
 )
@@ -24,6 +25,7 @@ type Options struct {
 	Store           string        // its kind
 	UndoFor         time.Duration // how long a purge or a delete can be undone
 	MaxMessageBytes int64
+	Listeners       func() []listener.Status
 	Backup          func(io.Writer) error
 }
 

@@ -19,6 +19,7 @@ type NewTopic struct {
 	VHost    string   `json:"vhost,omitempty"`
 	Name     string   `json:"name" minLength:"1"`
 	Defaults Settings `json:"defaults,omitempty" doc:"For its durable subscriptions; any policy overrides them"`
+	Aliases  []string `json:"aliases,omitempty" maxItems:"100" doc:"Other names for it, which must be free"`
 }
 
 // NewSubscription describes a durable subscription, which collects messages before its client first connects.
@@ -85,7 +86,9 @@ func (c *call) createTopic(r NewTopic) (TopicDetail, error) {
 		err = Errorf(http.StatusConflict, "topic '%s' exists already in vhost '%s'", r.Name, c.vhost)
 	}
 	if err == nil {
-		err = c.host.DefinedTopics.Put(broker.TopicDefinition{Name: r.Name, Defaults: defaults})
+		err = c.withAliases(Destination{Name: r.Name, Topic: true}, r.Aliases, func() error {
+			return c.host.DefinedTopics.Put(broker.TopicDefinition{Name: r.Name, Defaults: defaults})
+		})
 	}
 	if err != nil {
 		return TopicDetail{}, about("name", err)

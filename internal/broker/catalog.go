@@ -79,6 +79,16 @@ func (c *Catalog[T]) Put(value T) error {
 	return c.change(name, &value)
 }
 
+// Check says why Put would refuse a definition now, unless that is because the file has one of its name.
+func (c *Catalog[T]) Check(value T) error {
+	c.broker.defining.Lock()
+	defer c.broker.defining.Unlock()
+	if err := checkName(c.kind, c.name(value)); err != nil || c.check == nil {
+		return err
+	}
+	return invalid(c.check(value))
+}
+
 // Delete removes a definition, and returns when that is in force and durable.
 func (c *Catalog[T]) Delete(name string) error { return c.change(name, nil) }
 

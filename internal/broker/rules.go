@@ -19,9 +19,10 @@ type rules struct {
 
 // Alias is another name for a queue or a topic, such as its JNDI name.
 type Alias struct {
-	Name   string `json:"name"`
-	Target string `json:"target"`
-	Topic  bool   `json:"topic,omitempty"`
+	Name     string `json:"name"`
+	Target   string `json:"target"`
+	Topic    bool   `json:"topic,omitempty"`
+	Position int    `json:"position,omitempty"` // orders the aliases of one destination
 }
 
 // TopicDefinition is a topic that is listed before anyone uses it.

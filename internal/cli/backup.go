@@ -8,19 +8,17 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/admin/httpapi"
+	"github.com/pabal-mq/pabal/internal/cli/manage"
+	"github.com/pabal-mq/pabal/internal/cli/ui"
 	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/server"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -47,11 +45,11 @@ func backupCommand() *cobra.Command {
 			"  pabal backup --data /var/lib/pabal last.pabal",
 	}
 	sources := settingFlags(cmd, storeSettings())
-	url := cmd.Flags().String("url", "", "the broker's `URL` or HOST:PORT (default $"+config.URLVariable+", or 127.0.0.1:15672)")
+	manage.AddRemoteFlags(cmd, false)
 	stopped := cmd.Flags().Bool("stopped", false, "read the store that serve would use")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		offline := *stopped || len(sources().Flags) > 0 || cmd.Flags().Changed("config")
-		if offline && *url != "" {
+		if offline && cmd.Flags().Changed("url") {
 			return errors.New("give --url for a running broker, or say where the store of a stopped one is, but not both")
 		}
 		return create(cmd, append(args, standardStream)[0], func(to io.Writer) error {
@@ -61,7 +59,7 @@ func backupCommand() *cobra.Command {
 			if offline {
 				return backUpStopped(cmd, sources(), save)
 			}
-			return download(cmd.Context(), *url, save)
+			return download(cmd, save)
 		})
 	}
 	return cmd
@@ -70,7 +68,7 @@ func backupCommand() *cobra.Command {
 // create lets write fill a new file, which has its name only once it is whole and durable.
 func create(cmd *cobra.Command, name string, write func(io.Writer) error) error {
 	if name == standardStream {
-		if isTerminal(cmd.OutOrStdout()) {
+		if ui.IsTerminal(cmd.OutOrStdout()) {
 			return errors.New("a backup is not text; name a file, or redirect the output")
 		}
 		return write(cmd.OutOrStdout())
@@ -95,40 +93,35 @@ func create(cmd *cobra.Command, name string, write func(io.Writer) error) error 
 	return disk.OS{}.SyncDir(filepath.Dir(name))
 }
 
-func download(ctx context.Context, url string, save func(io.Reader) error) error {
-	uri, err := parseURL(cmp.Or(url, os.Getenv(config.URLVariable), "127.0.0.1:15672"))
+func download(cmd *cobra.Command, save func(io.Reader) error) error {
+	remote, err := manage.Connect(cmd)
 	if err != nil {
 		return err
 	}
-	address := net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port))
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+httpapi.Prefix+admin.Backup.Path, nil)
+	d, err := admin.Backup.Do(cmd.Context(), remote, admin.None{})
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; for a stopped broker, give --data or --store", err)
 	}
-	response, err := (&http.Transport{ResponseHeaderTimeout: time.Minute}).RoundTrip(request)
-	if err != nil {
-		return fmt.Errorf("cannot reach a broker at %s: %w; give --url, or --data or --store for a stopped one", address, err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		text, _ := io.ReadAll(io.LimitReader(response.Body, 512)) // the status says enough without it
-		return fmt.Errorf("the broker at %s gives no backup: %s: %s", address, response.Status, strings.TrimSpace(string(text)))
-	}
-	return save(response.Body)
+	return pipe(d.Write, save)
+}
+
+// pipe lets read take what write gives.
+func pipe(write func(io.Writer) error, read func(io.Reader) error) error {
+	from, to := io.Pipe()
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		to.CloseWithError(write(to))
+	}()
+	err := read(from)
+	from.Close()
+	<-written
+	return err
 }
 
 func backUpStopped(cmd *cobra.Command, sources config.Sources, save func(io.Reader) error) error {
 	return withStore(cmd, sources, true, func(s store.Store) error {
-		from, to := io.Pipe()
-		written := make(chan struct{})
-		go func() {
-			defer close(written)
-			to.CloseWithError(backup.Write(to, s))
-		}()
-		err := save(from)
-		from.Close()
-		<-written
-		return err
+		return pipe(func(to io.Writer) error { return backup.Write(to, s) }, save)
 	})
 }
 
@@ -142,13 +135,13 @@ func withStore(cmd *cobra.Command, sources config.Sources, existing bool, use fu
 		return errors.New(`the store is set to "memory", which keeps nothing; name a directory with --data, or a database with --store`)
 	}
 	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	waiting := func(why string) { cmd.PrintErrln("waiting:", oneLine(why)) }
+	waiting := func(why string) { cmd.PrintErrln("waiting:", ui.OneLine(why)) }
 	return server.WithStore(cmd.Context(), server.Options{Config: c, Logger: logger, Existing: existing}, waiting, use)
 }
 
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "restore FILE", Short: "Load a backup into an empty store", Args: needs("backup's file, or - for standard input", nothingMore),
+		Use: "restore FILE", Short: "Load a backup into an empty store", Args: ui.Needs("backup's file, or - for standard input", ui.NothingMore),
 		Long: "Load a backup into an empty store of any kind, which is found as serve finds it.",
 		Example: "  pabal restore monday.pabal --data /var/lib/pabal\n" +
 			"  gunzip < monday.pabal.gz | pabal restore - --store postgres://pabal@localhost/pabal",
@@ -195,16 +188,16 @@ func readBackup(cmd *cobra.Command, from io.Reader, done string, consume func(ex
 	if err != nil {
 		return err
 	}
-	show, erase := progress(cmd.ErrOrStderr())
+	show, erase := ui.Progress(cmd.ErrOrStderr())
 	err = consume(func(emit func(*store.Batch) error) error {
 		return r.Export(func(b *store.Batch) error {
-			show(fmt.Sprintf("%s of about %s, %s", thousands(r.Entries), count(r.Expected, "message"), count(r.Bytes, "byte")))
+			show(fmt.Sprintf("%s of about %s, %s", ui.Thousands(r.Entries), ui.Count(r.Expected, "message"), ui.Count(r.Bytes, "byte")))
 			return cmp.Or(context.Cause(cmd.Context()), emit(b))
 		})
 	})
 	if erase(); err == nil {
-		cmd.PrintErrf("%s %s and %s as of %s (%s)\n", done, count(r.Entries, "queued message"),
-			count(r.Prepared, "prepared transaction"), r.Taken.Format(time.RFC3339), count(r.Bytes, "byte"))
+		cmd.PrintErrf("%s %s and %s as of %s (%s)\n", done, ui.Count(r.Entries, "queued message"),
+			ui.Count(r.Prepared, "prepared transaction"), r.Taken.Format(time.RFC3339), ui.Count(r.Bytes, "byte"))
 	}
 	return err
 }

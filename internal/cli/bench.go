@@ -4,16 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pabal-mq/pabal"
 	"github.com/pabal-mq/pabal/internal/bench"
+	"github.com/pabal-mq/pabal/internal/cli/ui"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
 
@@ -26,7 +25,7 @@ type benchmark struct {
 func benchCommand() *cobra.Command {
 	var b benchmark
 	cmd := &cobra.Command{
-		Use: "bench", Short: "Measure an AMQP 0-9-1 broker", Args: nothingMore,
+		Use: "bench", Short: "Measure an AMQP 0-9-1 broker", Args: ui.NothingMore,
 		Long: "Pass messages through a new queue, check that each arrives once, and print rates and latencies.\n" +
 			"Without --url it measures a temporary Pabal, whose journal is in the working directory.",
 		Example: "  pabal bench\n  pabal bench --window 1 --producers 32\n  pabal bench --url 127.0.0.1:5672 --count 1000000 --backlog",
@@ -103,8 +102,10 @@ func (b *benchmark) run(cmd *cobra.Command) (err error) {
 	if b.URI, err = parseURL(b.url); err != nil {
 		return err
 	}
-	show, erase := progress(cmd.ErrOrStderr())
-	b.Progress = func(sent, received int64) { show("sent " + thousands(sent) + ", received " + thousands(received)) }
+	show, erase := ui.Progress(cmd.ErrOrStderr())
+	b.Progress = func(sent, received int64) {
+		show("sent " + ui.Thousands(sent) + ", received " + ui.Thousands(received))
+	}
 	report, err := bench.Run(cmd.Context(), b.Options)
 	if erase(); err != nil {
 		return err
@@ -116,33 +117,13 @@ func (b *benchmark) run(cmd *cobra.Command) (err error) {
 	return report.Err()
 }
 
-// progress keeps one line up to date on a terminal, and elsewhere writes a line each second.
-func progress(out io.Writer) (show func(text string), erase func()) {
-	began, shown, terminal := time.Now(), time.Duration(0), isTerminal(out)
-	erase = func() {
-		if terminal {
-			fmt.Fprint(out, "\r\x1b[K")
-		}
-	}
-	return func(text string) {
-		elapsed := time.Since(began).Truncate(time.Second)
-		line := fmt.Sprintf("%v: %s", elapsed, text)
-		if erase(); terminal {
-			fmt.Fprint(out, line)
-		} else if elapsed > shown {
-			fmt.Fprintln(out, line)
-		}
-		shown = elapsed
-	}, erase
-}
-
 func (b *benchmark) print(cmd *cobra.Command, r bench.Report) {
 	kind := "persistent message"
 	if b.Transient {
 		kind = "transient message"
 	}
-	cmd.Printf("%s of %s, %s, %s\n", count(r.Sent, kind), count(b.Size, "byte"), count(b.Producers, "producer"), count(b.Consumers, "consumer"))
-	cmd.Printf("sent      %s a second\nreceived  %s a second\n", thousands(int64(r.SendRate)), thousands(int64(r.ReceiveRate)))
+	cmd.Printf("%s of %s, %s, %s\n", ui.Count(r.Sent, kind), ui.Count(b.Size, "byte"), ui.Count(b.Producers, "producer"), ui.Count(b.Consumers, "consumer"))
+	cmd.Printf("sent      %s a second\nreceived  %s a second\n", ui.Thousands(int64(r.SendRate)), ui.Thousands(int64(r.ReceiveRate)))
 	latency := func(name string, l bench.Latency) {
 		ms := func(us int64) float64 { return float64(us) / 1000 }
 		cmd.Printf("%-9s p50 %.2f ms, p90 %.2f, p99 %.2f, p99.9 %.2f, max %.2f\n", name, ms(l.P50), ms(l.P90), ms(l.P99), ms(l.P999), ms(l.Max))
@@ -154,13 +135,4 @@ func (b *benchmark) print(cmd *cobra.Command, r bench.Report) {
 	if r.Err() == nil {
 		cmd.Println("each message arrived once")
 	}
-}
-
-// thousands groups the digits of a number that is not negative.
-func thousands(n int64) string {
-	text := strconv.FormatInt(n, 10)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
 }

@@ -4,19 +4,18 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"runtime"
-	"strconv"
-	"strings"
 	"syscall"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pabal-mq/pabal/internal/cli/manage"
+	"github.com/pabal-mq/pabal/internal/cli/ui"
 	"github.com/pabal-mq/pabal/internal/server"
 )
 
@@ -33,89 +32,51 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	root := group("pabal", "A message broker for the clients of RabbitMQ and ActiveMQ",
-		serveCommand(), sendCommand(), receiveCommand(), benchCommand(), backupCommand(), restoreCommand(), versionCommand(),
-		group("config", "Work with a configuration file", configCheckCommand()),
-		group("store", "Work with a stopped broker's journal, or a database's tables", storeCheckCommand(), storeRepairCommand(), storeSchemaCommand()),
-	)
-	root.Version, root.SilenceErrors, root.SilenceUsage = server.Version(), true, true
-	root.SetArgs(args)
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	parsed := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
-
-	switch cmd, err := root.ExecuteContextC(ctx); {
-	case err == nil:
+	streams := &cobra.Command{}
+	streams.SetContext(ctx)
+	streams.SetIn(stdin)
+	streams.SetOut(stdout)
+	streams.SetErr(stderr)
+	err := ui.Execute(commands(), streams, args)
+	if err == nil {
 		return 0
-	case parsed:
-		fmt.Fprintln(stderr, "pabal:", oneLine(err.Error()))
-		return exitFailed
-	default:
-		fmt.Fprintf(stderr, "pabal: %s; see %q\n", oneLine(err.Error()), cmd.CommandPath()+" --help")
+	}
+	fmt.Fprintln(stderr, "pabal:", ui.OneLine(err.Error()))
+	if _, usage := errors.AsType[ui.UsageError](err); usage {
 		return exitUsage
 	}
+	return exitFailed
 }
 
-// group returns a command that only holds others, and refuses a word that names none of them.
-func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: summary, SuggestionsMinimumDistance: 2,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fmt.Errorf("unknown command %q (did you mean %q?)", args[0], near[0])
-			}
-			return fmt.Errorf("unknown command %q", args[0])
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(commands...)
-	return cmd
+// commands returns a new tree of all commands.
+func commands() *cobra.Command {
+	root := ui.Group("pabal", "A message broker for the clients of RabbitMQ and ActiveMQ",
+		serveCommand(), sendCommand(), receiveCommand(), benchCommand(), backupCommand(), restoreCommand(), versionCommand(),
+		ui.Group("cluster", "Look at a cluster, and change its nodes", clusterRecoverCommand()),
+		ui.Group("config", "Work with a configuration file", configCheckCommand()),
+		ui.Group("store", "Work with a stopped broker's journal, or a database's tables", storeCheckCommand(), storeRepairCommand(), storeSchemaCommand()),
+	)
+	root.Version = server.Version()
+	section(root, "Running a broker, and trying it out:", root.Commands()...)
+	section(root, "Administration, through the HTTP API:", manage.Commands()...)
+	return root
 }
 
-// needs checks that a command has its first argument, which is called what, and the others that rest allows.
-func needs(what string, rest cobra.PositionalArgs) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 || args[0] == "" {
-			return fmt.Errorf("name the %s", what)
+// section adds commands under a heading of the help.
+func section(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		if cmd.GroupID = title; !cmd.HasParent() {
+			root.AddCommand(cmd)
 		}
-		return rest(cmd, args[1:])
 	}
-}
-
-func nothingMore(_ *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return fmt.Errorf("unexpected argument %.64q", args[0])
-	}
-	return nil
 }
 
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: nothingMore,
+		Use: "version", Short: "Print the version", Args: ui.NothingMore,
 		Run: func(cmd *cobra.Command, _ []string) {
 			cmd.Printf("pabal %s (%s, %s/%s)\n", server.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	}
-}
-
-func oneLine(text string) string { return printable(strings.ReplaceAll(text, "\n", "; ")) }
-
-// printable escapes what a terminal would obey instead of showing, but for line feeds and tabs.
-func printable(text string) string {
-	var out strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		part := text[:size]
-		if unicode.IsControl(r) && r != '\n' && r != '\t' || !utf8.ValidString(part) {
-			part = strings.Trim(strconv.Quote(part), `"`)
-		}
-		out.WriteString(part)
-		text = text[size:]
-	}
-	return out.String()
 }

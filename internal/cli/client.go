@@ -11,8 +11,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
+	"github.com/pabal-mq/pabal/internal/cli/manage"
 	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/message"
 )
@@ -57,6 +57,9 @@ func (c *client) run(name string, work func() error) error {
 	uri, err := parseURL(cmp.Or(c.url, os.Getenv(config.URLVariable), "127.0.0.1:5672"))
 	if err != nil {
 		return err
+	}
+	if user := os.Getenv(manage.UserVariable); user != "" && uri.Username == "guest" {
+		uri.Username, uri.Password = user, os.Getenv(manage.PasswordVariable)
 	}
 	if c.conn, err = amqp.Dial(uri.String()); err != nil {
 		address := net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port))
@@ -112,9 +115,4 @@ func brokerError(err error) error {
 	default:
 		return errors.New(refusal.Reason)
 	}
-}
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -9,6 +9,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/spf13/cobra"
+
+	"github.com/pabal-mq/pabal/internal/cli/ui"
 )
 
 const receivePrefetch = 256
@@ -22,7 +24,7 @@ type receiver struct {
 func receiveCommand() *cobra.Command {
 	var r receiver
 	cmd := &cobra.Command{
-		Use: "receive NAME", Short: "Take messages from a queue or a topic, and print them", Args: needs("queue", nothingMore),
+		Use: "receive NAME", Short: "Take messages from a queue or a topic, and print them", Args: ui.Needs("queue", ui.NothingMore),
 		Long: "Print each message's body on a line, and then acknowledge it. A missing queue is created.\n" +
 			"Without --count or --wait, it runs until it is interrupted.",
 		Example: "  pabal receive orders\n  pabal receive orders --count 1 --wait 5s --json\n  pabal receive --topic 'prices.#'",
@@ -72,7 +74,7 @@ func (r *receiver) receive(cmd *cobra.Command, name string) error {
 	}
 	printed, err := r.print(cmd, deliveries, prefetch)
 	if err == nil && printed < r.count {
-		return fmt.Errorf("only %d of %s came", printed, count(int64(r.count), "message"))
+		return fmt.Errorf("only %d of %s came", printed, ui.Count(int64(r.count), "message"))
 	}
 	return err
 }
@@ -124,8 +126,8 @@ func (r *receiver) write(out io.Writer, d *amqp.Delivery) error {
 		return encoder.Encode(recordOf(d))
 	}
 	body := string(d.Body)
-	if isTerminal(out) {
-		body = printable(body)
+	if ui.IsTerminal(out) {
+		body = ui.Printable(body)
 	}
 	_, err := fmt.Fprintln(out, body)
 	return err

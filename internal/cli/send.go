@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/pabal-mq/pabal/internal/cli/ui"
 )
 
 const (
@@ -32,7 +34,7 @@ type sender struct {
 func sendCommand() *cobra.Command {
 	var s sender
 	cmd := &cobra.Command{
-		Use: "send NAME [BODY...]", Short: "Send messages to a queue or a topic", Args: needs("queue", cobra.ArbitraryArgs),
+		Use: "send NAME [BODY...]", Short: "Send messages to a queue or a topic", Args: ui.Needs("queue", cobra.ArbitraryArgs),
 		Long: "Send each BODY as a message, or without any, each line of standard input.\n" +
 			"A missing queue is created. It succeeds only if the broker confirms every message.",
 		Example: "  pabal send orders hello\n  pabal send orders --header region=EU < lines.txt\n" +
@@ -89,7 +91,7 @@ func (s *sender) send(cmd *cobra.Command, name string, bodies []string) error {
 	for {
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("interrupted after %s had been confirmed", count(sent, "message"))
+			return fmt.Errorf("interrupted after %s had been confirmed", ui.Count(sent, "message"))
 		case confirm, more := <-pending:
 			if !more {
 				return s.conclude(cmd, sent, refused, unrouted, inputErr)
@@ -109,7 +111,7 @@ func (s *sender) send(cmd *cobra.Command, name string, bodies []string) error {
 }
 
 func (s *sender) conclude(cmd *cobra.Command, sent, refused, unrouted int, inputErr error) error {
-	switch all := count(sent+refused, "message"); {
+	switch all := ui.Count(sent+refused, "message"); {
 	case refused > 0:
 		return errors.Join(fmt.Errorf("the broker refused %d of %s: a queue is at its limit", refused, all), inputErr)
 	case unrouted > 0:
@@ -180,11 +182,4 @@ func (s *sender) publish(ctx context.Context, name string, input []byte, pending
 	case <-ctx.Done():
 	}
 	return ctx.Err()
-}
-
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return thousands(int64(n)) + " " + noun
 }

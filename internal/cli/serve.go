@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pabal-mq/pabal/internal/cli/ui"
 	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/server"
 )
@@ -24,7 +25,7 @@ const ballastBytes = 24 << 20
 
 func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "serve", Short: "Run the broker", Args: nothingMore,
+		Use: "serve", Short: "Run the broker", Args: ui.NothingMore,
 		Long: "Run the broker. A flag overrides its PABAL_* variable, which overrides the file.\n" +
 			"SIGTERM stops it cleanly. SIGHUP applies the file's definitions again.",
 		Example: "  pabal serve\n  pabal serve --data /var/lib/pabal --listen 127.0.0.1:5672 --config pabal.toml",
@@ -114,13 +115,13 @@ func profiled(name string, run func() error) error {
 
 func configCheckCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "check FILE", Short: "Say whether serve would accept a file", Args: needs("file", nothingMore),
+		Use: "check FILE", Short: "Say whether serve would accept a file", Args: ui.Needs("file", ui.NothingMore),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			_, err := config.Sources{File: args[0], Environ: os.Environ()}.Load()
 			if err != nil {
 				return err
 			}
-			cmd.Println(oneLine(args[0]), "is valid")
+			cmd.Println(ui.OneLine(args[0]), "is valid")
 			return nil
 		},
 	}

@@ -10,17 +10,6 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-func TestATerminalShowsTextAndObeysNone(t *testing.T) {
-	for text, want := range map[string]string{
-		"파발\t\"é\"\n\ufffd":         "파발\t\"é\"\n\ufffd",
-		"\x1b[2J\r\a\u009b\xff\x00": `\x1b[2J\r\a\u009b\xff\x00`,
-	} {
-		if got := printable(text); got != want {
-			t.Errorf("got %q; want %q", got, want)
-		}
-	}
-}
-
 func TestAnyDeliveryHasAJSONForm(t *testing.T) {
 	got, err := json.Marshal(recordOf(&amqp.Delivery{
 		Timestamp: time.Unix(1_700_000_000_123, 0),

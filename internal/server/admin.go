@@ -13,7 +13,7 @@ func (t *term) newService() *admin.Service {
 	return admin.New(admin.Options{
 		Broker: t.broker, Logger: t.Logger, Version: Version(), Store: t.Config.Store,
 		UndoFor: t.Config.UndoWindow, MaxMessageBytes: t.Config.MaxMessageBytes,
-		Backup: func(w io.Writer) error { return backup.Write(w, t.durable) },
+		Listeners: t.Listeners, Backup: func(w io.Writer) error { return backup.Write(w, t.durable) },
 	})
 }
 

@@ -1,0 +1,174 @@
+package manage
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/admin/httpapi"
+	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/config"
+	"github.com/pabal-mq/pabal/internal/keystore"
+)
+
+// The variables that say who is calling.
+const (
+	UserVariable     = "PABAL_USER"
+	PasswordVariable = "PABAL_PASSWORD"
+	keyVariable      = "PABAL_KEY_STORE_PASSWORD"
+	trustVariable    = "PABAL_TRUST_STORE_PASSWORD"
+)
+
+const (
+	defaultPort    = "15672"
+	connectTimeout = 10 * time.Second
+)
+
+// remoteFlags say how to reach a broker. Each has a variable, which the flag overrides.
+var remoteFlags = []struct{ name, variable, usage string }{
+	{"url", config.URLVariable, "the broker's `URL` or HOST:PORT; 127.0.0.1:" + defaultPort + " by default"},
+	{"vhost", "PABAL_VHOST", "the virtual `HOST`; / by default"},
+	{"user", UserVariable, "log in as `USER`, with $" + PasswordVariable + " or a password that is asked for"},
+	{"trust-store", "PABAL_TRUST_STORE", "with https, trust the authorities in `FILE`"},
+	{"key-store", "PABAL_KEY_STORE", "with https, show the client certificate in `FILE`"},
+}
+
+// AddRemoteFlags adds the flags that Connect reads. Without vhost, the command is for the whole broker.
+func AddRemoteFlags(cmd *cobra.Command, vhost bool) {
+	for _, f := range remoteFlags {
+		if vhost || f.name != "vhost" {
+			cmd.Flags().String(f.name, "", f.usage+" ($"+f.variable+")")
+		}
+	}
+}
+
+// Export puts a command's remote flags and its password in the environment, for the commands that it runs.
+func Export(cmd *cobra.Command, password string) error {
+	for _, f := range remoteFlags {
+		if err := os.Setenv(f.variable, setting(cmd, f.name)); err != nil {
+			return err
+		}
+	}
+	return os.Setenv(PasswordVariable, password)
+}
+
+func setting(cmd *cobra.Command, name string) string {
+	if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed {
+		return flag.Value.String()
+	}
+	for _, f := range remoteFlags {
+		if f.name == name {
+			return strings.TrimSpace(os.Getenv(f.variable))
+		}
+	}
+	return ""
+}
+
+// Remote is an admin.Caller whose errors say what to do at a command line.
+type Remote struct {
+	httpapi.Client
+	VHost string
+}
+
+// Connect reads a command's flags and the variables. It sends nothing yet.
+func Connect(cmd *cobra.Command) (*Remote, error) {
+	u, err := parseURL(setting(cmd, "url"))
+	if err != nil {
+		return nil, err
+	}
+	r := &Remote{VHost: cmp.Or(setting(cmd, "vhost"), strings.TrimPrefix(u.Path, "/"))}
+	r.URL, r.User = u.Scheme+"://"+u.Host, cmp.Or(setting(cmd, "user"), u.User.Username())
+	r.Language = cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_MESSAGES"), os.Getenv("LANG"))
+	if r.User == u.User.Username() {
+		r.Password, _ = u.User.Password()
+	}
+	if flag := cmd.Flags().Lookup("login-password"); flag != nil && flag.Changed {
+		r.Password = flag.Value.String()
+	}
+	if r.User != "" {
+		r.Password = cmp.Or(r.Password, os.Getenv(PasswordVariable))
+	}
+	secure, err := tlsConfig(cmd, u.Scheme == "https")
+	r.Transport = &http.Transport{
+		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSHandshakeTimeout: connectTimeout,
+		TLSClientConfig: secure, DisableKeepAlives: true, DisableCompression: true,
+	}
+	if err == nil && r.User != "" && r.Password == "" {
+		r.Password, err = askSecret(cmd, "Password of "+ui.Cell(r.User), "set "+PasswordVariable)
+	}
+	return r, err
+}
+
+// parseURL takes an AMQP URL too, because every port serves every protocol. Its error leaves the text out, which may
+// hold a password.
+func parseURL(text string) (*url.URL, error) {
+	if text = cmp.Or(strings.TrimSpace(text), "127.0.0.1"); !strings.Contains(text, "://") {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	if err == nil {
+		kind := map[string][2]string{
+			"http": {"http", defaultPort}, "https": {"https", "443"}, "amqp": {"http", "5672"}, "amqps": {"https", "5671"},
+		}[u.Scheme]
+		u.Scheme, u.Host = kind[0], net.JoinHostPort(cmp.Or(u.Hostname(), "127.0.0.1"), cmp.Or(u.Port(), kind[1]))
+	}
+	if err != nil || u.Scheme == "" {
+		return nil, errors.New("the broker's URL must be HOST:PORT, http://HOST:PORT or https://HOST:PORT")
+	}
+	return u, nil
+}
+
+func tlsConfig(cmd *cobra.Command, secure bool) (c *tls.Config, err error) {
+	if !secure {
+		if cmd.Flags().Changed("trust-store") || cmd.Flags().Changed("key-store") {
+			err = errors.New("a trust store or a key store needs a URL that starts with https://")
+		}
+		return nil, err
+	}
+	c = &tls.Config{MinVersion: tls.VersionTLS12}
+	if path := setting(cmd, "trust-store"); path != "" {
+		if c.RootCAs, err = keystore.Trusted(keystore.File{Path: path, Password: os.Getenv(trustVariable)}); err != nil {
+			return nil, fmt.Errorf("--trust-store, whose password is $%s: %w", trustVariable, err)
+		}
+	}
+	if path := setting(cmd, "key-store"); path != "" {
+		pair, err := keystore.KeyPair(keystore.File{Path: path, Password: os.Getenv(keyVariable)})
+		if err != nil {
+			return nil, fmt.Errorf("--key-store, whose password is $%s: %w", keyVariable, err)
+		}
+		c.Certificates = []tls.Certificate{pair}
+	}
+	return c, nil
+}
+
+// Call implements admin.Caller.
+func (r *Remote) Call(ctx context.Context, op *admin.Operation, request, result any) error {
+	err := r.Client.Call(ctx, op, request, result)
+	_, address, _ := strings.Cut(r.URL, "://")
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return fmt.Errorf("cannot trust the broker at %s: %w; give --trust-store, and a name that its certificate has", address, err)
+	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" && ctx.Err() == nil {
+		return fmt.Errorf(`cannot reach a broker at %s: %w; start one with "pabal serve", or give --url`, address, failure.Err)
+	}
+	switch e, answered := errors.AsType[*admin.Error](err); {
+	case answered && e.Status == http.StatusUnauthorized && r.User == "":
+		return fmt.Errorf("%w; give --user", e)
+	case answered || err == nil:
+		return err
+	case ctx.Err() != nil:
+		return errInterrupted
+	}
+	return fmt.Errorf("no answer from %s: %w; if that port has TLS, start the URL with https://", address, err)
+}
