@@ -10,6 +10,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/store/disk"
 	"github.com/pabal-mq/pabal/internal/store/journal"
 	"github.com/pabal-mq/pabal/internal/store/memory"
+	"github.com/pabal-mq/pabal/internal/store/replicated"
 	"github.com/pabal-mq/pabal/internal/store/sqlstore"
 )
 
@@ -17,6 +18,7 @@ import (
 type source struct {
 	sole   store.Store
 	shared store.Shared
+	node   *replicated.Node // the same as shared, in a cluster
 
 	description []any // attributes for the log
 	network     bool
@@ -30,6 +32,9 @@ func openSource(o Options) (*source, error) {
 		return openDatabase(o)
 	case o.Config.Store == config.Memory:
 		return &source{sole: memory.New(), description: []any{"store", config.Memory, "sync", "none: nothing survives a restart"}}, nil
+	}
+	if err := refuseNode(o); err != nil {
+		return nil, err
 	}
 	options := o.journal()
 	options.Existing = o.Existing

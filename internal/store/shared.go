@@ -26,6 +26,12 @@ type Owned interface {
 	Held() bool
 }
 
+// Yielding is an Owned store that may ask for its ownership back.
+type Yielding interface {
+	// Leaving is closed when the broker is to stop cleanly, and close the store.
+	Leaving() <-chan struct{}
+}
+
 // Limited is a store that cannot take every message.
 type Limited interface {
 	// Fits returns why a message must not be appended, in words for its sender, or nil.

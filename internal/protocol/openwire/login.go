@@ -2,6 +2,7 @@ package openwire
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
@@ -65,6 +66,11 @@ func (c *connection) addConnection(info *wire.ConnectionInfo) error {
 		return err
 	}
 	c.login = l
+	if l.failover && c.server.Alternatives != nil {
+		if addresses := c.server.Alternatives(c.socket.RemoteAddr()); len(addresses) > 0 {
+			c.out.send(&wire.ConnectionControl{ConnectedBrokers: wire.NewText("tcp://" + strings.Join(addresses, ",tcp://"))})
+		}
+	}
 	return nil
 }
 

@@ -23,6 +23,9 @@ type Server struct {
 	MaxMessageBytes int    // of a body and its properties
 	Version         string // the product's, which clients are told
 
+	// Alternatives, if set, returns each HOST:PORT at which a failover client may look for the broker next.
+	Alternatives func(client net.Addr) []string
+
 	mu       sync.Mutex
 	loggedIn map[string]*login // by connection id
 }

@@ -99,7 +99,7 @@ func (h *host) try() (err error) {
 	o := Options{
 		Address: h.address, Seeds: h.seeds, Client: "client-" + h.address, Timeout: DefaultTimeout,
 		Journal: h.journal(), Network: r.endpoint, Logger: slog.New(slog.NewTextHandler(h.log, nil)).With("at", h.address),
-		Tunnel: func(conn net.Conn) {
+		Tunnel: func(_ context.Context, conn net.Conn) {
 			_, _ = io.WriteString(conn, h.address)
 			_, _ = io.Copy(io.Discard, conn)
 		},

@@ -57,6 +57,13 @@ type identity struct {
 // directory is a node's files.
 type directory struct{ journal.Options }
 
+func newDirectory(o journal.Options) directory {
+	if o.FS == nil {
+		o.FS = disk.OS{}
+	}
+	return directory{o}
+}
+
 func (d directory) path(name string) string { return filepath.Join(d.Dir, name) }
 
 func (d directory) journal() journal.Options {
@@ -123,9 +130,9 @@ func (d directory) save(id identity) error {
 }
 
 // IsNode reports whether a data directory is that of a cluster's node.
-func IsNode(o journal.Options) (bool, error) {
-	id, err := directory{o}.identity()
-	return id.Step != stepFresh, err
+func IsNode(o journal.Options) bool {
+	id, _ := newDirectory(o).identity() // one that cannot be read is the journal's to explain
+	return id.Step != stepFresh
 }
 
 // inspect returns the state of a stopped journal, which is empty if there is none.

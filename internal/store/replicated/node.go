@@ -48,7 +48,7 @@ var _ store.Shared = (*Node)(nil)
 // Start takes a data directory and a network, and returns a node that looks for the others.
 func Start(o Options) (_ *Node, err error) {
 	n := &Node{
-		Options: o, dir: directory{o.Journal}, known: slices.Clone(o.Seeds),
+		Options: o, dir: newDirectory(o.Journal), known: slices.Clone(o.Seeds),
 		failed: make(chan struct{}), changed: make(chan struct{}),
 	}
 	n.Seeds, n.complaints.logger = slices.Sorted(slices.Values(o.Seeds)), o.Logger

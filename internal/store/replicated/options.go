@@ -24,12 +24,13 @@ type Options struct {
 	// Timeout is how long a silent leader is waited for, at least, and half as long as at most.
 	Timeout time.Duration
 
-	Journal journal.Options // with its FS and FileBytes set
+	Journal journal.Options // with FileBytes set
 	Network Network
 	Logger  *slog.Logger
 
-	// Tunnel serves a connection that a follower has opened with DialLeader, until that ends.
-	Tunnel func(net.Conn)
+	// Tunnel serves a connection that a follower has opened with DialLeader, until that ends. The context
+	// is the node's.
+	Tunnel func(context.Context, net.Conn)
 
 	version int // of the protocol, if a test wants another
 }

@@ -44,12 +44,12 @@ func (n *Node) attempt() (identity, error) {
 		return identity{}, waiting("this node is empty, and waits for the cluster of "+member+" to have a leader", absent)
 	case member != "":
 		return identity{}, waiting("this node has no vote, and waits for the others to elect a leader that rebuilds it", absent)
+	case !slices.Contains([]int{3, 5}, len(n.Seeds)):
+		return identity{}, waiting(fmt.Sprintf("a new cluster has 3 or 5 nodes, and --cluster names %d", len(n.Seeds)), absent)
 	case len(absent) > 0:
 		return identity{}, waiting("a first start needs all nodes", absent)
 	case founder != n.Address:
 		return identity{}, errors.New("waiting for " + founder + " to found the cluster")
-	case !slices.Contains([]int{3, 5}, len(n.Seeds)):
-		return identity{}, fmt.Errorf("a new cluster has 3 or 5 nodes, and --cluster names %d", len(n.Seeds))
 	}
 	m := founded(n.Address, n.Seeds)
 	n.Logger.Info("founding a cluster", "cluster", m.Cluster, "with_data", n.hasData)

@@ -61,7 +61,7 @@ func (t *tenure) ask() bool {
 	return t.taken
 }
 
-// Leaving implements store.Owned.
+// Leaving implements store.Yielding.
 func (t *tenure) Leaving() <-chan struct{} { return t.leaving }
 
 // Held implements store.Owned.

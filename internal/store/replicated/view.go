@@ -18,6 +18,8 @@ type view struct {
 	replica *replica // nil unless the node is a member
 	offer   *tenure  // nil unless it leads a majority
 	route   *route   // nil unless another node serves clients
+
+	served time.Time // when it last had an offer or a route
 }
 
 // route leads to the node that serves clients, for as long as it does.
@@ -48,6 +50,9 @@ func (n *Node) show(v view) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	old := n.view
+	if v.served = old.served; old.offer != nil || old.route != nil {
+		v.served = time.Now()
+	}
 	n.view = v
 	if old.route != nil && old.route != v.route {
 		old.route.end()
@@ -75,8 +80,8 @@ func (n *Node) Status() Status {
 // ErrLeading is DialLeader's answer while the node itself has a tenure.
 var ErrLeading = errors.New("this node leads the cluster")
 
-// DialLeader waits until another node serves clients, and opens a connection that its Options.Tunnel gets. The
-// connection is closed when that node stops serving. If ctx ends first, the error says why nobody serves.
+// DialLeader opens a connection that the leader's Options.Tunnel gets, and that is closed when it no longer leads.
+// It waits out an election, but not the lack of a majority. Its error says why nobody serves.
 func (n *Node) DialLeader(ctx context.Context) (net.Conn, error) {
 	for {
 		v, changed := n.look()
@@ -90,6 +95,10 @@ func (n *Node) DialLeader(ctx context.Context) (net.Conn, error) {
 				return conn, nil
 			}
 			why, again = err, time.After(n.retry())
+		} else if left := time.Until(v.served.Add(2 * n.Timeout)); left > 0 {
+			again = time.After(left)
+		} else {
+			return nil, why
 		}
 		select {
 		case <-changed:
@@ -116,6 +125,13 @@ func (n *Node) tunnel(ctx context.Context, r *route) (net.Conn, error) {
 type tunnel struct {
 	net.Conn
 	end func()
+}
+
+func (t tunnel) CloseWrite() error {
+	if half, ok := t.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return t.Close()
 }
 
 func (t tunnel) Close() error {

@@ -1,0 +1,144 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/listener"
+	"github.com/pabal-mq/pabal/internal/store/replicated"
+)
+
+// handOffTimeout bounds each end's part in setting up a tunnel.
+const handOffTimeout = 10 * time.Second
+
+// healthRequests are the starts of the only connections that a follower answers itself.
+var healthRequests = [][]byte{[]byte("GET /healthz"), []byte("HEAD /healthz")}
+
+// following returns what the ports of a node speak while it has no broker. Clients are passed to the leader byte for
+// byte, so a follower needs to know no protocol.
+func (s *Server) following(ctx context.Context, node *replicated.Node) []listener.Protocol {
+	health := listener.HTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if problem := node.Status().Problem; problem != "" {
+			unavailable(problem).ServeHTTP(w, r)
+		} else {
+			w.Header().Set("Connection", "close") // so that no other request follows it here
+			_, _ = io.WriteString(w, "ok\n")
+		}
+	}), s.Logger)
+	health.Detect = func(prefix []byte) bool {
+		return slices.ContainsFunc(healthRequests, func(start []byte) bool { return bytes.HasPrefix(prefix, start) })
+	}
+	return []listener.Protocol{health, {
+		Name: "any that the leader speaks",
+		Detect: func(prefix []byte) bool {
+			return len(prefix) >= len("OPTIONS ") &&
+				!slices.ContainsFunc(healthRequests, func(start []byte) bool { return bytes.HasPrefix(start, prefix) })
+		},
+		Serve: func(conn net.Conn, prefix []byte) {
+			if err := passOn(ctx, node, conn, prefix); err != nil {
+				s.Logger.Debug("turned a client away", "remote", conn.RemoteAddr(), "why", err)
+				if refusal := listener.HTTP(unavailable(err.Error()), s.Logger); refusal.Detect(prefix) {
+					refusal.Serve(conn, prefix)
+				}
+			}
+		},
+	}}
+}
+
+// origin is what a follower knows of a client. It leads the tunnel, as length:2 (big-endian) | JSON.
+type origin struct {
+	Remote, Local netip.AddrPort
+	Peer          auth.Peer // without its address
+}
+
+func originOf(conn net.Conn) origin {
+	o := origin{Peer: *auth.PeerOf(conn.RemoteAddr())}
+	o.Remote, _ = netip.ParseAddrPort(o.Peer.Addr.String()) // one that is not TCP stays invalid, and so is not local
+	o.Local, _ = netip.ParseAddrPort(conn.LocalAddr().String())
+	o.Peer.Addr = nil
+	return o
+}
+
+// passOn connects a client to the leader until either hangs up. After an error the client is as it was.
+func passOn(ctx context.Context, node *replicated.Node, client net.Conn, prefix []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, handOffTimeout)
+	defer cancel()
+	leader, err := node.DialLeader(ctx)
+	if err != nil {
+		return err
+	}
+	defer leader.Close()
+	header, err := json.Marshal(originOf(client))
+	if err != nil || len(header) > 1<<16-1 {
+		return errors.Join(errors.New("the client's identity cannot be passed to the leader"), err)
+	}
+	if _, err := leader.Write(slices.Concat(binary.BigEndian.AppendUint16(nil, uint16(len(header))), header, prefix)); err != nil {
+		return err
+	}
+	splice(client, leader)
+	return nil
+}
+
+// splice copies both ways. When one side has ended, the other has a moment to take what is left and to answer.
+func splice(a, b net.Conn) {
+	ended := make(chan struct{}, 2)
+	pour := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from) // the two ends tell a whole conversation from a broken one
+		ended <- struct{}{}
+		_ = closeWrite(to)
+		ended <- struct{}{}
+	}
+	go pour(a, b)
+	go pour(b, a)
+	<-ended
+	cut := time.AfterFunc(farewell, func() { _, _ = a.Close(), b.Close() })
+	defer cut.Stop()
+	for range 3 {
+		<-ended
+	}
+}
+
+func closeWrite(conn net.Conn) error {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return nil
+}
+
+// takeClient serves the client at the other end of a follower's tunnel.
+func (s *Server) takeClient(ctx context.Context, tunnel net.Conn) {
+	ctx, cancel := context.WithTimeout(ctx, handOffTimeout)
+	defer cancel()
+	_ = tunnel.SetReadDeadline(time.Now().Add(handOffTimeout))
+	var length uint16
+	var o origin
+	if binary.Read(tunnel, binary.BigEndian, &length) != nil {
+		return
+	}
+	header := make([]byte, length)
+	if _, err := io.ReadFull(tunnel, header); err != nil || json.Unmarshal(header, &o) != nil {
+		return
+	}
+	o.Peer.Addr = net.TCPAddrFromAddrPort(o.Remote)
+	s.ports.Hand(ctx, relayed{tunnel, &o.Peer, net.TCPAddrFromAddrPort(o.Local)})
+}
+
+// relayed is a tunnel with the addresses that its client has at the follower.
+type relayed struct {
+	net.Conn
+	remote, local net.Addr
+}
+
+func (c relayed) RemoteAddr() net.Addr { return c.remote }
+func (c relayed) LocalAddr() net.Addr  { return c.local }
+func (c relayed) CloseWrite() error    { return closeWrite(c.Conn) }
