@@ -65,6 +65,8 @@ type Extra struct {
 	Schedule   *Schedule
 	Job        uint64 // for what a schedule released: the id of the message that was scheduled
 	Occurrence uint32 // and which of its releases this is, from 1
+
+	FixedExpiry bool // a delay counts towards its time to live, as JMS's does; otherwise that starts at the release
 }
 
 // Extras returns the rare part of the envelope, which is zero for most messages.

@@ -8,13 +8,14 @@ import (
 
 // The fields that follow a message's body. The numbers are stored, so they never change.
 const (
-	tagTimes    = 2
-	tagGroup    = 4
-	tagSender   = 6
-	tagKeys     = 8
-	tagDeaths   = 10
-	tagSchedule = 12
-	tagJob      = 14
+	tagTimes       = 2
+	tagGroup       = 4
+	tagSender      = 6
+	tagKeys        = 8
+	tagDeaths      = 10
+	tagSchedule    = 12
+	tagJob         = 14
+	tagFixedExpiry = 16
 )
 
 // AppendMessage appends a message: what every message has, then fields for the rest.
@@ -53,6 +54,10 @@ func appendExtra(buf []byte, x *message.Extra) []byte {
 	if x.Job != 0 || x.Occurrence != 0 {
 		buf, start = BeginField(buf, tagJob)
 		buf = EndField(AppendUints(buf, x.Job, uint64(x.Occurrence)), start)
+	}
+	if x.FixedExpiry {
+		buf, start = BeginField(buf, tagFixedExpiry)
+		buf = EndField(buf, start)
 	}
 	return buf
 }
@@ -119,6 +124,8 @@ func (d *Decoder) extra(tag uint64, x *message.Extra) (known bool) {
 		}
 	case tagJob:
 		x.Job, x.Occurrence = d.Uint(), uint32(d.Uint())
+	case tagFixedExpiry:
+		x.FixedExpiry = true
 	default:
 		return false
 	}
