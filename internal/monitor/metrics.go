@@ -2,13 +2,13 @@ package monitor
 
 import (
 	"cmp"
-	"net/http"
+	"io"
 	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/pabal-mq/pabal/internal/broker"
 )
@@ -25,11 +25,20 @@ type Scrape struct {
 	Explain func(*broker.QueueStatus) []broker.Finding
 }
 
-// ServeHTTP answers in Prometheus's formats.
-func (s Scrape) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// ContentType is that of what Write writes.
+const ContentType = "text/plain; version=0.0.4; charset=utf-8"
+
+// Write writes the metrics of the broker, the Go runtime and the process.
+func (s Scrape) Write(w io.Writer) error {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(s, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(w, r)
+	families, err := registry.Gather()
+	for _, family := range families {
+		if _, err := expfmt.MetricFamilyToText(w, family); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 // Describe implements prometheus.Collector, as an unchecked one.

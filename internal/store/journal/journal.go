@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pabal-mq/pabal/internal/store"
 )
@@ -18,6 +19,7 @@ type Journal struct {
 	intake  intake
 	state   *state
 	reading sync.RWMutex
+	usage   atomic.Pointer[store.Usage]
 
 	start   func() // starts the writer, once
 	running sync.WaitGroup
@@ -38,6 +40,11 @@ func Open(o Options) (*Journal, error) {
 	j := newJournal(o)
 	if o.Volatile {
 		return j.openVolatile()
+	}
+	if o.Existing {
+		if err := o.exists(); err != nil {
+			return nil, err
+		}
 	}
 	if j.lock, err = o.lock(); err != nil {
 		return nil, err

@@ -36,6 +36,7 @@ func (w *writer) provide() error {
 func (w *writer) measure() error {
 	volume, err := w.log.FS.Volume(w.log.Dir)
 	w.freeBytes = volume.FreeBytes
+	w.publishUsage()
 	return err
 }
 
