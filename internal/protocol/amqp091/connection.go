@@ -2,6 +2,7 @@ package amqp091
 
 import (
 	"errors"
+	"io"
 	"net"
 
 	"github.com/pabal-mq/pabal/internal/broker"
@@ -100,6 +101,9 @@ func (c *connection) handle(f wire.Frame) error {
 		return errClosedByClient
 	case *wire.ConnectionUpdateSecret:
 		return wire.NotImplemented.Errorf("a secret cannot be updated: connect again with the new password")
+	}
+	if m == wire.ConnectionCloseOk { // the broker has ended the connection
+		return io.EOF
 	}
 	return wire.CommandInvalid.Errorf("%v is not expected on channel 0", c.handling)
 }
