@@ -33,6 +33,7 @@ type connection struct {
 	ttl      time.Duration     // zero for no limit
 	logins   map[string]*login // by user: each session logs in for itself
 	sessions map[int64]*session
+	holdings map[holding]struct{}
 	objects  int
 	former   string // the name of the session that the client has just failed to reattach
 
@@ -207,8 +208,8 @@ func (c *connection) end(err error) {
 	for _, l := range c.logins {
 		l.conn.Close()
 	}
-	for _, s := range c.sessions {
-		c.server.register(s.key, nil, c)
+	for h := range c.holdings {
+		c.letGo(h)
 	}
 	close(c.released)
 }

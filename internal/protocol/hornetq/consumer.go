@@ -68,7 +68,7 @@ func (s *session) consume(p *wire.CreateConsumer) (*consumer, error) {
 	case subscribed:
 		spec.Existing, c.prefixed = sub.ID, parseAddress(s.spellTopic(sub)).prefixed
 	case a.Topic || !a.prefixed && !p.Browse && !s.conn.Exists(a.Destination):
-		return nil, queueDoesNotExist.errorf("there is no queue %.200q", name)
+		return nil, s.errMissing(a, name)
 	default:
 		spec.From, c.prefixed = []message.Destination{a.Destination}, a.prefixed
 	}

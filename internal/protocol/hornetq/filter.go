@@ -42,7 +42,7 @@ var (
 func rename(filter string, from, to dialect) string {
 	return token.ReplaceAllStringFunc(filter, func(word string) string {
 		for _, names := range headers {
-			if word == names[from] {
+			if word == names[from] && (from != hornetQ || word != names[jms]) {
 				return names[to]
 			}
 		}
@@ -71,12 +71,8 @@ func selectorOf(filter string) string {
 // filterOf returns the filter that a client sends for a subscription. It has to be exact: a client that finds another
 // one deletes the subscription with its messages.
 func filterOf(s broker.SubscriptionSpec, client dialect) string {
-	switch other := artemis + hornetQ - client; {
-	case s.Spelling.Selector == "":
-	case client == hornetQ || strings.Contains(s.Spelling.Selector, "HQ"): // releases of Artemis differ in what they rename
-		return rename(s.Spelling.Selector, other, client)
-	default:
-		return s.Spelling.Selector
+	if s.Spelling.Selector != "" {
+		return rename(s.Spelling.Selector, artemis+hornetQ-client, client)
 	}
 	selector := s.Selector
 	if s.NoLocal {

@@ -11,6 +11,8 @@ const (
 	maxPriority = 9
 	// clientIDKey is the metadata with which a JMS connection names its client id.
 	clientIDKey = "jms-client-id"
+	// adapterKey is the metadata of a resource adapter's session.
+	adapterKey = "resource-adapter"
 )
 
 // Defaults make the destinations that a client creates behave as HornetQ's and Artemis's users expect.
@@ -43,7 +45,7 @@ func (c *connection) createSession(p *wire.CreateSession) error {
 		return securityException.errorf("%v", err)
 	}
 	if former != "" {
-		c.server.takeOver(sessionKey{identity.User, former}, c)
+		c.takeOver(holding{identity.User, former})
 	}
 	l, err := c.logIn(identity.User)
 	if err != nil {
@@ -51,8 +53,9 @@ func (c *connection) createSession(p *wire.CreateSession) error {
 	}
 	c.version = min(p.Version, spoken)
 	s := c.newSession(l, p)
-	s.key, s.rebuilding = sessionKey{identity.User, p.Name}, former != ""
-	c.server.register(s.key, c, nil)
+	s.key = holding{identity.User, p.Name}
+	s.rebuilding = former != "" || c.version >= wire.Correlated // Artemis 2.57 does not try to reattach
+	c.hold(s.key)
 	c.sessions[p.Channel] = s
 	c.objects++
 	return nil
@@ -82,7 +85,7 @@ func (s *session) metadata(p *wire.Metadata, unique bool) error {
 	if p.Key != clientIDKey && unique {
 		return illegalState.errorf("only %s can be unique metadata, not %.100q", clientIDKey, p.Key)
 	}
-	if p.Key != clientIDKey {
+	if s.adapter = s.adapter || p.Key == adapterKey; p.Key != clientIDKey {
 		return nil
 	}
 	err := s.conn.SetClientID(p.Value)

@@ -150,7 +150,7 @@ func (s *session) respond(r broker.Receipt) { s.answer(int64(r.Token), r.Err) }
 func (s *session) mourn(r broker.Receipt) {
 	if s.confirms() {
 		s.logFailure(r.Err)
-		s.out.w.Close()
+		s.unconfirmable = true
 		s.out.Close()
 	} else if broker.CodeOf(r.Err) != broker.Full || !s.refused.Swap(true) {
 		s.logFailure(r.Err)

@@ -26,12 +26,12 @@ type Server struct {
 	Logger          *slog.Logger
 	MaxMessageBytes int // of a body and its properties
 
-	mu       sync.Mutex
-	sessions map[sessionKey]*connection
+	mu      sync.Mutex
+	holders map[holding]*connection
 }
 
-// sessionKey is how a client that has reconnected names a session that it had before.
-type sessionKey struct{ user, name string }
+// holding is a session or a temporary queue, by whose name a client that has reconnected shows what it had before.
+type holding struct{ user, name string }
 
 // greetingBytes is the length of what all clients but HornetQ 2.3's send before their first frame.
 const greetingBytes = 7
@@ -59,7 +59,8 @@ func (s *Server) Serve(conn net.Conn, prefix []byte) {
 	c := &connection{
 		server: s, socket: conn, in: socket.NewReader(conn, prefix), version: wire.Oldest,
 		out:    &output{Outbox: broker.NewOutbox(), w: socket.NewWriter(conn), stopped: make(chan struct{})},
-		logins: map[string]*login{}, sessions: map[int64]*session{}, released: make(chan struct{}),
+		logins: map[string]*login{}, sessions: map[int64]*session{}, holdings: map[holding]struct{}{},
+		released: make(chan struct{}),
 	}
 	go c.out.run()
 	c.end(c.serve())
@@ -68,26 +69,32 @@ func (s *Server) Serve(conn net.Conn, prefix []byte) {
 	<-c.out.stopped
 }
 
-// register notes on which connection a session is, or with nil that it is over.
-func (s *Server) register(key sessionKey, c, was *connection) {
+// hold notes that a session or a temporary queue is the connection's.
+func (c *connection) hold(h holding) {
+	s := c.server
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case c == nil && s.sessions[key] == was:
-		delete(s.sessions, key)
-	case c != nil && s.sessions == nil:
-		s.sessions = map[sessionKey]*connection{key: c}
-	case c != nil:
-		s.sessions[key] = c
+	if s.holders == nil {
+		s.holders = map[holding]*connection{}
+	}
+	s.holders[h], c.holdings[h] = c, struct{}{}
+}
+
+func (c *connection) letGo(h holding) {
+	s := c.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(c.holdings, h); s.holders[h] == c {
+		delete(s.holders, h)
 	}
 }
 
 // takeOver cuts off the connection that a reconnected client has left, which may still look alive, and waits until
 // all that it held is free.
-func (s *Server) takeOver(key sessionKey, c *connection) {
-	s.mu.Lock()
-	old := s.sessions[key]
-	s.mu.Unlock()
+func (c *connection) takeOver(h holding) {
+	c.server.mu.Lock()
+	old := c.server.holders[h]
+	c.server.mu.Unlock()
 	if old == nil || old == c {
 		return
 	}

@@ -24,10 +24,11 @@ type session struct {
 	connection *connection
 	login      *login
 	conn       *broker.Conn
-	key        sessionKey
+	key        holding
 	options    wire.CreateSession
 
 	started     bool
+	adapter     bool // it is a resource adapter's, and shares its temporary queue with other connections
 	consumers   map[int64]*consumer
 	lastAddress string // that the client has asked about, as it spelled it
 
@@ -47,7 +48,8 @@ type session struct {
 	timeout time.Duration // for the branches that it starts
 
 	counted, confirmed int32 // packets, if the client has a confirmation window
-	rebuilding         bool  // the client is making its consumers again, with packets that it does not count
+	unconfirmable      bool  // the writer's: a send has failed
+	rebuilding         bool  // the client may be making its consumers again, with packets that it does not count
 }
 
 func (c *connection) newSession(l *login, p *wire.CreateSession) *session {
@@ -190,7 +192,11 @@ func (s *session) confirm() {
 	if s.confirmed != s.counted {
 		s.confirmed = s.counted
 		last := &wire.Number{Value: s.counted - 1}
-		s.latest.Then(func() { s.write(wire.TypeConfirmed, last) })
+		s.latest.Then(func() {
+			if !s.unconfirmable {
+				s.write(wire.TypeConfirmed, last)
+			}
+		})
 	}
 }
 
@@ -215,7 +221,7 @@ func (s *session) close() error {
 		s.login.named = nil
 		_ = s.conn.SetClientID("") // it fails only if the connection is ending
 	}
-	c.server.register(s.key, nil, c)
+	c.letGo(s.key)
 	delete(c.sessions, s.id)
 	c.objects--
 	s.confirm()

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
@@ -104,10 +105,23 @@ func (s *session) createAddress(p *wire.CreateAddress) error {
 	return s.conn.Open(d)
 }
 
-// createQueue makes a temporary topic, a queue or a subscription.
+// createQueue lets a client that has reconnected, and so awaits no answer, have its temporary queue again.
 func (s *session) createQueue(p *wire.CreateQueue, shared bool) error {
 	p.Address, _ = splitQualified(p.Address)
 	_, p.Queue = splitQualified(p.Queue)
+	h, held := holding{s.key.user, p.Queue}, p.Temporary && !s.adapter
+	if held && !p.Answer {
+		s.connection.takeOver(h)
+	}
+	err := s.create(p, shared)
+	if held && err == nil {
+		s.connection.hold(h)
+	}
+	return err
+}
+
+// create makes a temporary topic, a queue or a subscription.
+func (s *session) create(p *wire.CreateQueue, shared bool) error {
 	a := parseAddress(p.Address)
 	ownName := parseAddress(p.Queue).Name == a.Name
 	if ownName && slices.Contains(markerFilters, p.Filter) {
@@ -120,6 +134,8 @@ func (s *session) createQueue(p *wire.CreateQueue, shared bool) error {
 	switch d := a.as(!anycast); {
 	case d.Topic:
 		return s.subscribe(p, d, shared)
+	case p.Temporary && p.Answer && p.Address == s.lastAddress && isUUID(d.Name): // a producer has found it missing
+		return queueDoesNotExist.errorf("temporary queue '%s' does not exist: its connection has closed or deleted it", d.Name)
 	case !ownName || p.Filter != "":
 		return illegalState.errorf("anycast queue %.200q must have the name of its address, and no filter: "+
 			"for others, define a composite destination in the broker's configuration", p.Queue)
@@ -132,6 +148,14 @@ func (s *session) exists(queue string) bool {
 	_, subscribed := s.subscription(queue)
 	a := parseAddress(queue)
 	return subscribed || !a.Topic && s.conn.Exists(a.Destination)
+}
+
+// errMissing is for a queue that is not there, or that the user may not know of.
+func (s *session) errMissing(a address, name string) error {
+	if err := s.conn.May(auth.Any, a.Destination); err != nil {
+		return err
+	}
+	return queueDoesNotExist.errorf("there is no queue %.200q", name)
 }
 
 func (s *session) declare(p *wire.CreateQueue, d message.Destination) error {
@@ -167,13 +191,21 @@ func (s *session) subscribe(p *wire.CreateQueue, topic message.Destination, shar
 
 func (s *session) deleteQueue(name string) error {
 	_, name = splitQualified(name)
+	err := s.delete(name)
+	if err == nil {
+		s.connection.letGo(holding{s.key.user, name})
+	}
+	return err
+}
+
+func (s *session) delete(name string) error {
 	if sub, ok := s.subscription(name); ok {
 		return s.conn.EndSubscription(sub.ID)
 	}
 	a := parseAddress(name)
 	queue, topic := s.conn.Lookup(a.as(false)), s.conn.Lookup(a.as(true))
 	if !queue.Exists && !(topic.Exists && topic.Temporary) || queue.Topic && !queue.Temporary {
-		return queueDoesNotExist.errorf("there is no queue %.200q", name)
+		return s.errMissing(a, name)
 	}
 	if queue.Exists {
 		return s.conn.Destroy(queue.Destination)

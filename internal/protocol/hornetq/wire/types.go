@@ -205,5 +205,5 @@ func (f Frame) Counted() bool {
 	if p, ok := f.Packet.(*Metadata); ok {
 		return p.Answer
 	}
-	return f.Type != TypeConfirmed && f.Type != TypeRequestCredit
+	return f.Type != TypeConfirmed
 }
