@@ -1,6 +1,9 @@
 package auth
 
-import "fmt"
+import (
+	"crypto/sha256"
+	"fmt"
+)
 
 // Directory is definitions, compiled.
 type Directory struct {
@@ -68,6 +71,18 @@ func (d *Directory) Access(user string) Access {
 		return Admin
 	}
 	return NoAccess
+}
+
+// Stamp returns a text that changes when a user's credentials do, and is empty if there is no such user. A session
+// that outlives its login compares it.
+func (d *Directory) Stamp(user string) string {
+	if a := d.accounts[user]; a != nil {
+		return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %t", a.PasswordHash, a.Certificate, a.LoopbackOnly)))
+	}
+	if d.Empty() && user == guest {
+		return guest
+	}
+	return ""
 }
 
 func (d *Directory) certified(p *Peer) *account {

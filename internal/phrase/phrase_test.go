@@ -1,7 +1,6 @@
 package phrase
 
 import (
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -55,19 +54,18 @@ var said = regexp.MustCompile(`(?:\.Say\(|[{(]t )("(?:[^"\\]|\\.)*")`)
 
 func phrasesInUse(t *testing.T) map[string]string {
 	used := map[string]string{}
-	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
-		if ext := filepath.Ext(path); err != nil || ext != ".go" && ext != ".html" || strings.HasSuffix(path, "_test.go") {
-			return err
+	for _, pattern := range []string{"*.go", "../console/*.go", "../console/pages/*.html", "../console/pages/*/*.html"} {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
+			source, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, match := range said.FindAllSubmatch(source, -1) {
+				english, _ := strconv.Unquote(string(match[1]))
+				used[english] = path
+			}
 		}
-		source, err := os.ReadFile(path)
-		for _, match := range said.FindAllSubmatch(source, -1) {
-			english, _ := strconv.Unquote(string(match[1]))
-			used[english] = path
-		}
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
 	}
 	return used
 }

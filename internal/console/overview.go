@@ -1,0 +1,54 @@
+package console
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/broker"
+)
+
+const (
+	shownAlarms   = 6
+	shownBacklogs = 5
+	// recentMiss is how long messages that matched no binding are worth attention.
+	recentMiss = 10 * time.Minute
+)
+
+func overview(v *visit) data {
+	everywhere := admin.Listing{AllVHosts: true, Paging: admin.Paging{Limit: admin.MaxLimit}}
+	alarms := ask(v, admin.ListAlarms, everywhere)
+	slices.SortStableFunc(alarms.Items, func(a, b admin.Explanation) int { return urgency(b) - urgency(a) })
+	if v.field("alarms") == "" {
+		alarms.Items = alarms.Items[:min(len(alarms.Items), shownAlarms)]
+	}
+	misses := slices.DeleteFunc(ask(v, admin.ListExchanges, everywhere).Items, func(e admin.ExchangeStatus) bool {
+		return e.Unroutable == nil || time.Since(e.Unroutable.LastAt) > recentMiss
+	})
+	everywhere.Limit = shownBacklogs
+	largest := ask(v, admin.ListQueues, admin.QueueListing{Listing: everywhere, Kind: "all", Sort: "ready", Descending: true}).Items
+	history := ask(v, admin.GetHistory, v.span())
+	return data{
+		"Broker": ask(v, admin.GetOverview, admin.None{}), "Alarms": alarms, "Misses": misses[:min(len(misses), shownAlarms)],
+		"Trend": history.Trend, "Charts": chartsOf(v.Language, history),
+		"Rows": v.rows(slices.DeleteFunc(largest, func(q admin.Queue) bool { return q.Ready == 0 })),
+	}
+}
+
+// urgency puts first what stops producers, and last what is only lying about.
+func urgency(e admin.Explanation) int {
+	has := func(causes ...broker.Cause) bool {
+		return slices.ContainsFunc(e.Findings, func(f admin.Finding) bool { return slices.Contains(causes, f.Cause) })
+	}
+	switch {
+	case has(broker.ProducersBlocked, broker.SendsRefused, broker.DamagedMessages):
+		return 3
+	case has(broker.HoldsDeadLetters, broker.Paused):
+		return 0
+	case has(broker.NoConsumer):
+		return 1
+	}
+	return 2
+}
+
+func (v *visit) span() admin.Span { return admin.Span{Seconds: numeric[int](v, "seconds")} }
