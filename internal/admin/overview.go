@@ -7,6 +7,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/listener"
+	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
@@ -33,12 +34,14 @@ type Counts struct {
 
 // Overview is the whole broker.
 type Overview struct {
-	ID        string    `json:"id"`
-	Version   string    `json:"version"`
-	Started   time.Time `json:"started"`
-	Store     string    `json:"store"`
-	StoreFull bool      `json:"store_full" doc:"It holds back all persistent sends"`
-	Prepared  int       `json:"prepared" doc:"XA branches that await their outcome"`
+	ID        string        `json:"id"`
+	Version   string        `json:"version"`
+	Started   time.Time     `json:"started"`
+	Store     string        `json:"store"`
+	StoreFull bool          `json:"store_full" doc:"It holds back all persistent sends"`
+	VHosts    int           `json:"vhosts"`
+	Trend     monitor.Trend `json:"trend"`
+	Prepared  int           `json:"prepared" doc:"XA branches that await their outcome"`
 	Counts
 }
 
@@ -127,7 +130,7 @@ func (c *call) count(n *Counts, connections []broker.ConnStatus) {
 func (c *call) overview(None) (Overview, error) {
 	o := Overview{
 		ID: c.Broker.ID(), Version: c.Version, Started: c.started.UTC(), Store: c.Store, StoreFull: c.Broker.StoreFull(),
-		Prepared: len(c.Broker.Prepared()),
+		Prepared: len(c.Broker.Prepared()), VHosts: len(c.Broker.VHosts()), Trend: c.sampler.Broker(monitor.Interval).Trend,
 	}
 	connections := c.Broker.Connections()
 	for _, v := range c.Broker.VHosts() {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/spelling"
 )
@@ -17,7 +18,9 @@ import (
 // Queue is a queue at the moment of asking.
 type Queue struct {
 	broker.QueueStatus
-	OldestAt time.Time `json:"oldest_at,omitzero" doc:"When the oldest ready message arrived"`
+	OldestAt time.Time     `json:"oldest_at,omitzero" doc:"When the oldest ready message arrived"`
+	Trend    monitor.Trend `json:"trend"`
+	Policies []string      `json:"policies,omitempty" doc:"Those that give it a setting"`
 }
 
 // Waiting counts the messages that no consumer has.
@@ -135,7 +138,7 @@ func (c *call) listQueues(l QueueListing) (Page[Queue], error) {
 		slices.Reverse(list)
 	}
 	page := pageOf(list, l.Paging, name)
-	date(page.Items)
+	c.complete(page.Items)
 	return page, nil
 }
 
@@ -148,12 +151,27 @@ func date(queues []Queue) {
 	}
 }
 
+// complete adds what is worth its cost only for the queues that are shown.
+func (c *call) complete(queues []Queue) []Queue {
+	date(queues)
+	for i := range queues {
+		q := &queues[i]
+		q.Trend = c.sampler.Trend(q.VHost, q.Name)
+		for _, s := range q.InForce() {
+			if s.Policy != "" && !slices.Contains(q.Policies, s.Policy) {
+				q.Policies = append(q.Policies, s.Policy)
+			}
+		}
+	}
+	return queues
+}
+
 func (c *call) getQueue(r Named) (QueueDetail, error) {
 	q, err := c.queue("name", r.Name)
 	if err != nil {
 		return QueueDetail{}, err
 	}
-	q.OldestAt = q.Oldest()
+	q = c.complete([]Queue{q})[0]
 	return QueueDetail{
 		Queue: q, InForce: listed(q.InForce()), Aliases: c.aliasesOf(q.Name, false), ConsumerList: listed(c.host.Consumers(q.Name)),
 		Bindings: listed(slices.DeleteFunc(c.bindings(), func(b Binding) bool { return b.Queue != q.Name })),

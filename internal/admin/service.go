@@ -27,6 +27,7 @@ type Options struct {
 	MaxMessageBytes int64
 	Listeners       func() []listener.Status
 	Backup          func(io.Writer) error
+	Cluster         Cluster // nil unless the broker runs on a node of one
 }
 
 // Service carries out operations on one broker.

@@ -76,7 +76,7 @@ func (c *call) getTopic(r Named) (TopicDetail, error) {
 		_, fed := slices.BinarySearch(t.Queues, q.Name)
 		return !fed
 	})
-	date(queues)
+	c.complete(queues)
 	return TopicDetail{TopicStatus: t, Aliases: c.aliasesOf(t.Name, true), QueueList: queues}, err
 }
 
@@ -110,7 +110,7 @@ func (c *call) subscriptions() []Queue {
 
 func (c *call) listSubscriptions(l Listing) (Page[Queue], error) {
 	page := pageOf(inEach(c, l.AllVHosts, (*call).subscriptions), l.Paging, func(q Queue) string { return q.Name })
-	date(page.Items)
+	c.complete(page.Items)
 	return page, nil
 }
 

@@ -42,6 +42,7 @@ type ConsumerStatus struct {
 	Priority   int    `json:"priority"`
 	Exclusive  bool   `json:"exclusive"`
 	AutoAck    bool   `json:"auto_ack"`
+	StandsBy   bool   `json:"stands_by,omitempty"` // another gets all the messages; only Admin.Consumers finds that out
 	Cancelled  bool   `json:"cancelled,omitempty"` // it gets no more, and still holds messages
 
 	Prefetch       int64     `json:"prefetch"` // -1 for no limit
@@ -82,6 +83,7 @@ func (a *Admin) Consumers(queue string) (list []ConsumerStatus) {
 		for _, s := range conn.Sessions {
 			for _, c := range s.Consumers {
 				if queue == "" || c.Queue == queue {
+					c.StandsBy = c.feed.queue.StandsBy(c.feed)
 					list = append(list, c)
 				}
 			}

@@ -14,7 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pabal-mq/pabal/internal/cli/dialect"
 	"github.com/pabal-mq/pabal/internal/cli/manage"
+	"github.com/pabal-mq/pabal/internal/cli/shell"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
 	"github.com/pabal-mq/pabal/internal/server"
 )
@@ -52,13 +54,13 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 func commands() *cobra.Command {
 	root := ui.Group("pabal", "A message broker for the clients of RabbitMQ and ActiveMQ",
 		serveCommand(), sendCommand(), receiveCommand(), benchCommand(), backupCommand(), restoreCommand(), versionCommand(),
-		ui.Group("cluster", "Look at a cluster, and change its nodes", clusterRecoverCommand()),
 		ui.Group("config", "Work with a configuration file", configCheckCommand()),
 		ui.Group("store", "Work with a stopped broker's journal, or a database's tables", storeCheckCommand(), storeRepairCommand(), storeSchemaCommand()),
 	)
 	root.Version = server.Version()
 	section(root, "Running a broker, and trying it out:", root.Commands()...)
-	section(root, "Administration, through the HTTP API:", manage.Commands()...)
+	section(root, "Administration, through the HTTP API:", append(manage.Commands(), manage.ClusterCommands(clusterRecoverCommand()), shell.Command(commands))...)
+	section(root, "In other brokers' words:", dialect.Commands()...)
 	return root
 }
 

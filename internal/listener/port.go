@@ -3,6 +3,7 @@ package listener
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"io"
 	"log/slog"
@@ -32,12 +33,13 @@ type Spec struct {
 
 // Status is a port at one moment.
 type Status struct {
-	Name           string `json:"name"`
-	Address        string `json:"address"` // as it is bound
-	TLS            bool   `json:"tls"`
-	Anonymous      string `json:"anonymous,omitempty"`
-	Connections    int    `json:"connections"`
-	MaxConnections int    `json:"max_connections,omitempty"`
+	Name           string    `json:"name"`
+	Address        string    `json:"address"` // as it is bound
+	TLS            bool      `json:"tls"`
+	Anonymous      string    `json:"anonymous,omitempty"`
+	Connections    int       `json:"connections"`
+	MaxConnections int       `json:"max_connections,omitempty"`
+	Expires        time.Time `json:"expires,omitzero"` // its certificate
 }
 
 // port is a bound Spec.
@@ -51,10 +53,16 @@ type port struct {
 
 func (p *port) status() Status {
 	s := p.spec.Load()
-	return Status{
+	status := Status{
 		Name: s.Name, Address: p.Addr().String(), TLS: s.TLS != nil, Anonymous: s.Anonymous.User,
 		Connections: int(p.connections.Load()), MaxConnections: s.MaxConnections,
 	}
+	if status.TLS {
+		if leaf, err := x509.ParseCertificate(s.TLS.Certificates[0].Certificate[0]); err == nil {
+			status.Expires = leaf.NotAfter
+		}
+	}
+	return status
 }
 
 // admit counts a new connection, unless the port is full.

@@ -56,13 +56,20 @@ func (q *Queue) stats() Stats {
 		Ready: waiting.count - retrying, Retrying: retrying, Scheduled: q.delayed.backlog.count, Unacknowledged: q.out,
 		Bytes: waiting.bytes, ScheduledBytes: q.delayed.backlog.bytes, Consumers: q.consumerCount(), Counters: q.counters,
 	}
-	if now := message.Now(); s.Consumers == 0 {
+	if now := message.Now(); len(q.consumers) == 0 {
 		s.Unused = now.Sub(q.usedAt)
 		if q.load().count+q.out == 0 {
 			s.Idle = now.Sub(max(q.usedAt, q.sentAt))
 		}
 	}
 	return s
+}
+
+// StandsBy says whether the queue serves only one consumer, and that is another.
+func (q *Queue) StandsBy(sink Sink) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.active != nil && q.active.sink != sink
 }
 
 // Oldest returns the ready message that arrived first, or nil. It may have to read a message of each lane.

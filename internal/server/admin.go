@@ -6,6 +6,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/admin/httpapi"
+	"github.com/pabal-mq/pabal/internal/admin/rabbit"
 	"github.com/pabal-mq/pabal/internal/store/backup"
 )
 
@@ -13,10 +14,11 @@ func (t *term) newService() *admin.Service {
 	return admin.New(admin.Options{
 		Broker: t.broker, Logger: t.Logger, Version: Version(), Store: t.Config.Store,
 		UndoFor: t.Config.UndoWindow, MaxMessageBytes: t.Config.MaxMessageBytes,
-		Listeners: t.Listeners, Backup: func(w io.Writer) error { return backup.Write(w, t.durable) },
+		Cluster: t.cluster(), Listeners: t.Listeners, Backup: func(w io.Writer) error { return backup.Write(w, t.durable) },
 	})
 }
 
 func (t *term) mountAPI(mux *http.ServeMux) {
 	mux.Handle(httpapi.Prefix+"/", httpapi.Handler{Service: t.admin, Users: t.broker.Logins})
+	mux.Handle(rabbit.Prefix+"/", rabbit.Handler{Service: t.admin, Users: t.broker.Logins})
 }

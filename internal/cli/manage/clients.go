@@ -25,7 +25,7 @@ var (
 		return []any{s.Name, limitOf(s.Prefetch), s.Unacknowledged, len(s.Consumers)}
 	}}
 	consumerColumns = Columns[broker.ConsumerStatus]{"CONSUMER QUEUE CONNECTION USER PREFETCH UNACKED HELD-FOR FLAGS SELECTOR", func(c broker.ConsumerStatus) []any {
-		flags := words("exclusive", c.Exclusive, "auto-ack", c.AutoAck, "full", c.Full, "cancelled", c.Cancelled)
+		flags := words("exclusive", c.Exclusive, "auto-ack", c.AutoAck, "full", c.Full, "stands-by", c.StandsBy, "cancelled", c.Cancelled)
 		return []any{c.Name, c.Queue, c.Connection, c.User, limitOf(c.Prefetch), c.Unacknowledged, ui.Age(c.OldestSince), flags, c.Selector}
 	}}
 )

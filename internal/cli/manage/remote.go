@@ -93,9 +93,6 @@ func Connect(cmd *cobra.Command) (*Remote, error) {
 	if r.User == u.User.Username() {
 		r.Password, _ = u.User.Password()
 	}
-	if flag := cmd.Flags().Lookup("login-password"); flag != nil && flag.Changed {
-		r.Password = flag.Value.String()
-	}
 	if r.User != "" {
 		r.Password = cmp.Or(r.Password, os.Getenv(PasswordVariable))
 	}
@@ -168,7 +165,7 @@ func (r *Remote) Call(ctx context.Context, op *admin.Operation, request, result 
 	case answered || err == nil:
 		return err
 	case ctx.Err() != nil:
-		return errInterrupted
+		return context.Cause(ctx)
 	}
 	return fmt.Errorf("no answer from %s: %w; if that port has TLS, start the URL with https://", address, err)
 }

@@ -89,8 +89,8 @@ func auditCommand() *cobra.Command {
 
 func listenerCommands() *cobra.Command {
 	return ui.Group("listener", "List the broker's ports", List("List listeners", admin.ListListeners, new(admin.Paging),
-		Columns[listener.Status]{"NAME ADDRESS TLS CONNECTIONS LIMIT ANONYMOUS", func(l listener.Status) []any {
-			return []any{l.Name, l.Address, l.TLS, l.Connections, limitOf(int64(cmp.Or(l.MaxConnections, -1))), l.Anonymous}
+		Columns[listener.Status]{"NAME ADDRESS TLS CONNECTIONS LIMIT ANONYMOUS CERTIFICATE-EXPIRES", func(l listener.Status) []any {
+			return []any{l.Name, l.Address, l.TLS, l.Connections, limitOf(int64(cmp.Or(l.MaxConnections, -1))), l.Anonymous, l.Expires}
 		}}))
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -88,6 +89,25 @@ func choice(setting string, meanings map[string]any) argument {
 		meaning, ok := meanings[word]
 		return meaning, ok
 	}}
+}
+
+// TypedArguments returns the arguments of a declaration with the types that SetArguments took them in.
+func TypedArguments(arguments map[string]string) map[string]any {
+	typed := map[string]any{}
+	for name, text := range arguments {
+		a, isText := queueArguments[name], true
+		if a.parse != nil {
+			_, isText = a.parse(text)
+		}
+		if n, err := strconv.ParseInt(text, 10, 64); isText {
+			typed[name] = text
+		} else if err == nil {
+			typed[name] = n
+		} else {
+			typed[name] = text == "true"
+		}
+	}
+	return typed
 }
 
 // IsArgument reports whether a name is that of a queue's argument.
