@@ -3,6 +3,7 @@ package hornetq
 import (
 	"bytes"
 	"encoding/binary"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -125,6 +126,18 @@ func TestOnlyItsOwnSessionLetsAClientTakeOver(t *testing.T) {
 			t.Errorf("it is delivery %d", n)
 		}
 	})
+}
+
+func TestTurnAway(t *testing.T) {
+	ours, theirs := net.Pipe()
+	c := &client{t: t, conn: ours, version: wire.Oldest, got: make(chan []byte, 1)}
+	go func() {
+		defer theirs.Close()
+		TurnAway(theirs, slices.Concat([]byte("HORNETQ"), c.frame(wire.PingChannel, wire.TypePing, &wire.Ping{}),
+			c.frame(wire.ControlChannel, wire.TypeReattach, &wire.Reattach{})), "no leader")
+	}()
+	c.read()
+	c.expectException(notConnected, "no leader")
 }
 
 func TestUpgradeNeedsItsKey(t *testing.T) {

@@ -13,6 +13,7 @@ type code int32
 const (
 	internalError       code = 0
 	unsupportedPacket   code = 1
+	notConnected        code = 2
 	queueDoesNotExist   code = 100
 	queueExists         code = 101
 	objectClosed        code = 102

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
@@ -104,4 +105,32 @@ func (c *connection) takeOver(h holding) {
 	case <-old.released:
 	case <-c.out.stopped: // the two have cut each other off
 	}
+}
+
+// TurnAway answers a client's first request with an exception, where there is no broker to serve it. A client that is
+// reconnecting does not notice a closed socket, and would wait out its call timeout.
+func TurnAway(conn net.Conn, prefix []byte, why string) {
+	const patience = time.Second
+	if greets(prefix) {
+		prefix = prefix[greetingBytes:]
+	}
+	in := socket.NewReader(conn, prefix)
+	defer in.Release()
+	in.Deadline = time.Now().Add(patience)
+	for {
+		head, err := in.Peek(wire.HeaderBytes)
+		if err != nil {
+			return
+		}
+		_, channel := wire.Head(head)
+		if in.Discard(wire.SizeBytes+int(min(wire.Size(head), socket.MaxPeek))) != nil {
+			return
+		}
+		if channel == wire.ControlChannel {
+			break
+		}
+	}
+	refusal := &wire.Response{Code: int32(notConnected), Text: "the broker is waiting: " + why}
+	_ = conn.SetWriteDeadline(time.Now().Add(patience))
+	_, _ = conn.Write(new(wire.Coder).Append(nil, wire.Frame{Type: wire.TypeException, Channel: wire.ControlChannel, Packet: refusal}, wire.Oldest))
 }
