@@ -156,6 +156,11 @@ func (v *vhost) remove() {
 	for c := range v.conns {
 		c.End(fmt.Sprintf("the virtual host '%s' has been deleted", v.name))
 	}
+	for _, p := range v.peers {
+		if v.forgetInterests(p, func(Interest) bool { return true }); p.link != nil {
+			p.link.conn.out.Close()
+		}
+	}
 	for q := range v.allQueues() {
 		v.removeQueue(q)
 	}

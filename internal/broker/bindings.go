@@ -158,6 +158,7 @@ func (v *vhost) addBinding(def bindingDef) (*binding, error) {
 		}
 		b.Queue, b.stored = q, q.def.Durable
 		q.bindings[b] = struct{}{}
+		q.touch()
 	}
 	b.stored = b.stored && b.from.spec().Durable
 	b.from.outgoing[b], v.bindings[b.key] = struct{}{}, b
@@ -212,6 +213,7 @@ func (v *vhost) unbind(b *binding) {
 		delete(b.to.incoming, b)
 	} else {
 		delete(b.Queue.bindings, b)
+		b.Queue.touch()
 	}
 	if b.stored {
 		v.record(kindBinding, b.key, nil)

@@ -231,7 +231,9 @@ func (c *Conn) Close() {
 	if !c.options.SharesID {
 		delete(v.clients, c.options.ClientID)
 	}
-	v.announce(Event{Kind: Connections, Removed: true, Conn: c})
+	if !c.admin {
+		v.announce(Event{Kind: Connections, Removed: true, Conn: c})
+	}
 }
 
 // stopSending marks the connection closed, and returns its transactions the first time.

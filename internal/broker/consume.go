@@ -235,10 +235,13 @@ func (s *Session) Get(name string, autoAck bool, timeout time.Duration, done fun
 func (v *vhost) rememberConsumer(c *Consumer) {
 	out := c.session.conn.out
 	out.mu.Lock()
-	cancelled := c.cancelled
+	cancelled, feeds := c.cancelled, c.feeds
 	out.mu.Unlock()
 	if cancelled || c.spec.Browse {
 		return
+	}
+	for _, f := range feeds {
+		f.queue.touch()
 	}
 	v.consumers[c] = struct{}{}
 	if len(c.wildcards) > 0 {
@@ -258,6 +261,7 @@ func (v *vhost) forgetConsumer(c *Consumer, feeds []*feed) {
 	delete(v.wildcardConsumers, c)
 	v.countConsumer(c, -1)
 	for _, f := range feeds {
+		f.queue.touch()
 		if def := &f.queue.def; def.AutoDelete && !def.FromFile && (!def.Durable || !v.broker.stopped()) {
 			_, _ = v.deleteQueue(f.queue, Conditions{Unused: true}) // it stays while it has another consumer
 		}

@@ -58,6 +58,7 @@ func (v *vhost) openTopic(d message.Destination, owner *Conn) error {
 		v.temporaryTopics[owner] = append(v.temporaryTopics[owner], t)
 	}
 	v.watchTopic(t)
+	v.touch(d)
 	v.announce(t.event(false))
 	return nil
 }
@@ -69,6 +70,7 @@ func (v *vhost) removeTopic(t *topic) {
 	if owned := v.temporaryTopics[t.owner]; owned != nil {
 		v.temporaryTopics[t.owner] = slices.DeleteFunc(owned, func(other *topic) bool { return other == t })
 	}
+	v.touch(t.destination)
 	v.announce(t.event(true))
 }
 
@@ -90,7 +92,7 @@ func (c *Conn) Exists(d message.Destination) bool {
 	if d.Topic {
 		return c.vhost.topic(d.Name) != nil
 	}
-	return c.vhost.queue(d.Name) != nil
+	return c.vhost.queue(d.Name) != nil || len(c.vhost.standInsOf(d.Name)) > 0
 }
 
 // Open creates a queue or a topic, as its first use would. A temporary one then belongs to the connection.
@@ -168,6 +170,8 @@ func (c *Conn) Lookup(d message.Destination) DestinationInfo {
 		defer v.unlock()
 		info.Exists, info.Temporary = true, q.owner != nil
 		info.Durable, info.FromFile, info.Stats = q.def.Durable, q.def.FromFile, q.Stats()
+	} else if others := v.standInsOf(info.Name); !d.Topic && len(others) > 0 && others[0].standIn.Owned {
+		info.Exists, info.Temporary = true, true
 	}
 	return info
 }

@@ -57,6 +57,13 @@ func (v *vhost) replay(w *watcher) {
 				w.tell(q.event(false))
 			}
 		}
+		for _, p := range v.peers {
+			for name, q := range p.standIns {
+				if q.standIn.Temporary {
+					w.tell(destinationEvent(message.Destination{Name: name, Temporary: true}, nil, false))
+				}
+			}
+		}
 		for t := range v.allTopics() {
 			w.tell(t.event(false))
 		}

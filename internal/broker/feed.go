@@ -7,6 +7,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/store"
 )
 
 // Delivery is a message for a consumer. It is valid during the call that passes it.
@@ -18,6 +19,8 @@ type Delivery struct {
 	Failures     uint32
 	Redelivered  bool
 	FirstOfGroup bool // this consumer has just been given the message's group
+
+	seq store.Seq // of its entry
 }
 
 // Cost returns how many bytes the delivery has taken from its consumer's window.
@@ -89,6 +92,9 @@ func (f *feed) Take(o queue.Offer) bool {
 		Tag: s.nextTag(), Message: o.Message, Queue: f.queue, Expires: o.Expires,
 		Failures: o.Failures, Redelivered: o.Redelivered, FirstOfGroup: o.FirstOfGroup,
 	}}
+	if o.Entry != nil {
+		it.delivery.seq = o.Entry.Seq
+	}
 	if c.spec.AutoAck {
 		it.entry = o.Entry
 	} else {

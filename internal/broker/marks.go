@@ -145,10 +145,11 @@ func (q *Queue) duplicateKey(m *message.Message) string {
 }
 
 // admitOnce admits a message to a queue in the open batch, unless it repeats a duplicate key.
-func (c *Conn) admitOnce(q *Queue, m *message.Message) error {
+func (c *Conn) admitOnce(q *Queue, o *op) error {
+	m := o.Message
 	b, key := c.batch(), q.duplicateKey(m)
 	if key == "" {
-		return b.admit(q, m, store.Attempts{}, false)
+		return o.admit(b, q)
 	}
 	key = markKey(key)
 	q.keys.mu.Lock()
@@ -157,7 +158,7 @@ func (c *Conn) admitOnce(q *Queue, m *message.Message) error {
 		q.CountDuplicate()
 		return nil
 	}
-	err := b.admit(q, m, store.Attempts{}, false)
+	err := o.admit(b, q)
 	if err == nil {
 		q.keys.set(b, key, 1, q.Keeps(m))
 	}

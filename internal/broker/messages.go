@@ -124,6 +124,9 @@ func (a *Admin) Move(ctx context.Context, from, to string, job Job) (int64, erro
 	if err != nil {
 		return 0, err
 	}
+	if target.hidden() && !target.subscription {
+		return 0, failf(Invalid, "queue '%s' is the broker's own: name another", to)
+	}
 	if target.name == a.vhost.queueName(from) {
 		return 0, failf(Invalid, "messages cannot be moved to the queue that they are in: name another")
 	}

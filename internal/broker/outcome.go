@@ -50,7 +50,7 @@ func (br *branch) vote(c *Conn) (hold, error) {
 		if br.failure != nil {
 			break
 		}
-		if h := q.gate(0); h.retry != nil {
+		if h := q.gate(0, false); h.retry != nil {
 			return h, nil
 		}
 		if q.Refuses(total) {

@@ -23,7 +23,7 @@ func isMadeUp(name string) bool {
 }
 
 func isBrokersOwn(name string) bool {
-	return strings.HasPrefix(name, subscriptionPrefix) || name == scheduledQueue || isTrash(name)
+	return strings.HasPrefix(name, subscriptionPrefix) || name == scheduledQueue || isTrash(name) || isOutbound(name)
 }
 
 func (c *Conn) errForbidden(a auth.Action, kind auth.Kind, name string) error {

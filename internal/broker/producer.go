@@ -61,6 +61,7 @@ type op struct {
 	Send
 	targets []*Queue
 	branch  *branch
+	arrived *arrived // nil unless it has come over a link
 	step    func() hold
 }
 
@@ -156,7 +157,7 @@ func (p *Producer) carryOut(o *op) hold {
 	receipt := Receipt{Token: o.Token, Message: m, Routed: len(o.targets) > 0}
 	var h hold
 	switch {
-	case o.Producer != "" && c.repeats(&c.broker.producers, o.Producer, o.Sequence):
+	case o.Producer != "" && c.repeats(o.marks(c), o.Producer, o.Sequence):
 	case o.branch != nil:
 		h, receipt.Err = o.branch.add(c, o)
 	default:
@@ -173,7 +174,7 @@ func (p *Producer) carryOut(o *op) hold {
 func (c *Conn) enqueue(o *op) (hold, error) {
 	m := o.Message
 	for _, q := range o.targets {
-		if h := q.gate(len(m.Body)); h.retry != nil {
+		if h := q.gate(len(m.Body), o.arrived != nil); h.retry != nil {
 			return h, nil
 		}
 	}
@@ -184,7 +185,7 @@ func (c *Conn) enqueue(o *op) (hold, error) {
 	m.ID = c.broker.ids.take(1)
 	var refusing []*Queue
 	for _, q := range o.targets {
-		if err := c.admitOnce(q, m); errors.Is(err, queue.ErrFull) {
+		if err := c.admitOnce(q, o); errors.Is(err, queue.ErrFull) {
 			refusing = append(refusing, q)
 		}
 	}
@@ -194,13 +195,29 @@ func (c *Conn) enqueue(o *op) (hold, error) {
 			b.forward(q.deadLetter(queue.Departure{Message: m, Reason: message.OverLimit}, &c.router))
 		}
 	}
-	if len(refusing) > 0 {
+	if len(refusing) > 0 && o.arrived == nil {
 		return hold{}, refusing[0].errFull()
 	}
 	if o.Producer != "" {
-		c.broker.producers.remember(b, o.Producer, o.Sequence, m.Persistent)
+		o.marks(c).remember(b, o.Producer, o.Sequence, m.Persistent)
 	}
 	return hold{}, nil
+}
+
+// marks returns the window that has the last sequence of the op's producer.
+func (o *op) marks(c *Conn) *window {
+	if o.arrived != nil {
+		return o.arrived.marks
+	}
+	return &c.broker.producers
+}
+
+// admit gives the op's message a place in one of its queues. A peer's has waited for room, and is not refused.
+func (o *op) admit(b *batch, q *Queue) error {
+	if o.arrived != nil {
+		return b.admit(q, o.Message, o.arrived.attempts, q.Settings().Overflow == policy.Refuse)
+	}
+	return b.admit(q, o.Message, store.Attempts{}, false)
 }
 
 // reserve sets room aside for a message in each store that may get it.

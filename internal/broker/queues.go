@@ -72,6 +72,7 @@ type Queue struct {
 	owner        *Conn // of an exclusive or temporary one
 	subscription bool
 	keys         window
+	standIn      *standIn // if it only stands for a peer's queue; then it has no Queue
 
 	selector     atomic.Pointer[selector.Selector] // what it takes at all
 	subscribedTo atomic.Pointer[subscriptionDef]
@@ -89,7 +90,7 @@ type Queue struct {
 func (q *Queue) Name() string { return q.name }
 
 // hidden says whether the queue is one that clients do not know as a destination.
-func (q *Queue) hidden() bool { return q.subscription || q.name == scheduledQueue || isTrash(q.name) }
+func (q *Queue) hidden() bool { return isBrokersOwn(q.name) }
 
 func (q *Queue) destination() message.Destination {
 	if s := q.def.Subscription; s != nil {
@@ -104,8 +105,8 @@ func (q *Queue) errFull() error {
 	return failf(Full, "queue '%s' is at its limit and refuses the message: consume from it, or raise the limit", q.name)
 }
 
-func (q *Queue) gate(size int) hold {
-	retry, full := q.Gate(size)
+func (q *Queue) gate(size int, patient bool) hold {
+	retry, full := q.Gate(size, patient)
 	if !full {
 		return hold{retry: retry}
 	}
@@ -155,6 +156,7 @@ func (q *Queue) refresh() error {
 		q.resume = nil
 	}
 	q.watchUse()
+	q.touch()
 	return nil
 }
 
@@ -177,7 +179,7 @@ func (v *vhost) addQueue(def queueDef, owner *Conn) (*Queue, error) {
 	q := &Queue{vhost: v, name: def.Name, owner: owner, subscription: def.Subscription != nil, def: def}
 	q.keys.queue = q
 	q.Queue = queue.New(&v.broker.shared, queue.Config{
-		ID: def.ID, Name: def.Name, Durable: def.Durable, Lossy: q.subscription && !def.Durable,
+		ID: def.ID, Name: def.Name, Durable: def.Durable, Lossy: q.subscription && !def.Durable, Transit: isOutbound(def.Name),
 		Settings: q.resolve(), Mover: q.move,
 	})
 	if err := q.refresh(); err != nil {
@@ -304,6 +306,7 @@ func (v *vhost) deleteQueueIf(q *Queue, allow func(queue.Stats) error) (int64, e
 		return 0, err
 	}
 	v.queues.Delete(q.name)
+	q.touch()
 	delete(v.trash, q)
 	v.records = append(v.records, q.keys.clear()...)
 	q.setDerived(nil)

@@ -15,6 +15,7 @@ type recovered struct {
 	exchanges []exchangeDef
 	bindings  []bindingDef
 	marks     []storedMark
+	interests []storedInterest
 	others    []store.Definition // for the catalogs
 	branches  []preparedInfo     // by the index of store.State.Prepared
 }
@@ -36,6 +37,8 @@ func decodeState(state *store.State) (r recovered, err error) {
 			err = decodeInto(&r.exchanges, d.Value)
 		case kindBinding:
 			err = decodeInto(&r.bindings, d.Value)
+		case kindInterest:
+			err = decodeInto(&r.interests, d.Value)
 		case kindMark:
 			var m storedMark
 			m, err = decodeMark(d)
@@ -135,7 +138,7 @@ func (b *Broker) restoreTopology(r recovered) (map[store.QueueID]*Queue, error) 
 			b.log.Error("a stored binding is left out", "exchange", def.Exchange, "key", def.Key, "error", err)
 		}
 	}
-	return queues, nil
+	return queues, b.restoreInterests(r.interests)
 }
 
 // restoreEntries gives each queue its backlog, and returns the entries that prepared transactions hold. What is

@@ -112,6 +112,9 @@ func (r *routing) toDestination(d message.Destination, through []*composite) err
 	if q != nil && q.hidden() {
 		return nil
 	}
+	if q == nil && r.toStandIns(d.Name) {
+		return nil
+	}
 	if q == nil && r.creator != nil && !d.Temporary && len(through) == 0 {
 		if err := r.creator.mayCreate(d.Name, nil); err != nil {
 			return err
@@ -125,6 +128,20 @@ func (r *routing) toDestination(d message.Destination, through []*composite) err
 	}
 	r.add(q)
 	return nil
+}
+
+// toStandIns routes to a queue that only peers have, unless the sender would create it here.
+func (r *routing) toStandIns(name string) bool {
+	others := r.vhost.standInsOf(name)
+	if i := slices.IndexFunc(others, func(q *Queue) bool { return q.standIn.Owned }); i >= 0 {
+		others = others[i : i+1]
+	} else if r.creator != nil {
+		return false
+	}
+	for _, q := range others {
+		r.add(q)
+	}
+	return len(others) > 0
 }
 
 func (r *routing) toTopic(d message.Destination) error {
@@ -151,7 +168,11 @@ func (r *routing) add(q *Queue) {
 
 // accepting returns the queues that were found, but for those whose own selector does not match.
 func (r *routing) accepting() []*Queue {
-	return slices.DeleteFunc(r.queues, func(q *Queue) bool {
+	queues := slices.DeleteFunc(r.queues, func(q *Queue) bool {
 		return !q.selector.Load().Matches(r.message, r.router.Codecs)
 	})
+	if r.vhost.linked.Load() {
+		return r.sendOnward(queues)
+	}
+	return queues
 }

@@ -15,6 +15,7 @@ const (
 	kindExchange = "exchange" // by virtual host and name
 	kindBinding  = "binding"  // by a hash of what it says
 	kindMark     = "mark"     // by the id of its queue, or zero, and its key
+	kindInterest = "interest" // by virtual host, peer and the name of its queue
 
 	// Those of catalogs, by their quoted virtual host and their name.
 	kindVHost  = "virtual host"

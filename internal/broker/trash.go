@@ -68,6 +68,8 @@ func (a *Admin) DeleteQueue(ctx context.Context, name string, when Conditions, h
 	switch {
 	case err != nil:
 		return 0, 0, err
+	case isOutbound(name):
+		return 0, 0, failf(Refused, "queue '%s' belongs to a link: forget that instead", name)
 	case status.FromFile:
 		return 0, 0, a.vhost.broker.errFromFile("queue", name)
 	}

@@ -34,6 +34,8 @@ type vhost struct {
 	topics    sync.Map // of *topic
 	rules     atomic.Pointer[rules]
 	misses    misses
+	standIns  sync.Map    // of []*Queue: by name, the peers' queues that can be sent to
+	linked    atomic.Bool // it has had a peer
 
 	policies      *Catalog[policy.Policy]
 	aliases       *Catalog[Alias]
@@ -43,6 +45,7 @@ type vhost struct {
 	mu                sync.Mutex
 	bindings          map[string]*binding // by their stored key; not those that rules derive
 	diverting         map[*exchange]struct{}
+	peers             map[string]*peer
 	trash             map[*Queue]struct{}
 	topicCount        int
 	temporaryTopics   map[*Conn][]*topic
@@ -63,7 +66,7 @@ func newVHost(b *Broker, name string) *vhost {
 		bindings: map[string]*binding{}, diverting: map[*exchange]struct{}{}, temporaryTopics: map[*Conn][]*topic{},
 		conns: map[*Conn]struct{}{}, clients: map[string]*Conn{}, watchers: map[*watcher]struct{}{},
 		consumers: map[*Consumer]struct{}{}, wildcardConsumers: map[*Consumer]struct{}{},
-		consumerCounts: map[message.Destination]int{}, trash: map[*Queue]struct{}{},
+		consumerCounts: map[message.Destination]int{}, trash: map[*Queue]struct{}{}, peers: map[string]*peer{},
 	}
 	v.makeCatalogs()
 	empty, _ := planVHost(name, &VHostDefinitions{}) // nothing can be wrong with nothing

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/link"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/mtls"
 	"github.com/pabal-mq/pabal/internal/spelling"
@@ -56,6 +57,7 @@ type Server struct {
 	Name              string
 	SQL               Database
 	Cluster           Cluster
+	Links             []link.Target
 	Secret            string // that brokers share; only a variable gives it
 	MaxMessageBytes   int64
 	MemoryBudgetBytes int64
@@ -108,7 +110,7 @@ func (s Sources) Load() (*Config, error) {
 	if j := c.Journal; j.MaxFiles > 0 && j.InitialFiles > j.MaxFiles {
 		return nil, fmt.Errorf("journal.initial_files (%d) cannot be above journal.max_files (%d)", j.InitialFiles, j.MaxFiles)
 	}
-	if err := cmp.Or(c.checkSQL(), c.checkCluster()); err != nil {
+	if err := cmp.Or(c.checkSQL(), c.checkCluster(), c.checkLinks()); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -145,12 +147,13 @@ func (s Sources) readFile(c *Config) error {
 				sections[name] = top.section(name)
 			}
 			setting.read(c, sections[name], key)
-		} else {
+		} else if name != linkSetting.Name { // in the file each has a table
 			setting.read(c, top, name)
 		}
 	}
 	c.Definitions, c.Users = readDefinitions(top), readUsers(top)
 	s.readListeners(top, c)
+	readLinks(top, c)
 	top.finish()
 	for _, name := range slices.Sorted(maps.Keys(sections)) {
 		sections[name].finish()

@@ -26,7 +26,7 @@ type Setting struct {
 }
 
 // Settings lists every server setting.
-var Settings = slices.Concat(generalSettings, sqlSettings, clusterSettings)
+var Settings = slices.Concat(generalSettings, sqlSettings, clusterSettings, []Setting{linkSetting})
 
 var generalSettings = []Setting{
 	{Name: "data", Default: DefaultData, Usage: "keep the journal in `DIR`", set: setData},

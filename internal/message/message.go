@@ -66,7 +66,16 @@ type Extra struct {
 	Job        uint64 // for what a schedule released: the id of the message that was scheduled
 	Occurrence uint32 // and which of its releases this is, from 1
 
+	Onward []Hop // where its entries in the outbound queues of linked brokers are going
+	Hopped bool  // it has come over a link
+
 	FixedExpiry bool // a delay counts towards its time to live, as JMS's does; otherwise that starts at the release
+}
+
+// Hop names the queues of another broker that a message is for.
+type Hop struct {
+	Broker string
+	Queues []string
 }
 
 // Extras returns the rare part of the envelope, which is zero for most messages.

@@ -57,7 +57,9 @@ func (a *arrivals) release(below store.Seq) {
 func (q *Queue) Describe(m *message.Message) (store.Entry, Home) {
 	s := q.Settings()
 	e := store.Entry{Size: uint32(len(m.Body)), Lane: store.Delayed, At: m.DeliverAt}
-	if m.DeliverAt == 0 {
+	if q.transit {
+		e.Lane, e.At = 0, 0
+	} else if m.DeliverAt == 0 {
 		e.Lane, e.At = store.Lane(min(int64(m.Priority), s.MaxPriority)), expiry(s, m)
 	}
 	if q.Keeps(m) {

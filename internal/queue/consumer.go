@@ -40,6 +40,7 @@ type ConsumerConfig struct {
 	Exclusive bool // while there are such consumers, one of them gets everything
 	Sole      bool // no other consumer may attach
 	Passing   bool // it fetches a message and leaves, and none of the rules about consumers apply to it
+	Remote    bool // it is Passing, but stays, and stands for the consumers of another broker
 }
 
 // The reasons why a consumer cannot attach.
@@ -172,8 +173,13 @@ func (c *Consumer) Close() {
 	q.consumers = slices.DeleteFunc(q.consumers, func(other *Consumer) bool { return other == c })
 	q.review(c)
 	q.disown(c)
+	if !c.Passing && slices.ContainsFunc(q.consumers, func(c *Consumer) bool { return c.Remote }) {
+		q.rewind(1, true) // what has come for this consumer may now move on
+	}
 	if q.active == c {
 		q.active = nil
+	}
+	if !c.Passing {
 		q.elect()
 	}
 	if len(q.consumers) == 0 && !c.Passing {
@@ -199,6 +205,37 @@ func (q *Queue) elect() {
 	}
 }
 
+// admits says whether the consumer is served at all, given the others.
+func (q *Queue) admits(c *Consumer) bool {
+	if c.Remote {
+		return q.active == nil && !slices.ContainsFunc(q.consumers, func(c *Consumer) bool { return c.Sole })
+	}
+	return q.active == nil || q.active == c || c.Passing
+}
+
+// allows says whether a consumer may have a message that its selector matches. A group stays on its broker, and so
+// does a message that has come from another, while a consumer here would take it.
+func (q *Queue) allows(c *Consumer, seq store.Seq, m *message.Message) bool {
+	if !c.Remote || m.Extra == nil {
+		return q.groupAllows(c, seq, m)
+	}
+	return m.Extra.Group == "" && !(m.Extra.Hopped && slices.ContainsFunc(q.consumers, func(c *Consumer) bool {
+		return !c.Passing && c.Selector.Matches(m, q.shared.Codecs)
+	}))
+}
+
+// Sinks returns those of the queue's own consumers: all, or only the ones for which it has nothing.
+func (q *Queue) Sinks(starved bool) (sinks []Sink) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, c := range q.consumers {
+		if !c.Passing && (!starved || c.inTurn && c.need.lane == nil) {
+			sinks = append(sinks, c.sink)
+		}
+	}
+	return sinks
+}
+
 // review puts a consumer into the turns or takes it out, as its state requires.
 func (q *Queue) review(c *Consumer) {
 	switch s := q.Settings(); {
@@ -209,7 +246,7 @@ func (q *Queue) review(c *Consumer) {
 	case float64(c.pending) <= float64(s.MaxPending)*s.ResumeFactor:
 		c.capped = false
 	}
-	served := q.pauses == 0 && !c.closed && !c.refused && !c.capped && (q.active == nil || q.active == c || c.Passing)
+	served := q.pauses == 0 && !c.closed && !c.refused && !c.capped && q.admits(c)
 	switch {
 	case served && !c.inTurn:
 		i := 0

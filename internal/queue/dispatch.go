@@ -59,7 +59,7 @@ func (q *Queue) next(c *Consumer) *Entry {
 				q.setNeed(c, need{lane: l, cold: e.Seq})
 				return nil
 			}
-			if !e.declinedBy(c) && c.Selector.Matches(e.msg, q.shared.Codecs) && q.groupAllows(c, e.Seq, e.msg) {
+			if !e.declinedBy(c) && c.Selector.Matches(e.msg, q.shared.Codecs) && q.allows(c, e.Seq, e.msg) {
 				return e
 			}
 			mark.window = e.Seq

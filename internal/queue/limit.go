@@ -35,32 +35,37 @@ func (q *Queue) Refuses(s *Staged) bool {
 }
 
 // Gate returns nil if a producer may send a body of some size now. Otherwise it returns a channel that is closed
-// when it is worth asking again, and whether it is the queue's limit that holds the producer.
-func (q *Queue) Gate(size int) (retry <-chan struct{}, full bool) {
-	if q.Settings().Overflow != policy.Block && !q.swamped.Load() {
+// when it is worth asking again, and whether it is the queue's limit that holds the producer. A patient
+// producer is held where others would be refused.
+func (q *Queue) Gate(size int, patient bool) (retry <-chan struct{}, full bool) {
+	if !blocks(q.Settings(), patient) && !q.swamped.Load() {
 		return nil, false
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.stopped || !q.holdsBack(size) {
+	if q.stopped || !q.holdsBack(size, patient) {
 		return nil, false
 	}
-	if q.gate == nil {
+	if q.patient = q.patient || patient; q.gate == nil {
 		q.gate = make(chan struct{})
 	}
 	return q.gate, !q.swamped.Load()
 }
 
+func blocks(s *policy.Settings, patient bool) bool {
+	return s.Overflow == policy.Block || patient && s.Overflow == policy.Refuse && limited(s)
+}
+
 // holdsBack lets a body that is larger than the limit into an empty queue, since it would wait for ever.
-func (q *Queue) holdsBack(size int) bool {
+func (q *Queue) holdsBack(size int, patient bool) bool {
 	s, load := q.Settings(), q.load()
-	return q.swamped.Load() || s.Overflow == policy.Block && load.count > 0 && exceeds(s, load.plus(total{1, int64(size)}))
+	return q.swamped.Load() || blocks(s, patient) && load.count > 0 && exceeds(s, load.plus(total{1, int64(size)}))
 }
 
 func (q *Queue) openGate() {
 	if q.gate != nil {
 		close(q.gate)
-		q.gate = nil
+		q.gate, q.patient = nil, false
 	}
 }
 

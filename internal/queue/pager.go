@@ -158,7 +158,7 @@ func (s *search) examine(messages []*message.Message, codecs message.Codecs) {
 // sought says whether one of the searching consumers may take the entry at an index.
 func (q *Queue) sought(searches []search, i int, seq store.Seq, m *message.Message) bool {
 	for _, s := range searches {
-		if s.matches[i] && q.groupAllows(s.consumer, seq, m) {
+		if s.matches[i] && q.allows(s.consumer, seq, m) {
 			return true
 		}
 	}

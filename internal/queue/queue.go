@@ -43,6 +43,7 @@ type Config struct {
 	Name     string // for the log
 	Durable  bool   // its persistent messages outlive a restart
 	Lossy    bool   // it never holds a producer back, and what overflows is not dead-lettered
+	Transit  bool   // it passes all on in order, whatever a message says of time
 	Settings policy.Settings
 	Mover    Mover
 }
@@ -54,6 +55,7 @@ type Queue struct {
 	name    string
 	durable bool
 	lossy   bool
+	transit bool
 	mover   Mover
 
 	settings atomic.Pointer[policy.Settings]
@@ -85,6 +87,7 @@ type Queue struct {
 	values    map[string]*Entry // the latest entry for each last-value key
 	unindexed []*Entry          // those that were resident when the key was set, and have yet to be read
 	gate      chan struct{}     // closed when held producers may try again
+	patient   bool              // one of them waits where others would be refused
 
 	writes Writes   // made under the lock, and appended before it is released
 	buried []*Entry // far entries that those writes settle
@@ -101,7 +104,7 @@ type Queue struct {
 
 // New returns an empty queue.
 func New(shared *Shared, c Config) *Queue {
-	q := &Queue{shared: shared, id: c.ID, name: c.Name, durable: c.Durable, lossy: c.Lossy, mover: c.Mover}
+	q := &Queue{shared: shared, id: c.ID, name: c.Name, durable: c.Durable, lossy: c.Lossy, transit: c.Transit, mover: c.Mover}
 	q.delayed.id = store.Delayed
 	q.timers = newTimers()
 	q.usedAt = message.Now()
@@ -171,7 +174,7 @@ func (q *Queue) unlock() {
 		q.dispatch()
 		q.trim()
 		q.finishDrains()
-		if q.gate != nil && !q.holdsBack(0) {
+		if q.gate != nil && !q.holdsBack(0, q.patient) {
 			q.openGate()
 		}
 		q.wakeWorker()

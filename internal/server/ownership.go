@@ -10,6 +10,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/link"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/store"
 )
@@ -67,6 +68,7 @@ type term struct {
 	*Server
 	durable, spill store.Store
 	broker         *broker.Broker
+	links          *link.Manager
 	admin          *admin.Service
 }
 
@@ -98,8 +100,11 @@ func (t *term) open() (err error) {
 		Store: t.durable, Spill: t.spill, Codecs: codecs,
 		Definitions: t.definitions, Users: t.users, File: t.Config.File, MemoryBytes: t.Config.MemoryBudgetBytes, Logger: t.Logger,
 	})
-	t.current = t.broker
-	return err
+	if t.current = t.broker; err != nil {
+		return err
+	}
+	t.links = link.Start(link.Options{Broker: t.broker, Secret: t.Config.Secret, Targets: t.Config.Links, Logger: t.Logger})
+	return nil
 }
 
 // serve returns when the broker has stopped. At a clean stop clients get their last replies. At a failure they are
@@ -122,6 +127,7 @@ func (t *term) serve(ctx context.Context) {
 			stop(listener.ErrAbandoned)
 		}
 		t.broker.Shutdown()
+		t.links.Close()
 	})
 	t.admin = t.newService()
 	t.ports.Serve(serving, t.fence(t.protocols()))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/config"
+	"github.com/pabal-mq/pabal/internal/link"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091"
@@ -50,6 +51,7 @@ func (t *term) protocols() []listener.Protocol {
 		{Name: "OpenWire", Detect: openwire.Detect, Serve: openWire.Serve, Grace: farewell},
 		{Name: "STOMP", Detect: stomp.Detect, Serve: stompServer.Serve, Grace: farewell},
 		{Name: "Core", Detect: hornetq.Detect, Serve: core.Serve, Grace: farewell},
+		{Name: "a link", Detect: link.Detect, Serve: t.links.Serve},
 		listener.HTTP(core.Upgrade(browsers.Before(t.routes())), t.Logger),
 	}
 }
@@ -58,6 +60,7 @@ func (t *term) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	t.mountAPI(mux)
+	t.mountConsole(mux)
 	return mux
 }
 

@@ -72,6 +72,13 @@ func (d *Decoder) Err() error { return d.err }
 // More reports whether any bytes are left.
 func (d *Decoder) More() bool { return len(d.data) > 0 }
 
+// Rest consumes and returns all that is left.
+func (d *Decoder) Rest() []byte {
+	rest := d.data
+	d.data = nil
+	return rest
+}
+
 // Fail stops the decoder with an error, unless that is nil.
 func (d *Decoder) Fail(err error) {
 	if d.err == nil && err != nil {

@@ -16,6 +16,8 @@ const (
 	tagSchedule    = 12
 	tagJob         = 14
 	tagFixedExpiry = 16
+	tagOnward      = 18
+	tagHopped      = 20
 )
 
 // AppendMessage appends a message: what every message has, then fields for the rest.
@@ -54,6 +56,11 @@ func appendExtra(buf []byte, x *message.Extra) []byte {
 	if x.Job != 0 || x.Occurrence != 0 {
 		buf, start = BeginField(buf, tagJob)
 		buf = EndField(AppendUints(buf, x.Job, uint64(x.Occurrence)), start)
+	}
+	buf = appendList(buf, tagOnward, x.Onward, appendHop)
+	if x.Hopped {
+		buf, start = BeginField(buf, tagHopped)
+		buf = EndField(buf, start)
 	}
 	if x.FixedExpiry {
 		buf, start = BeginField(buf, tagFixedExpiry)
@@ -124,6 +131,10 @@ func (d *Decoder) extra(tag uint64, x *message.Extra) (known bool) {
 		}
 	case tagJob:
 		x.Job, x.Occurrence = d.Uint(), uint32(d.Uint())
+	case tagOnward:
+		x.Onward = readList(d, (*Decoder).hop)
+	case tagHopped:
+		x.Hopped = true
 	case tagFixedExpiry:
 		x.FixedExpiry = true
 	default:
@@ -133,6 +144,22 @@ func (d *Decoder) extra(tag uint64, x *message.Extra) (known bool) {
 }
 
 func (d *Decoder) text() string { return string(d.Bytes()) }
+
+func appendHop(buf []byte, h *message.Hop) []byte {
+	buf = AppendUints(AppendBytes(buf, h.Broker), uint64(len(h.Queues)))
+	for _, name := range h.Queues {
+		buf = AppendBytes(buf, name)
+	}
+	return buf
+}
+
+func (d *Decoder) hop() message.Hop {
+	h := message.Hop{Broker: d.text()}
+	for range d.Count() {
+		h.Queues = append(h.Queues, d.text())
+	}
+	return h
+}
 
 func appendDeath(buf []byte, death *message.Death) []byte {
 	for _, text := range []string{death.Queue, death.Cause, death.Exchange, death.RoutingKey} {

@@ -1,0 +1,234 @@
+package broker
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// linkWindow is how many messages may await a peer's confirm.
+const linkWindow = 8192
+
+// Crossing is a message on its way to some queues of a peer.
+type Crossing struct {
+	Sequence    uint64 // rises, and stays the same when the message is sent again
+	Queues      []string
+	Failures    uint32
+	Redelivered bool
+	Message     *message.Message
+}
+
+// Wire is how a Link talks to its peer. The outbox's writer calls its methods, and the peer's reader passes each call
+// on to the method of its own Link that has the same name.
+type Wire interface {
+	// Learn tells what has changed. The first call has everything, and says so with whole.
+	Learn(interests []Interest, whole bool)
+	// Want says how many messages a queue's consumers with one selector could take now.
+	Want(queue, selector string, n int)
+	Receive(Crossing)
+	// Confirm says that so many messages of this connection, counted from its first, are stored.
+	Confirm(count uint64)
+	// Held says why messages are being held back, or with no reason that they go on.
+	Held(reason string)
+}
+
+// LinkOptions describes a connection with a peer.
+type LinkOptions struct {
+	VHost   string
+	Peer    string // its ID
+	NextID  uint64 // and its NextID
+	Remote  string
+	Sharing Sharing
+	Wire    Wire
+}
+
+// Link is a connection with a peer, in both directions. Its reader calls Flush and Wait as a client's does.
+type Link struct {
+	conn     *Conn
+	peer     *peer
+	wire     Wire
+	sharing  *sharing
+	session  *Session
+	producer *Producer
+
+	received, confirmed uint64 // the reader's
+
+	// The writer's.
+	told   map[string]Interest
+	asked  map[string]time.Time // the queues whose consumers' wants the peer has yet to hear, and since when
+	look   *time.Timer          // at those again
+	lookAt time.Time
+
+	// Guarded by the virtual host's lock.
+	changed map[message.Destination]struct{}
+	heldBy  string
+
+	// Guarded by the outbox's lock.
+	demands     map[string][]*demand
+	taken       []taken
+	takenBytes  int
+	unconfirmed map[string]int // by queue
+	sent        [][]string     // the queues of each message that awaits its confirm
+}
+
+// NextID is above every sequence that the broker has sent to a peer.
+func (b *Broker) NextID() uint64 { return b.ids.next.Load() }
+
+// Link starts an exchange with a peer. It fails with InUse while an earlier one is open.
+func (b *Broker) Link(out *Outbox, o LinkOptions) (*Link, error) {
+	v, err := b.existingVHost(o.VHost)
+	if err != nil {
+		return nil, err
+	}
+	l := &Link{
+		wire: o.Wire, sharing: o.Sharing.compile(), asked: map[string]time.Time{},
+		demands: map[string][]*demand{}, unconfirmed: map[string]int{},
+	}
+	l.conn = v.adminConn(ConnOptions{Remote: o.Remote, Blocked: o.Wire.Held, Unblocked: func() { o.Wire.Held("") }})
+	l.conn.out, l.look = out, time.AfterFunc(latestLook, l.lookAgain)
+	l.session, l.producer = l.conn.NewSession(SessionOptions{}), l.conn.NewProducer()
+	if err := l.conn.change(func(v *vhost) error { return l.join(v, o) }); err != nil {
+		l.Close()
+		return nil, err
+	}
+	c, err := l.session.newConsumer(ConsumerSpec{Prefetch: linkWindow, Deliver: l.send})
+	if err == nil {
+		err = c.attach(l.peer.outbound)
+	}
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	c.Start()
+	return l, nil
+}
+
+func (l *Link) join(v *vhost, o LinkOptions) error {
+	p, err := v.peer(o.Peer)
+	switch {
+	case err != nil:
+		return err
+	case p.link != nil:
+		return failf(InUse, "the broker '%s' is linked already", o.Peer)
+	}
+	if l.peer, p.link = p, l; l.conn.repeats(&p.outbound.keys, outboundPrefix, o.NextID) {
+		v.records = append(v.records, p.outbound.keys.clear()...) // it has been restored from a backup, and counts anew
+	}
+	l.changed = map[message.Destination]struct{}{}
+	for q := range v.allQueues() {
+		l.changed[message.Destination{Name: q.name}] = struct{}{}
+	}
+	for t := range v.allTopics() {
+		l.changed[t.destination] = struct{}{}
+	}
+	l.conn.out.Do(l.advertise)
+	return nil
+}
+
+// Flush is Conn.Flush.
+func (l *Link) Flush() { l.conn.Flush() }
+
+// Wait is Conn.Wait.
+func (l *Link) Wait() error { return l.conn.Wait() }
+
+func (l *Link) send(d *Delivery) {
+	queues := l.peer.queuesAt(d.Message)
+	l.conn.out.mu.Lock()
+	l.sent = append(l.sent, queues)
+	l.conn.out.mu.Unlock()
+	m := *d.Message
+	m.Extend().Onward = nil
+	l.wire.Receive(Crossing{Sequence: uint64(d.seq), Queues: queues, Failures: d.Failures, Redelivered: d.Redelivered, Message: &m})
+}
+
+// Confirm settles messages that the peer has stored.
+func (l *Link) Confirm(count uint64) error {
+	out := l.conn.out
+	out.mu.Lock()
+	n := count - l.confirmed
+	if count < l.confirmed || n > uint64(len(l.sent)) {
+		out.mu.Unlock()
+		return failf(Invalid, "the peer confirms %d messages, which it has not been sent", count)
+	}
+	for _, queues := range l.sent[:n] {
+		for _, name := range queues {
+			if l.unconfirmed[name]--; l.unconfirmed[name] <= 0 {
+				delete(l.unconfirmed, name)
+			}
+		}
+	}
+	l.sent, l.confirmed = slices.Delete(l.sent, 0, int(n)), count
+	out.mu.Unlock()
+	l.session.Settle(Range{Last: Tag(count)}, Accepted, "")
+	return nil
+}
+
+// arrived is what sets a peer's message apart from a client's. A queue that would refuse it holds it back.
+type arrived struct {
+	marks    *window
+	attempts store.Attempts
+}
+
+// Receive stores a message once, however often it comes.
+func (l *Link) Receive(x Crossing) {
+	c, m := l.conn, x.Message
+	m.Extend().Hopped = true
+	l.received++
+	o := op{
+		Send: Send{Message: m, Producer: outboundPrefix, Sequence: x.Sequence, Token: l.received, Done: func(r Receipt) {
+			l.ask(x.Queues...)
+			if !r.More {
+				l.wire.Confirm(r.Token)
+				l.answer()
+			}
+		}},
+		targets: c.vhost.arrivalQueues(x.Queues),
+		arrived: &arrived{&l.peer.outbound.keys, store.Attempts{Failures: x.Failures, Delivered: x.Redelivered}},
+	}
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	c.buffered += sendingBytes(m)
+	l.producer.add(o)
+}
+
+// Held records why the peer takes no messages for now.
+func (l *Link) Held(reason string) {
+	l.conn.vhost.mu.Lock()
+	defer l.conn.vhost.unlock()
+	l.heldBy = reason
+}
+
+// Close ends the exchange, once the outbox's writer has returned. What the peer has not confirmed waits for the next
+// one, and so does whatever is sent to its durable queues meanwhile.
+func (l *Link) Close() {
+	l.conn.out.Close()
+	l.look.Stop()
+	v := l.conn.vhost
+	v.mu.Lock()
+	if p := l.peer; p != nil {
+		v.forgetInterests(p, func(in Interest) bool { return !in.Durable })
+		for _, q := range slices.Collect(maps.Values(p.standIns)) {
+			in := q.standIn.Interest
+			in.Consumers = nil
+			_ = v.setStandIn(p, in, l.sharing) // it has been compiled before
+		}
+		for name := range l.demands {
+			l.setDemands(name, nil)
+		}
+	}
+	v.unlock()
+	for _, t := range l.takeAll() {
+		t.demand.queue.Settle([]queue.Settlement{{Entry: t.Entry, Consumer: t.demand.attached, Outcome: Unseen}})
+	}
+	l.session.CloseAfter(0)
+	l.conn.Close()
+	v.mu.Lock()
+	defer v.unlock()
+	if l.peer != nil {
+		l.peer.link = nil
+	}
+}

@@ -1,0 +1,77 @@
+package link
+
+import (
+	"io"
+	"net"
+	"reflect"
+	"testing"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/socket"
+)
+
+// calls records what it is told.
+type calls []any
+
+func (c *calls) Want(queue, selector string, n int) { *c = append(*c, queue, selector, n) }
+func (c *calls) Receive(x broker.Crossing)          { *c = append(*c, x) }
+func (c *calls) Held(reason string)                 { *c = append(*c, reason) }
+
+func (c *calls) Confirm(count uint64) error {
+	*c = append(*c, count)
+	return nil
+}
+
+func (c *calls) Learn(interests []broker.Interest, whole bool) error {
+	*c = append(*c, interests, whole)
+	return nil
+}
+
+var (
+	interests = []broker.Interest{{Name: "q", Shared: true, Consumers: []string{"a > 1"}}}
+	crossing  = broker.Crossing{Sequence: 7, Queues: []string{"a", "b"}, Failures: 2, Redelivered: true, Message: &message.Message{
+		ID: 1, Properties: []byte{0}, Body: []byte("m"),
+		Extra: &message.Extra{Hopped: true, Onward: []message.Hop{{Broker: "b", Queues: []string{"q"}}}},
+	}}
+)
+
+// eachFrame passes on a frame of every kind.
+func eachFrame(visit func(kind byte, payload []byte)) {
+	near, far := net.Pipe()
+	go func() {
+		s := sender{socket.NewWriter(near)}
+		s.Learn(interests, true)
+		s.Want("q", "a > 1", 3)
+		s.Receive(crossing)
+		s.Confirm(9)
+		s.Held("full")
+		_, _ = s.Flush(), near.Close()
+	}()
+	in := socket.NewReader(far, nil)
+	for kind, payload, err := readFrame(in); err != io.EOF; kind, payload, err = readFrame(in) { //nolint:errorlint // the pipe's own
+		visit(kind, payload)
+	}
+}
+
+func TestCallsCrossTheWire(t *testing.T) {
+	var got calls
+	eachFrame(func(kind byte, payload []byte) {
+		if err := dispatch(&got, kind, payload); err != nil {
+			t.Error(err)
+		}
+	})
+	if want := (calls{interests, true, "q", "a > 1", 3, crossing, uint64(9), "full"}); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func FuzzDispatch(f *testing.F) {
+	eachFrame(func(kind byte, payload []byte) { f.Add(kind, payload) })
+	f.Fuzz(func(t *testing.T, kind byte, payload []byte) {
+		var got calls
+		if err := dispatch(&got, kind, payload); err != nil && len(got) > 0 {
+			t.Errorf("a frame with the error %v made the call %v", err, got)
+		}
+	})
+}
