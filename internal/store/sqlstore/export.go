@@ -38,12 +38,12 @@ func (s *Store) Export(emit func(*store.Batch) error) error {
 
 // holders returns all the entries of some messages, in the order of those, from after one on.
 func (s session) holders(after int64) ([]entryRow, error) {
-	page, err := s.entries(`message > ? ORDER BY message LIMIT ?`, after, int64(exportEntries))
+	page, err := s.entries(` WHERE message > ? ORDER BY message LIMIT ?`, after, int64(exportEntries))
 	if err != nil || len(page) < exportEntries {
 		return page, err
 	}
 	last := page[len(page)-1].message
-	whole, err := s.entries(`message = ?`, last)
+	whole, err := s.entries(` WHERE message = ?`, last)
 	return append(slices.DeleteFunc(page, func(row entryRow) bool { return row.message == last }), whole...), err
 }
 

@@ -32,6 +32,8 @@ var mySQL = &dialect{
 	in:             `IN (?)`,
 	upsert:         `ON DUPLICATE KEY UPDATE place = VALUES(place), value = VALUES(value)`,
 	inRun:          inList + ` AND seq IN (?)`,
+	bySeq:          ` FORCE INDEX (PRIMARY)`,
+	byTime:         ` FORCE INDEX (by_time)`,
 	afterTimed:     `(due > ? OR due = ? AND seq > ?)`,
 }
 
@@ -118,7 +120,7 @@ func pick[T any](condition bool, ifSo, ifNot T) T {
 func createMySQL(table int, comment string) []string {
 	body := strings.NewReplacer("KEYBYTES", "VARBINARY(32)", "BYTES", "LONGBLOB").Replace(columns[table])
 	if table == Entries {
-		body += ",\n  INDEX (message),\n  INDEX (tx, queue, due, seq)"
+		body += ",\n  INDEX by_message (message),\n  INDEX by_time (tx, queue, due, seq)"
 	}
 	return []string{fmt.Sprintf("CREATE TABLE IF NOT EXISTS {%s} (%s\n) ENGINE = InnoDB COMMENT = '%s'", roles[table], body, comment)}
 }

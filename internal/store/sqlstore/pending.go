@@ -183,7 +183,8 @@ func (w *writer) purge(l list, first, last store.Seq) error {
 		if err := w.flush(); err != nil {
 			return err
 		}
-		seqs, err := column[int64](w.on, `SELECT seq FROM {entries} WHERE `+inList+` AND seq BETWEEN ? AND ? ORDER BY seq LIMIT ?`,
+		seqs, err := column[int64](w.on, `SELECT seq FROM {entries}`+w.on.bySeq+` WHERE `+inList+
+			` AND seq BETWEEN ? AND ? ORDER BY seq LIMIT ?`,
 			l.args(from, signed(last), int64(statementRows))...)
 		if err != nil || len(seqs) == 0 {
 			return err

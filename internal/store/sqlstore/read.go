@@ -24,8 +24,8 @@ type entryRow struct {
 	message int64
 }
 
-// entries returns the rows that the end of a query selects.
-func (s session) entries(where string, args ...any) (all []entryRow, err error) {
+// entries returns the rows that the end of a query, after its table, selects.
+func (s session) entries(rest string, args ...any) (all []entryRow, err error) {
 	var tx, queue, lane, seq, id, due, size, delivered, failures, notBefore int64
 	err = s.each([]any{&tx, &queue, &lane, &seq, &id, &due, &size, &delivered, &failures, &notBefore}, func() {
 		entry := store.Entry{
@@ -33,12 +33,12 @@ func (s session) entries(where string, args ...any) (all []entryRow, err error) 
 			Attempts: store.Attempts{Delivered: delivered != 0, Failures: uint32(failures), NotBefore: message.Time(notBefore)},
 		}
 		all = append(all, entryRow{store.Held{Queue: store.QueueID(queue), Entry: entry}, store.TxID(tx), id})
-	}, `SELECT `+entryColumns+` FROM {entries} WHERE `+where, args...)
+	}, `SELECT `+entryColumns+` FROM {entries}`+rest, args...)
 	return all, err
 }
 
-func (s *Store) scan(limit int, where string, args ...any) ([]store.Entry, error) {
-	found, err := s.db.session(s.ctx, s.pool).entries(where+` LIMIT ?`, append(args, int64(max(0, limit)))...)
+func (s *Store) scan(limit int, rest string, args ...any) ([]store.Entry, error) {
+	found, err := s.db.session(s.ctx, s.pool).entries(rest+` LIMIT ?`, append(args, int64(max(0, limit)))...)
 	if err != nil {
 		return nil, err
 	}
@@ -51,12 +51,13 @@ func (s *Store) scan(limit int, where string, args ...any) ([]store.Entry, error
 
 // Scan implements store.Store.
 func (s *Store) Scan(queue store.QueueID, lane store.Lane, after store.Seq, limit int) ([]store.Entry, error) {
-	return s.scan(limit, inList+` AND seq > ? ORDER BY seq`, list{0, queue, lane}.args(signed(after))...)
+	return s.scan(limit, s.db.dialect.bySeq+` WHERE `+inList+` AND seq > ? ORDER BY seq`, list{0, queue, lane}.args(signed(after))...)
 }
 
 // ScanTimed implements store.Store.
 func (s *Store) ScanTimed(queue store.QueueID, after store.Entry, limit int) ([]store.Entry, error) {
-	return s.scan(limit, `tx = 0 AND queue = ? AND due > 0 AND `+s.db.dialect.afterTimed+` ORDER BY due, seq`,
+	d := s.db.dialect
+	return s.scan(limit, d.byTime+` WHERE tx = 0 AND queue = ? AND due > 0 AND `+d.afterTimed+` ORDER BY due, seq`,
 		int64(queue), int64(after.At), int64(after.At), signed(after.Seq))
 }
 
@@ -158,7 +159,7 @@ func (s session) existing(settles []store.Settle) (held []store.Held, err error)
 	for l, seqs := range p.settles {
 		found[l] = map[store.Seq]store.Held{}
 		err := eachRun(l, seqs, func(args []any) error {
-			run, err := s.entries(s.inRun, args...)
+			run, err := s.entries(` WHERE `+s.inRun, args...)
 			for _, row := range run {
 				found[l][row.Seq] = row.Held
 			}
