@@ -113,13 +113,13 @@ func (c *connection) reply(f *frame) func(error) {
 	}
 }
 
-// confirm sends the receipt of a frame that is done with, after those before it, unless it failed. It returns err.
+// confirm sends the receipt of a frame that is done with, once the sends before it are stored, unless it failed. It returns err.
 func (c *connection) confirm(f *frame, err error) error {
 	if _, wanted := f.Lookup("receipt"); !wanted || err != nil {
 		return err
 	}
 	reply := c.reply(f)
-	if c.owed.Load() == 1 { // nothing has to go first, so it also precedes the messages of a new subscription
+	if f.command == "SUBSCRIBE" && c.owed.Load() == 1 { // no other receipt has to go first, so it precedes the messages
 		c.out.Do(func() { reply(nil) })
 	} else {
 		c.producer.Then(func() { reply(nil) })
