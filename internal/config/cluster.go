@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -35,7 +33,7 @@ var clusterSettings = []Setting{
 		Name: "cluster_advertise", Usage: "this node's `HOST:PORT` in --cluster, if that is not --cluster-listen",
 		set: func(c *Config, text string) (err error) {
 			if c.Cluster.Advertise = ""; text != "" {
-				c.Cluster.Advertise, err = NodeAddress(text)
+				c.Cluster.Advertise, err = replicated.ParseAddress(text)
 			}
 			return err
 		},
@@ -46,23 +44,10 @@ var clusterSettings = []Setting{
 	},
 }
 
-// NodeAddress returns the one way in which a node's address is written. Its error says what is allowed.
-func NodeAddress(text string) (string, error) {
-	host, port, _ := net.SplitHostPort(strings.ToLower(strings.TrimSpace(text)))
-	number, _ := strconv.ParseUint(port, 10, 17)
-	odd := func(r rune) bool {
-		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(".-_:%", r)
-	}
-	if host == "" || len(host) > 253 || strings.ContainsFunc(host, odd) || net.ParseIP(host).IsUnspecified() || number < 1 || number > 65535 {
-		return "", errors.New(`a HOST:PORT at which other machines reach a node, such as "mq1.example.com:7400"`)
-	}
-	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
-}
-
 func setCluster(c *Config, text string) error {
 	c.Cluster.Nodes = nil
 	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
-		address, err := NodeAddress(word)
+		address, err := replicated.ParseAddress(word)
 		if err != nil {
 			return fmt.Errorf("a list in which each is %w", err)
 		}
@@ -78,7 +63,7 @@ func setCluster(c *Config, text string) error {
 }
 
 func setClusterListen(c *Config, text string) error {
-	if address, err := NodeAddress(text); err == nil {
+	if address, err := replicated.ParseAddress(text); err == nil {
 		text = address
 	}
 	if c.Cluster.Listen = text; text != "" && badAddress(text) {

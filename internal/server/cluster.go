@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"slices"
 
+	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/mtls"
 	"github.com/pabal-mq/pabal/internal/store/disk"
 	"github.com/pabal-mq/pabal/internal/store/replicated"
@@ -50,16 +53,28 @@ func refuseNode(o Options) error {
 	return nil
 }
 
-// clientAddress returns the first address for clients, as other machines would write it.
+func (s *Server) cluster() admin.Cluster {
+	if s.source.node == nil {
+		return nil
+	}
+	return s.source.node
+}
+
+// clientAddress returns the first address for clients without TLS, as other machines would write it, or "".
 func (s *Server) clientAddress() string {
-	host, port, _ := net.SplitHostPort(s.Addr())
+	ports := slices.DeleteFunc(s.ports.Status(), func(port listener.Status) bool { return port.TLS })
+	if len(ports) == 0 {
+		return ""
+	}
+	host, port, _ := net.SplitHostPort(ports[0].Address)
 	if net.ParseIP(host).IsUnspecified() {
 		host, _, _ = net.SplitHostPort(s.Config.Cluster.Address())
 	}
 	return net.JoinHostPort(host, port)
 }
 
-// alternatives returns the addresses at which a client finds the cluster again.
+// alternatives returns the addresses at which a client finds the cluster again. One that uses TLS is given none, or it
+// would go on without.
 func (s *Server) alternatives(client net.Addr) (addresses []string) {
 	if s.source.node == nil || auth.PeerOf(client).TLS {
 		return nil

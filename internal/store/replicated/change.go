@@ -64,7 +64,7 @@ func (r *replica) asLeader(ctx context.Context, do func(done chan error)) error 
 	case err := <-done:
 		return err
 	case <-ctx.Done():
-		return fmt.Errorf("the change may yet be made: %w", ctx.Err())
+		return ctx.Err()
 	case <-r.ctx.Done():
 		return errStopped
 	}
@@ -145,6 +145,10 @@ func (n *Node) once(ctx context.Context, step func(*replica, membership) (member
 
 // Add lets the node at an address join. It gets its vote once it has been started and has caught up.
 func (n *Node) Add(ctx context.Context, address string) error {
+	address, err := ParseAddress(address)
+	if err != nil {
+		return err
+	}
 	return n.once(ctx, func(_ *replica, m membership) (membership, error) {
 		if _, seated := m.at(address); seated {
 			return m, refusal("%s is a member already", address)
@@ -159,7 +163,7 @@ func (n *Node) Add(ctx context.Context, address string) error {
 func (n *Node) Remove(ctx context.Context, address string) error {
 	return n.once(ctx, func(r *replica, m membership) (membership, error) {
 		s, err := m.named(address)
-		rest := m.without(address)
+		rest := m.without(s.Address)
 		switch {
 		case err != nil:
 		case s.ID == r.id:
@@ -174,7 +178,8 @@ func (n *Node) Remove(ctx context.Context, address string) error {
 }
 
 func (m membership) named(address string) (seat, error) {
-	s, seated := m.at(address)
+	parsed, _ := ParseAddress(address) // one that is wrong names no member
+	s, seated := m.at(parsed)
 	if !seated {
 		return s, refusal("%.100q is not a member; the members are %s", address, strings.Join(m.addresses(), ", "))
 	}

@@ -107,7 +107,9 @@ func (r *replica) keepSending(ctx context.Context, s *stream, id uint64, address
 		conn, a, err := r.node.call(ctx, address, forRaft)
 		if err == nil && a.ID != id {
 			err = errors.Join(errors.New("another node has taken its place"), conn.Close())
-		} else if err == nil {
+		}
+		reached := err == nil
+		if reached {
 			r.mail.post(func() { r.met(a.card) })
 			err = s.pump(ctx, conn, &r.node.Options)
 		}
@@ -119,7 +121,9 @@ func (r *replica) keepSending(ctx context.Context, s *stream, id uint64, address
 			if r.problems[address] = plain(err); a.Retired {
 				r.end(errRetired)
 			}
-			r.raft.ReportUnreachable(id)
+			if r.raft.ReportUnreachable(id); !reached {
+				delete(r.heard, id)
+			}
 		})
 		if !pause(ctx, r.node.retry()) {
 			return

@@ -19,6 +19,7 @@ type tenure struct {
 	lease   atomic.Int64 // how long after that it is held
 
 	leaving chan struct{} // closed when an administrator wants another node to lead
+	leave   func()
 	failed  chan struct{}
 	ended   chan struct{} // closed after a failure, and after Close
 
@@ -32,7 +33,9 @@ type tenure struct {
 }
 
 func newTenure(r *replica) *tenure {
-	return &tenure{replica: r, began: r.now, leaving: make(chan struct{}), failed: make(chan struct{}), ended: make(chan struct{})}
+	t := &tenure{replica: r, began: r.now, leaving: make(chan struct{}), failed: make(chan struct{}), ended: make(chan struct{})}
+	t.leave = sync.OnceFunc(func() { close(t.leaving) })
+	return t
 }
 
 // take gives the tenure to its one owner, without the transactions that an earlier one left unprepared.
@@ -50,13 +53,12 @@ func (t *tenure) take() bool {
 	return true
 }
 
-// ask asks the owner to stop its broker and close the tenure. It reports whether there is an owner.
+// ask asks the owner to stop its broker and close the tenure. It reports whether there is an owner. The broker has a
+// moment first, in which to answer the administrator.
 func (t *tenure) ask() bool {
+	time.AfterFunc(t.replica.node.retry(), t.leave)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !isClosed(t.leaving) {
-		close(t.leaving)
-	}
 	t.closed = t.closed || !t.taken
 	return t.taken
 }
@@ -187,6 +189,13 @@ func isClosed(c <-chan struct{}) bool {
 	default:
 		return false
 	}
+}
+
+// Usage implements store.Measured. The Raft log holds nothing that the journal does not.
+func (t *tenure) Usage() store.Usage {
+	log := t.replica.log.Usage()
+	log.LiveBytes = 0
+	return t.replica.machine.Usage().Plus(log)
 }
 
 // Failed implements store.Store.

@@ -220,6 +220,9 @@ func (l *Log) Trim(index uint64) {
 // Cramped reports whether the disk is about full.
 func (l *Log) Cramped() bool { return l.journal.Reserve(0) != nil }
 
+// Usage implements store.Measured. Any goroutine may call it.
+func (l *Log) Usage() store.Usage { return l.journal.Usage() }
+
 // Failed is closed when the outcome of a write is unknown. Close then returns the cause.
 func (l *Log) Failed() <-chan struct{} { return l.journal.Failed() }
 

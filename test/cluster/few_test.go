@@ -1,0 +1,5 @@
+//go:build interop && !long
+
+package cluster
+
+const tormentRounds = 6
