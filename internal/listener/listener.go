@@ -97,7 +97,7 @@ func (l *Listener) Close() {
 	}
 }
 
-// ErrAbandoned, as the cause of the end of a Serve, closes its connections without any grace.
+// ErrAbandoned is the cause of the end of a Serve that closes its connections without any grace.
 var ErrAbandoned = errors.New("the clients are abandoned")
 
 // Serve serves clients until ctx ends. Then it closes the connections that outlast their protocol's grace, and

@@ -50,9 +50,9 @@ func (t *table) slice(from, to int) (part rows) {
 // insert runs a statement for each part of a table that fits into a packet.
 func (w *writer) insert(t *table, statement string) error {
 	limit := min(statementBytes, w.store.packetBytes-packetMargin)
-	for from, to := 0, 0; t.numbers != nil && from < len(t.numbers[0]); from = to {
-		bytes := t.size(from)
-		for to = from + 1; to < min(len(t.numbers[0]), from+statementRows); to++ {
+	for from := 0; t.numbers != nil && from < len(t.numbers[0]); {
+		bytes, to := t.size(from), from+1
+		for ; to < min(len(t.numbers[0]), from+statementRows); to++ {
 			if bytes += t.size(to); bytes > limit {
 				break
 			}
@@ -60,6 +60,7 @@ func (w *writer) insert(t *table, statement string) error {
 		if err := w.on.exec(statement, t.slice(from, to)); err != nil {
 			return err
 		}
+		from = to
 	}
 	return nil
 }
