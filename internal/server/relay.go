@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/netip"
@@ -50,6 +51,7 @@ func (s *Server) following(ctx context.Context, node *replicated.Node) []listene
 				if refusal := listener.HTTP(unavailable(err.Error()), s.Logger); refusal.Detect(prefix) {
 					refusal.Serve(conn, prefix)
 				}
+				turnAway(conn, prefix, err.Error())
 			}
 		},
 	}}
@@ -69,6 +71,14 @@ func originOf(conn net.Conn) origin {
 	return o
 }
 
+func (o origin) encode() ([]byte, error) {
+	text, _ := json.Marshal(o) // it holds only what JSON can say
+	if len(text) > math.MaxUint16 {
+		return nil, errors.New("the subject of the client's certificate is too long to pass to the leader")
+	}
+	return append(binary.BigEndian.AppendUint16(nil, uint16(len(text))), text...), nil
+}
+
 // passOn connects a client to the leader until either hangs up. After an error the client is as it was.
 func passOn(ctx context.Context, node *replicated.Node, client net.Conn, prefix []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, handOffTimeout)
@@ -78,11 +88,11 @@ func passOn(ctx context.Context, node *replicated.Node, client net.Conn, prefix 
 		return err
 	}
 	defer leader.Close()
-	header, err := json.Marshal(originOf(client))
-	if err != nil || len(header) > 1<<16-1 {
-		return errors.Join(errors.New("the client's identity cannot be passed to the leader"), err)
+	header, err := originOf(client).encode()
+	if err != nil {
+		return err
 	}
-	if _, err := leader.Write(slices.Concat(binary.BigEndian.AppendUint16(nil, uint16(len(header))), header, prefix)); err != nil {
+	if _, err := leader.Write(append(header, prefix...)); err != nil {
 		return err
 	}
 	splice(client, leader)

@@ -61,7 +61,7 @@ func (n *Node) serve(conn net.Conn, h hello) {
 		return
 	}
 	if h.Purpose == forTunnel {
-		n.Tunnel(n.ctx, conn) // it outlives the replica, to give the client its last replies
+		v.replica.host(conn, h.ID)
 		return
 	}
 	defer closeWith(v.replica.ctx, conn)()

@@ -38,7 +38,8 @@ type host struct {
 	address string
 	seeds   []string
 	disk    *simulated.Disk
-	*run    // nil while it is down
+	tunnels atomic.Int64 // that it serves
+	*run                 // nil while it is down
 }
 
 // run is a node from its start to its end.
@@ -100,6 +101,8 @@ func (h *host) try() (err error) {
 		Address: h.address, Seeds: h.seeds, Client: "client-" + h.address, Timeout: DefaultTimeout,
 		Journal: h.journal(), Network: r.endpoint, Logger: slog.New(slog.NewTextHandler(h.log, nil)).With("at", h.address),
 		Tunnel: func(_ context.Context, conn net.Conn) {
+			h.tunnels.Add(1)
+			defer h.tunnels.Add(-1)
 			_, _ = io.WriteString(conn, h.address)
 			_, _ = io.Copy(io.Discard, conn)
 		},

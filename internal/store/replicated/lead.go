@@ -156,6 +156,7 @@ func (r *replica) watch() {
 			r.raft.ReportSnapshot(id, raft.SnapshotFailure) // so that it is told again until it has a copy
 		}
 	}
+	r.evict()
 	r.promote()
 	r.tickAgo = r.commit
 	if len(r.writing) > 0 && r.now.Sub(r.writing[0].began) > stalledTimeouts*r.node.Timeout && r.successor == raft.None {

@@ -101,6 +101,24 @@ func TestALeaderIsReplacedInTwoSecondsAndItsTunnelsEnd(t *testing.T) {
 	})
 }
 
+func TestALeaderLetsGoOfTheClientsOfASilentFollower(t *testing.T) {
+	scenario(t, func(t *testing.T, all *cluster, a, b, c *host) {
+		all.startAll()
+		a.takeOver()
+		for _, h := range []*host{b, c} {
+			conn, err := h.DialLeader(t.Context())
+			must(t, err)
+			defer conn.Close()
+		}
+		time.Sleep(time.Minute)
+		before := a.tunnels.Load()
+		c.isolate(true)
+		if time.Sleep(2 * time.Second); before != 2 || a.tunnels.Load() != 1 {
+			t.Errorf("the leader had %d tunnels, and has %d", before, a.tunnels.Load())
+		}
+	})
+}
+
 func TestACleanStopHandsOverWithoutATimeout(t *testing.T) {
 	scenario(t, func(t *testing.T, all *cluster, a, _, _ *host) {
 		all.startAll()

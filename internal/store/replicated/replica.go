@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/raft/v3/tracker"
 
 	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/store/journal"
 	"github.com/pabal-mq/pabal/internal/store/replicated/raftlog"
 )
 
@@ -50,6 +51,8 @@ type replica struct {
 	problems map[string]string           // by address
 	progress map[uint64]tracker.Progress // of the others, as of the last tick; only a leader has any
 
+	tunnels map[*guest]bool
+
 	fetching, trimming bool
 	copies             int       // that are being sent
 	copied             time.Time // when the last one ended
@@ -70,8 +73,12 @@ func (n *Node) replicate() (err error) {
 	r := &replica{
 		node: n, id: n.identity.ID, inbox: make(chan envelope, inboxMessages), now: time.Now(),
 		peers: map[uint64]*peer{}, cards: map[uint64]card{}, heard: map[uint64]time.Time{}, problems: map[string]string{},
+		tunnels: map[*guest]bool{},
 	}
 	r.mail.wake = make(chan struct{}, 1)
+	if err := journal.Remove(n.dir.under(incomingDir)); err != nil { // what a crash has left of a copy
+		return err
+	}
 	if r.log, err = raftlog.Open(n.dir.under(logDir)); err != nil {
 		return err
 	}

@@ -13,13 +13,13 @@ import (
 // seek asks the other nodes, again and again, until this one may found a cluster or has been let into one.
 func (n *Node) seek() (identity, error) {
 	n.idle("looking for the other nodes")
-	for {
+	for wait := n.retry(); ; wait = min(wait+wait/4, time.Second) {
 		id, err := n.attempt()
 		if err == nil {
 			return id, nil
 		}
 		n.idle(err.Error())
-		if !pause(n.ctx, n.retry()) {
+		if !pause(n.ctx, wait) {
 			return id, errStopped
 		}
 	}

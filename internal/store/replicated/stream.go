@@ -20,6 +20,8 @@ import (
 const (
 	unreachableText = "cannot reach a node of the cluster"
 
+	pingInterval = 250 * time.Millisecond // well within the patience of a node with any timeout
+
 	maxEnvelopeBytes = 1<<30 + 4*store.MaxBatchBytes // around the largest message that a broker can be set to take
 	maxQueuedBytes   = 4 * inflightBytes
 	queuedCost       = 1 << 10 // of a message, besides its entries
@@ -142,7 +144,7 @@ func (s *stream) pump(ctx context.Context, conn net.Conn, o *Options) error {
 	}()
 	defer func() { <-silent }()
 	defer closeWith(ctx, conn)()
-	ping := time.NewTicker(o.Timeout)
+	ping := time.NewTicker(pingInterval)
 	defer ping.Stop()
 	var queued []envelope
 	for buf := []byte(nil); ; buf = buf[:0] {
@@ -205,7 +207,7 @@ type answering struct {
 }
 
 func (c *answering) Read(p []byte) (int, error) {
-	if now := time.Now(); now.Sub(c.answered) > c.options.Timeout/2 {
+	if now := time.Now(); now.Sub(c.answered) > pingInterval/2 {
 		c.answered = now
 		_ = c.SetDeadline(now.Add(c.options.patience()))
 		if _, err := c.Write([]byte{0}); err != nil {

@@ -1,7 +1,6 @@
 package replicated
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"net"
@@ -20,14 +19,6 @@ type view struct {
 	route   *route   // nil unless another node serves clients
 
 	served time.Time // when it last had an offer or a route
-}
-
-// route leads to the node that serves clients, for as long as it does.
-type route struct {
-	address string
-	term    uint64
-	ctx     context.Context
-	end     context.CancelFunc
 }
 
 func (v *view) why() string {
@@ -75,68 +66,6 @@ func (n *Node) Status() Status {
 	v, _ := n.look()
 	v.status.Members = slices.Clone(v.status.Members)
 	return v.status
-}
-
-// ErrLeading is DialLeader's answer while the node itself has a tenure.
-var ErrLeading = errors.New("this node leads the cluster")
-
-// DialLeader opens a connection that the leader's Options.Tunnel gets, and that is closed when it no longer leads.
-// It waits out an election, but not the lack of a majority. Its error says why nobody serves.
-func (n *Node) DialLeader(ctx context.Context) (net.Conn, error) {
-	for {
-		v, changed := n.look()
-		why := errors.New(v.why())
-		var again <-chan time.Time
-		if v.offer != nil {
-			return nil, ErrLeading
-		} else if v.route != nil {
-			conn, err := n.tunnel(ctx, v.route)
-			if err == nil {
-				return conn, nil
-			}
-			why, again = err, time.After(n.retry())
-		} else if left := time.Until(v.served.Add(2 * n.Timeout)); left > 0 {
-			again = time.After(left)
-		} else {
-			return nil, why
-		}
-		select {
-		case <-changed:
-		case <-again:
-		case <-ctx.Done():
-			return nil, why
-		case <-n.ctx.Done():
-			return nil, errStopped
-		}
-	}
-}
-
-func (n *Node) tunnel(ctx context.Context, r *route) (net.Conn, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(r.ctx, cancel)()
-	conn, _, err := n.call(ctx, r.address, forTunnel)
-	if err != nil {
-		return nil, err
-	}
-	return tunnel{conn, closeWith(r.ctx, conn)}, nil
-}
-
-type tunnel struct {
-	net.Conn
-	end func()
-}
-
-func (t tunnel) CloseWrite() error {
-	if half, ok := t.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return t.Close()
-}
-
-func (t tunnel) Close() error {
-	t.end()
-	return nil
 }
 
 // complaints logs troubles that repeat, each at most once a minute.

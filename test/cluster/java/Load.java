@@ -12,6 +12,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
+import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.ActiveMQXAConnectionFactory;
 
 /**
@@ -41,7 +42,7 @@ public final class Load {
     }
 
     public static void main(String[] args) throws Exception {
-        Connection connection = new ActiveMQXAConnectionFactory("failover:(tcp://" + args[0] + ")?maxReconnectDelay=200"
+        Connection connection = new ActiveMQConnectionFactory("failover:(tcp://" + args[0] + ")?maxReconnectDelay=200"
             + "&nested.wireFormat.maxInactivityDuration=2000&nested.wireFormat.maxInactivityDurationInitalDelay=2000")
             .createConnection();
         Session session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
