@@ -59,8 +59,8 @@ func (c *Conn) may(a auth.Action, d message.Destination) error {
 	}
 	err := c.mayName(a, auth.Topic, d.Name)
 	if err != nil && isMadeUp(d.Name) {
-		// Who says that it is temporary is held to its ownership later on.
-		if t := c.vhost.topic(d.Name); t == nil && d.Temporary || t != nil && t.owner != nil && (d.Temporary || a == auth.Send) {
+		// Anyone may find a temporary one and send to it. Who says that it is temporary is held to its ownership later on.
+		if t := c.vhost.topic(d.Name); t == nil && d.Temporary || t != nil && t.owner != nil && (d.Temporary || a&auth.Send != 0) {
 			return nil
 		}
 	}

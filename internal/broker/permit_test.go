@@ -179,6 +179,7 @@ func TestRepliesNeedNoPermission(t *testing.T) {
 			asker, replier := r.user("asker"), r.user("replier")
 			r.ok(asker.Open(destination(name)))
 			replies := asker.consumeAll(name)
+			equal(r, "it is found", replier.Lookup(destination(name[1:])).Temporary, true)
 			replier.send(name, "a")
 			replier.send(name[1:], "b") // as a protocol that knows no temporary destinations sends it
 			replies.gets("a b")

@@ -96,3 +96,12 @@ func logs(t *testing.T, p *harness.Process, text string) {
 	t.Helper()
 	harness.Eventually(t, "the log to say "+text, func() bool { return strings.Contains(p.Log(), text) })
 }
+
+func TestListeningBeyondLoopbackWithoutUsersSaysHowToAddOne(t *testing.T) {
+	const advice, everywhere = "pabal user create", "[[listener]]\nname = 'all'\naddress = '0.0.0.0:0'"
+	logs(t, harness.Spawn(t, everywhere), advice)
+	p := harness.Spawn(t, "user = [{name = 'u'}]", everywhere)
+	if p.Stop(); strings.Contains(p.Log(), advice) {
+		t.Error("a broker with a user asks for one")
+	}
+}

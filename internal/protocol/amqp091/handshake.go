@@ -76,8 +76,8 @@ func (c *connection) start() error {
 	} {
 		capabilities = capabilities.Add(name, true)
 	}
-	mechanisms := "PLAIN AMQPLAIN"
-	if c.server.Auth.Certified(c.remote) { // some clients would choose it before their password
+	mechanisms, certified := "PLAIN AMQPLAIN", c.server.Auth.Certified(c.remote)
+	if certified { // some clients would choose it before their password
 		mechanisms += " EXTERNAL"
 	}
 	c.send(&wire.ConnectionStart{
@@ -90,7 +90,7 @@ func (c *connection) start() error {
 		return err
 	}
 	c.client = describeClient(ok.Properties)
-	user, password, err := credentials(ok)
+	user, password, err := credentials(ok, certified)
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func describeClient(properties wire.Table) client {
 	}
 }
 
-func credentials(m *wire.ConnectionStartOk) (user, password string, err error) {
+func credentials(m *wire.ConnectionStartOk, certified bool) (user, password string, err error) {
 	switch m.Mechanism {
 	case "PLAIN": // RFC 4616
 		if parts := strings.Split(string(m.Response), "\x00"); len(parts) == 3 {
@@ -137,6 +137,9 @@ func credentials(m *wire.ConnectionStartOk) (user, password string, err error) {
 			return user, password, nil
 		}
 	case "EXTERNAL": // the certificate says who it is, whatever the response asks for
+		if !certified {
+			return "", "", wire.AccessRefused.Errorf("the mechanism EXTERNAL needs TLS, and a client certificate that a user has")
+		}
 		return "", "", nil
 	default:
 		return "", "", wire.AccessRefused.Errorf("the mechanism %.20q is not supported: use PLAIN, AMQPLAIN or EXTERNAL", m.Mechanism)
