@@ -123,7 +123,9 @@ func (e *explanation) deliveries() {
 		return
 	}
 	served := e.attached
-	if i := slices.IndexFunc(served, func(c ConsumerStatus) bool { return c.feed == e.Active }); i >= 0 && len(served) > 1 {
+	i := slices.IndexFunc(served, func(c ConsumerStatus) bool { return c.feed == e.Active })
+	exclusive := i >= 0 && len(served) > 1
+	if exclusive {
 		served = served[i : i+1]
 		e.add(Finding{Cause: HeldByExclusive, Alarm: holdsLong(served), Count: int64(len(e.attached) - 1), Consumers: served})
 	}
@@ -134,7 +136,7 @@ func (e *explanation) deliveries() {
 	case len(e.Groups) > 0 && !e.allFull(takers):
 		e.add(Finding{Cause: HeldByGroup, Alarm: holdsLong(e.holders), Count: e.Ready, Names: e.Groups, Consumers: e.holders})
 	}
-	if len(takers) > 0 && e.allFull(takers) {
+	if len(takers) > 0 && e.allFull(takers) && !exclusive {
 		f := Finding{Cause: PrefetchFull, Alarm: holdsLong(takers), Count: e.Ready, Consumers: takers}
 		if len(e.Capped) > 0 {
 			f.Names = []string{"max_pending"}

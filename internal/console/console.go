@@ -54,6 +54,7 @@ func (c *console) routes() http.Handler {
 	r.page("/storage", "storage", storage)
 	r.action("/storage/{id}/undo", undo)
 	r.confirm("/storage/{id}/finalize", askFinalize, finalize)
+	r.page("/cluster", "cluster", showCluster)
 	r.page("/jobs/{id}", "job", showJob)
 	r.action("/jobs/{id}/cancel", cancelJob)
 

@@ -65,12 +65,13 @@ func (v *visit) picked() int64 {
 }
 
 func (v *visit) batch() admin.Batch {
-	return admin.Batch{Selection: v.selection(), All: true, Rate: numeric[float64](v, "rate"), Patience: briefly}
+	return admin.Batch{Selection: v.selection(), Limit: numeric[int64](v, "limit"), Rate: numeric[float64](v, "rate"), Patience: briefly}
 }
 
 func askMove(v *visit) question {
+	count := v.picked()
 	return question{
-		Title: v.Say("Move {0} {0:message|messages}?", v.picked()), Button: v.Say("Move"), Back: v.atQueue("messages"),
+		Title: v.Say("Move {0} {0:message|messages}?", count), Count: &count, Button: v.Say("Move"), Back: v.atQueue("messages"),
 		Text: v.Say("They leave {0}, and join the end of another queue.", phrase.Quoted(v.named().Name)), Harmless: true, Target: true, Rate: true,
 	}
 }
@@ -80,8 +81,9 @@ func move(v *visit) string {
 }
 
 func askRemove(v *visit) question {
+	count := v.picked()
 	return question{
-		Title: v.Say("Delete {0} {0:message|messages}?", v.picked()), Button: v.Say("Delete"), Back: v.atQueue("messages"),
+		Title: v.Say("Delete {0} {0:message|messages}?", count), Count: &count, Button: v.Say("Delete"), Back: v.atQueue("messages"),
 		Text: v.Say("They leave {0} for good.", phrase.Quoted(v.named().Name)) + " " + v.Say("This cannot be undone."),
 	}
 }
@@ -99,8 +101,9 @@ func workbench(v *visit) data {
 }
 
 func askRedrive(v *visit) question {
+	count := v.picked()
 	return question{
-		Title: v.Say("Send {0} {0:message|messages} back?", v.picked()), Button: v.Say("Send back"), Back: v.atQueue("dead-letters"),
+		Title: v.Say("Send {0} {0:message|messages} back?", count), Count: &count, Button: v.Say("Send back"), Back: v.atQueue("dead-letters"),
 		Text: v.Say("Each dead letter returns to the queue that it came from, for a fresh round of deliveries. You can stop at any time: a message is never lost or doubled."),
 		Rate: true, Harmless: true,
 	}

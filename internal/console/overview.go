@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	shownAlarms   = 6
+	shownAlarms   = 5
 	shownBacklogs = 5
 	// recentMiss is how long messages that matched no binding are worth attention.
 	recentMiss = 10 * time.Minute
@@ -18,6 +18,10 @@ const (
 func overview(v *visit) data {
 	everywhere := admin.Listing{AllVHosts: true, Paging: admin.Paging{Limit: admin.MaxLimit}}
 	alarms := ask(v, admin.ListAlarms, everywhere)
+	alarms.Items = slices.DeleteFunc(alarms.Items, func(e admin.Explanation) bool {
+		return e.Findings[0].Cause == broker.MatchNoBinding // its exchange is named instead
+	})
+	alarms.Total = len(alarms.Items)
 	slices.SortStableFunc(alarms.Items, func(a, b admin.Explanation) int { return urgency(b) - urgency(a) })
 	if v.field("alarms") == "" {
 		alarms.Items = alarms.Items[:min(len(alarms.Items), shownAlarms)]
@@ -27,10 +31,9 @@ func overview(v *visit) data {
 	})
 	everywhere.Limit = shownBacklogs
 	largest := ask(v, admin.ListQueues, admin.QueueListing{Listing: everywhere, Kind: "all", Sort: "ready", Descending: true}).Items
-	history := ask(v, admin.GetHistory, v.span())
 	return data{
 		"Broker": ask(v, admin.GetOverview, admin.None{}), "Alarms": alarms, "Misses": misses[:min(len(misses), shownAlarms)],
-		"Trend": history.Trend, "Charts": chartsOf(v.Language, history),
+		"Absent": v.absentNodes(), "Charts": chartsOf(v.Language, ask(v, admin.GetHistory, v.span())),
 		"Rows": v.rows(slices.DeleteFunc(largest, func(q admin.Queue) bool { return q.Ready == 0 })),
 	}
 }

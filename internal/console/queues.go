@@ -19,6 +19,7 @@ type row struct {
 	admin.Queue
 	monitor.Trend
 	Spark string
+	Alarm string // the first, if it has any
 }
 
 // Drains returns how long the backlog will last, or zero if it is not shrinking.
@@ -31,7 +32,7 @@ func (v *visit) rows(queues []admin.Queue) (rows []row) {
 			named := admin.Named{VHost: q.VHost, Name: q.Name}
 			h, _ = find(v, admin.GetQueueHistory, admin.QueueSpan{Named: named, Span: admin.Span{Seconds: sparkSeconds}})
 		}
-		rows = append(rows, row{q, h.Trend, sparkline(h)})
+		rows = append(rows, row{Queue: q, Trend: h.Trend, Spark: sparkline(h)})
 	}
 	return rows
 }
@@ -40,8 +41,19 @@ func listQueues(v *visit) data {
 	sort := cmp.Or(v.field("sort"), "name")
 	descending := (sort != "name") != (v.field("reverse") != "")
 	page := ask(v, admin.ListQueues, admin.QueueListing{Listing: v.listing(), Kind: v.field("kind"), Sort: sort, Descending: descending})
+	rows, alarms := v.rows(page.Items), map[string]string{}
+	if len(rows) > 0 {
+		all := v.whole()
+		all.Match = v.field("q")
+		for _, e := range ask(v, admin.ListAlarms, all).Items {
+			alarms[e.Queue] = e.Findings[0].Text
+		}
+	}
+	for i := range rows {
+		rows[i].Alarm = alarms[rows[i].Name]
+	}
 	return data{
-		"Rows": v.rows(page.Items), "Total": page.Total, "Sort": sort, "Descending": descending,
+		"Rows": rows, "Total": page.Total, "Sort": sort, "Descending": descending,
 		"Undoables": ask(v, admin.ListUndoables, admin.Listing{VHost: v.VHost, Paging: admin.Paging{Limit: 3}}).Items,
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/phrase"
 )
 
@@ -58,8 +59,8 @@ func (v *visit) begin(status int, contentType string) {
 	v.w.WriteHeader(status)
 }
 
-// VHosts returns the virtual hosts that the navigation offers.
-func (v *visit) VHosts() []admin.VHost { return ask(v, admin.ListVHosts, admin.Paging{}).Items }
+// VHosts returns the virtual hosts that the navigation offers. ListVHosts would also count all their queues.
+func (v *visit) VHosts() []broker.VHostStatus { return v.service.Broker.VHosts() }
 
 var templates sync.Map // of *template.Template, by page and language
 

@@ -8,19 +8,19 @@ import (
 )
 
 const (
-	trendMemory = 10 * time.Second // the time constant of a Trend's averages
-	busyMemory  = 10 * time.Minute // and that of the rate which ranks queues
-	// stillRate is the rate, in messages a second, below which an average that is dying away counts as zero.
-	stillRate = 0.05
+	trendSamples = 10               // a Trend is the mean of so many
+	busyMemory   = 10 * time.Minute // the time constant of the rate which ranks queues
 )
 
 // track is what is known of one queue, or of all together.
 type track struct {
-	round            uint64
-	enqueued, gone   int64 // its counters at the last sample
-	last             queuePoint
-	in, out, traffic float64           // averages, in messages a second
-	points           *ring[queuePoint] // nil unless it is among the busiest
+	round          uint64
+	enqueued, gone int64 // its counters at the last sample
+	last           queuePoint
+	recent         [trendSamples]struct{ in, out float32 }
+	samples        int
+	traffic        float64           // a slow average, in messages a second
+	points         *ring[queuePoint] // nil unless it is among the busiest
 }
 
 // change is what came and went since the last sample, and what is there now.
@@ -46,12 +46,9 @@ func (t *track) since(s *queue.Stats) change {
 func (t *track) advance(c change, elapsed time.Duration) {
 	in, out := float64(c.in)/elapsed.Seconds(), float64(c.out)/elapsed.Seconds()
 	t.last = queuePoint{float32(in), float32(out), float32(c.waiting), float32(c.unacknowledged)}
-	t.in, t.out = blend(t.in, in, elapsed, trendMemory), blend(t.out, out, elapsed, trendMemory)
-	t.traffic = blend(t.traffic, in+out, elapsed, busyMemory)
-}
-
-func blend(average, value float64, elapsed, memory time.Duration) float64 {
-	return value + (average-value)*math.Exp(-elapsed.Seconds()/memory.Seconds())
+	latest := &t.recent[t.samples%trendSamples]
+	latest.in, latest.out, t.samples = t.last.in, t.last.out, t.samples+1
+	t.traffic += (in + out - t.traffic) * (1 - math.Exp(-elapsed.Seconds()/busyMemory.Seconds()))
 }
 
 func (t *track) record() { t.points.add(t.last) }
@@ -66,20 +63,21 @@ func (t *track) rank() float64 {
 	return rank
 }
 
-// Trend is how a backlog has moved in about the last ten seconds.
+// Trend is how a backlog has moved in the last 20 seconds.
 type Trend struct {
 	In  float64 `json:"in_per_second"`
 	Out float64 `json:"out_per_second" doc:"acknowledged, expired, dead-lettered or dropped"`
 }
 
 func (t *track) trend() Trend {
-	settled := func(rate float64) float64 {
-		if rate < stillRate {
-			return 0
-		}
-		return math.Round(rate*100) / 100
+	var in, out float64
+	for _, rates := range t.recent {
+		in, out = in+float64(rates.in), out+float64(rates.out)
 	}
-	return Trend{settled(t.in), settled(t.out)}
+	mean := func(sum float64) float64 {
+		return math.Round(100*sum/float64(max(1, min(t.samples, trendSamples)))) / 100
+	}
+	return Trend{mean(in), mean(out)}
 }
 
 // Growth returns by how many messages a second the backlog grows, or zero if the rates are within 5 % of each other.

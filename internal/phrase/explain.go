@@ -35,7 +35,7 @@ func (l Language) Explain(q *broker.QueueStatus, f broker.Finding) (text, remedy
 	case broker.NoConsumer:
 		return l.noConsumer(q, f)
 	case broker.HoldsDeadLetters:
-		return l.Say("{0} {0:message waits|messages wait} here after being dead-lettered.", f.Count),
+		return l.Say("{0} {0:message waits|messages wait} here after being dead-lettered, with no consumer.", f.Count),
 			l.Say("See where they came from and why, mend the cause, and send them back.")
 	case broker.AwaitsExpiry:
 		return l.Say("{0} {0:message waits|messages wait} to expire, and will then go to the dead-letter exchange.", f.Count),
@@ -135,7 +135,7 @@ func (l Language) holders(consumers []broker.ConsumerStatus) string {
 	var sentences []string
 	for _, c := range holding[:min(len(holding), namedConsumers)] {
 		sentences = append(sentences, l.Say("{0} at {1} holds {2}, and has had message {3} for {4}.",
-			Quoted(cmp.Or(c.Name, c.User)), c.Remote, c.Unacknowledged, strconv.FormatUint(c.OldestID, 10), time.Since(c.OldestSince)))
+			Quoted(cmp.Or(c.ClientID, c.Name, c.User)), c.Remote, c.Unacknowledged, strconv.FormatUint(c.OldestID, 10), time.Since(c.OldestSince)))
 	}
 	if more := len(holding) - namedConsumers; more > 0 {
 		sentences = append(sentences, l.Say("{0} more {0:consumer holds|consumers hold} messages.", more))

@@ -1,0 +1,37 @@
+//go:build interop
+
+package console
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/pabal-mq/pabal/test/harness"
+)
+
+func TestPromtoolAcceptsMetricsAndAlerts(t *testing.T) {
+	s := start(t, shop)
+	s.openShop()
+	metrics := s.scrape().html
+	lint := exec.CommandContext(t.Context(), "promtool", "check", "metrics")
+	lint.Stdin = strings.NewReader(metrics)
+	if output, err := lint.CombinedOutput(); err != nil {
+		t.Errorf("promtool check metrics: %v\n%s", err, output)
+	}
+	dir := filepath.Join(harness.Root(t), "examples", "prometheus")
+	harness.Run(t, dir, nil, "promtool", "check", "rules", "alerts.yml")
+	harness.Run(t, dir, nil, "promtool", "test", "rules", "alerts_test.yml")
+	for _, path := range []string{filepath.Join(dir, "alerts.yml"), "../../docs/monitoring.md"} {
+		text, err := os.ReadFile(path)
+		s.ok(err)
+		for _, name := range regexp.MustCompile(`pabal_\w+`).FindAllString(string(text), -1) {
+			if !strings.Contains(metrics, "\n"+name) {
+				t.Errorf("%s names %s, which the broker does not serve", path, name)
+			}
+		}
+	}
+}
