@@ -1,6 +1,6 @@
 //go:build interop
 
-// Package jms runs the Maven project in this directory, which drives the real binary with ActiveMQ's stock clients.
+// Package jms runs the Maven project in this directory, which drives the real binary with each provider's stock client.
 package jms
 
 import (
@@ -13,14 +13,23 @@ import (
 
 var allPassed = regexp.MustCompile(`(?m)Tests run: [1-9]\d*, Failures: 0, Errors: 0, Skipped: 0$`)
 
-func TestJakartaClient6(t *testing.T) {
-	t.Parallel()
-	maven(t)
+// clients holds the Maven profiles for each client.
+var clients = []struct{ name, profiles string }{
+	{"ActiveMQ6", "!javax"},
+	{"ActiveMQ5", "javax"},
+	{"ArtemisJakarta", "artemis"},
+	{"ArtemisJavax", "javax,artemis"},
+	{"HornetQ2.4", "javax,hornetq"},
+	{"HornetQ2.3", "javax,hornetq,eap6"},
 }
 
-func TestJavaxClient5(t *testing.T) {
-	t.Parallel()
-	maven(t, "-Pjavax")
+func TestClients(t *testing.T) {
+	for _, client := range clients {
+		t.Run(client.name, func(t *testing.T) {
+			t.Parallel()
+			maven(t, "-P"+client.profiles)
+		})
+	}
 }
 
 func maven(t *testing.T, options ...string) {

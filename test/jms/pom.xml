@@ -1,11 +1,11 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-  Runs ActiveMQ's stock client against the pabal binary:
+  Runs a JMS provider's stock client against the pabal binary. README.md lists the profiles.
 
-    mvn test -Dpabal.binary=PATH            client 6.x, jakarta.jms
-    mvn test -Dpabal.binary=PATH -Pjavax    client 5.x, javax.jms
+    mvn test -Dpabal.binary=PATH -Partemis
 
-  The sources are written for jakarta. The javax profile compiles a copy with the packages renamed.
+  The sources are written for jakarta, and a javax profile compiles a copy with the packages renamed. Those in
+  src/test/java are for every provider; a profile adds the directory of its own, and leaves out the tags that it lacks.
 -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
@@ -16,9 +16,18 @@
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
-    <excludedGroups>long</excludedGroups>
+    <variant>activemq</variant>
+    <provider>ActiveMq</provider>
+    <provider.sources>java</provider.sources>
+    <lacking>core,jms2</lacking>
+    <excludedGroups>long,${lacking}</excludedGroups>
     <namespace>jakarta</namespace>
     <activemq.version>6.3.1</activemq.version>
+    <artemis.group>org.apache.artemis</artemis.group>
+    <artemis.version>2.57.0</artemis.version>
+    <artemis.client>artemis-jakarta-client</artemis.client>
+    <artemis.adapter>artemis-jakarta-ra</artemis.adapter>
+    <artemis.extensions>artemis-jakarta-service-extensions</artemis.extensions>
     <narayana.version>7.3.4.Final</narayana.version>
     <resource-api.version>2.1.0</resource-api.version>
     <spring-boot.version>3.5.16</spring-boot.version>
@@ -31,10 +40,109 @@
       <properties>
         <namespace>javax</namespace>
         <activemq.version>5.18.5</activemq.version>
+        <artemis.group>org.apache.activemq</artemis.group>
+        <artemis.version>2.43.0</artemis.version>
+        <artemis.client>artemis-jms-client</artemis.client>
+        <artemis.adapter>artemis-ra</artemis.adapter>
+        <artemis.extensions>artemis-service-extensions</artemis.extensions>
         <narayana.version>5.13.1.Final</narayana.version>
         <resource-api.version>1.7.4</resource-api.version>
         <spring-boot.version>2.7.18</spring-boot.version>
         <transaction-spi.version>7.6.1.Final</transaction-spi.version>
+      </properties>
+    </profile>
+    <profile>
+      <id>artemis</id>
+      <properties>
+        <variant>artemis</variant>
+        <provider>Artemis</provider>
+        <provider.sources>artemis</provider.sources>
+        <lacking>openwire</lacking>
+      </properties>
+      <dependencies>
+        <!-- Each by name, or Spring Boot would choose its own version. -->
+        <dependency>
+          <groupId>org.springframework.boot</groupId>
+          <artifactId>spring-boot-starter-artemis</artifactId>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+        <dependency>
+          <groupId>${artemis.group}</groupId>
+          <artifactId>${artemis.client}</artifactId>
+          <version>${artemis.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>${artemis.group}</groupId>
+          <artifactId>${artemis.adapter}</artifactId>
+          <version>${artemis.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>${artemis.group}</groupId>
+          <artifactId>artemis-core-client</artifactId>
+          <version>${artemis.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>${artemis.group}</groupId>
+          <artifactId>artemis-commons</artifactId>
+          <version>${artemis.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>${artemis.group}</groupId>
+          <artifactId>artemis-selector</artifactId>
+          <version>${artemis.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>${artemis.group}</groupId>
+          <artifactId>${artemis.extensions}</artifactId>
+          <version>${artemis.version}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>hornetq</id>
+      <properties>
+        <variant>hornetq-${hornetq.version}</variant>
+        <provider>HornetQ</provider>
+        <provider.sources>hornetq</provider.sources>
+        <lacking>openwire</lacking>
+        <hornetq.version>2.4.7.Final</hornetq.version>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.hornetq</groupId>
+          <artifactId>hornetq-jms-client</artifactId>
+          <version>${hornetq.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.hornetq</groupId>
+          <artifactId>hornetq-ra</artifactId>
+          <version>${hornetq.version}</version>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+        <dependency>
+          <groupId>org.hornetq</groupId>
+          <artifactId>hornetq-jms-server</artifactId>
+          <version>${hornetq.version}</version>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+        <dependency>
+          <groupId>org.hornetq</groupId>
+          <artifactId>hornetq-server</artifactId>
+          <version>${hornetq.version}</version>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+        <dependency>
+          <groupId>io.netty</groupId>
+          <artifactId>netty-all</artifactId>
+          <version>4.0.13.Final</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>eap6</id>
+      <properties>
+        <lacking>openwire,jms2</lacking>
+        <hornetq.version>2.3.25.Final</hornetq.version>
       </properties>
     </profile>
   </profiles>
@@ -45,6 +153,13 @@
         <groupId>org.junit</groupId>
         <artifactId>junit-bom</artifactId>
         <version>5.14.5</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>io.netty</groupId>
+        <artifactId>netty-bom</artifactId>
+        <version>4.1.137.Final</version>
         <type>pom</type>
         <scope>import</scope>
       </dependency>
@@ -107,7 +222,7 @@
     <dependency>
       <groupId>com.rabbitmq</groupId>
       <artifactId>amqp-client</artifactId>
-      <version>5.38.0</version>
+      <version>5.25.0</version>
     </dependency>
     <dependency>
       <groupId>org.junit.jupiter</groupId>
@@ -116,7 +231,7 @@
   </dependencies>
 
   <build>
-    <directory>target/${namespace}</directory>
+    <directory>target/${variant}-${namespace}</directory>
     <testSourceDirectory>${project.build.directory}/sources</testSourceDirectory>
     <plugins>
       <plugin>
@@ -131,6 +246,7 @@
                 <delete dir="${project.build.testSourceDirectory}"/>
                 <copy todir="${project.build.testSourceDirectory}" encoding="UTF-8" preservelastmodified="true">
                   <fileset dir="src/test/java"/>
+                  <fileset dir="src/test/${provider.sources}"/>
                   <filterchain><replacestring from="jakarta." to="${namespace}."/></filterchain>
                 </copy>
               </target>
@@ -151,6 +267,7 @@
         <version>3.5.6</version>
         <configuration>
           <argLine>-Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dfile.encoding=UTF-8</argLine>
+          <systemPropertyVariables><provider>${provider}</provider></systemPropertyVariables>
           <failIfNoTests>true</failIfNoTests>
           <workingDirectory>${project.build.directory}</workingDirectory>
         </configuration>

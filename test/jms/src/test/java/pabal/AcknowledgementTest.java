@@ -5,7 +5,6 @@ import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
 import static jakarta.jms.Session.DUPS_OK_ACKNOWLEDGE;
 import static jakarta.jms.Session.SESSION_TRANSACTED;
-import static org.apache.activemq.ActiveMQSession.INDIVIDUAL_ACKNOWLEDGE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -16,29 +15,37 @@ import static pabal.support.Messages.numbers;
 import static pabal.support.Messages.receive;
 import static pabal.support.Messages.text;
 
+import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
-import org.apache.activemq.ActiveMQMessageConsumer;
 import org.apache.activemq.command.ActiveMQMessage;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import pabal.support.Await;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
+import pabal.support.PabalOnly;
 import pabal.support.Relay;
 
 /** What each way of acknowledging consumes, and how the rest comes back. */
 class AcknowledgementTest extends JmsTest {
     @ParameterizedTest
-    @CsvSource({
-        AUTO_ACKNOWLEDGE + ", jms.optimizeAcknowledge=false",
-        AUTO_ACKNOWLEDGE + ", jms.optimizeAcknowledge=true",
-        DUPS_OK_ACKNOWLEDGE + ", jms.optimizeAcknowledge=false",
-    })
-    void automaticModesConsume(int mode, String option) throws Exception {
+    @ValueSource(ints = {AUTO_ACKNOWLEDGE, DUPS_OK_ACKNOWLEDGE})
+    void automaticModesConsume(int mode) throws Exception {
+        consumeAll(mode, prefetch(10), SYNCHRONOUS_ACKS);
+    }
+
+    @Test
+    @OpenWireOnly
+    void optimizedAcknowledgeConsumes() throws Exception {
+        consumeAll(AUTO_ACKNOWLEDGE, "jms.optimizeAcknowledge=true", prefetch(10), SYNCHRONOUS_ACKS);
+    }
+
+    private void consumeAll(int mode, String... options) throws JMSException {
         fill(queue, 105);
-        try (Session session = session(mode, option, "jms.prefetchPolicy.all=10", "jms.sendAcksAsync=false")) {
+        try (Session session = session(mode, options)) {
             assertEquals(numbers(0, 105), receive(session.createConsumer(queue), 105));
         }
         expectQueue(queue);
@@ -58,7 +65,7 @@ class AcknowledgementTest extends JmsTest {
     @Test
     void unacknowledgedBatchMayExceedThePrefetch() throws Exception {
         fill(queue, 100);
-        try (Session session = session(CLIENT_ACKNOWLEDGE, "jms.prefetchPolicy.all=4")) {
+        try (Session session = session(CLIENT_ACKNOWLEDGE, prefetch(4))) {
             MessageConsumer consumer = session.createConsumer(queue);
             assertEquals(numbers(0, 99), receive(consumer, 99));
             expect(consumer, "99").acknowledge();
@@ -69,7 +76,7 @@ class AcknowledgementTest extends JmsTest {
     @Test
     void individualAcknowledgeCoversOneMessage() throws Exception {
         send(queue, "a", "b", "c");
-        try (Session session = session(INDIVIDUAL_ACKNOWLEDGE)) {
+        try (Session session = session(PROVIDER.individualAcknowledge())) {
             MessageConsumer consumer = session.createConsumer(queue);
             expect(consumer, "a", "b").acknowledge();
             expect(consumer, "c");
@@ -92,12 +99,12 @@ class AcknowledgementTest extends JmsTest {
     }
 
     @Test
+    @PabalOnly
     void closingMarksWhatWasSeenButNotWhatWasPrefetched() throws Exception {
         send(queue, "seen", "prefetched");
         try (Session session = session(CLIENT_ACKNOWLEDGE)) {
-            var consumer = (ActiveMQMessageConsumer) session.createConsumer(queue);
-            expect(consumer, "seen");
-            Await.until("the second message is prefetched", () -> consumer.getMessageSize() == 1);
+            expect(session.createConsumer(queue), "seen");
+            awaitPrefetched(queue);
         }
 
         MessageConsumer next = consumer(queue);
@@ -115,6 +122,7 @@ class AcknowledgementTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly
     void poisonMessageMovesToTheDeadLetterQueue() throws Exception {
         Message poison = text("poison", "kept", 1);
         send(queue, poison, text("good"));
@@ -136,13 +144,13 @@ class AcknowledgementTest extends JmsTest {
 
     @Test
     void messageThatExpiresInThePrefetchBufferFreesItsPlace() throws Exception {
-        var consumer = (ActiveMQMessageConsumer) consumer(queue, "jms.prefetchPolicy.all=1");
+        MessageConsumer consumer = consumer(queue, prefetch(1));
         Message stale = text("stale");
         producer(queue).send(stale, PERSISTENT, 4, 1000);
         send(queue, "fresh");
         Await.until("the first message has expired", () -> System.currentTimeMillis() > stale.getJMSExpiration());
 
         expect(consumer, "fresh");
-        assertEquals("stale", body(deadLetter(stale)));
+        assertEquals("stale", body(expired(stale)));
     }
 }

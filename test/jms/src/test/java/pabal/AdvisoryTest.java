@@ -20,13 +20,15 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import pabal.support.Await;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 
 /** The advisory topics for destinations, consumers and connections. */
+@OpenWireOnly
 class AdvisoryTest extends JmsTest {
     @Test
     void destinationSourceListsExistingAndLaterDestinations() throws Exception {
         send(queue("early"), "a");
-        DestinationSource source = connect().getDestinationSource();
+        DestinationSource source = activeMq().getDestinationSource();
         Await.until("the existing queue is listed", () -> source.getQueues().contains(queue("early")));
 
         send(queue("late"), "a");
@@ -34,14 +36,14 @@ class AdvisoryTest extends JmsTest {
         Await.until("the new queue is listed", () -> source.getQueues().contains(queue("late")));
         Await.until("the new topic is listed", () -> source.getTopics().contains(topic));
 
-        connect().destroyDestination(queue("early"));
+        activeMq().destroyDestination(ActiveMQDestination.transform(queue("early")));
         Await.until("the destroyed queue is gone", () -> !source.getQueues().contains(queue("early")));
     }
 
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void consumersAreCounted(boolean onTopic) throws Exception {
-        ActiveMQDestination watched = onTopic ? topic : queue;
+        ActiveMQDestination watched = ActiveMQDestination.transform(onTopic ? topic : queue);
         MessageConsumer advisories = consumer(AdvisorySupport.getConsumerAdvisoryTopic(watched));
 
         MessageConsumer first = selecting(watched, "n > 1");
@@ -82,7 +84,7 @@ class AdvisoryTest extends JmsTest {
     @Test
     void connectionsAreAnnounced() throws Exception {
         MessageConsumer advisories = consumer(AdvisorySupport.getConnectionAdvisoryTopic());
-        ActiveMQConnection connection = connect("jms.clientID=" + name);
+        ActiveMQConnection connection = activeMq(clientId(name));
         Object id = connection.getConnectionInfo().getConnectionId();
 
         Await.until("the connection is announced", () ->

@@ -39,6 +39,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import pabal.support.Await;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 
 /** JMS clients and RabbitMQ's Java client on the same queues and topics. */
@@ -87,7 +88,7 @@ class ConversionTest extends JmsTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void bodiesToAmqp(boolean compress) throws Exception {
-        Session session = session("jms.useCompression=" + compress);
+        Session session = session(compression(compress));
         expectOverAmqp(session.createTextMessage(WORLD), "text/plain", WORLD);
 
         BytesMessage bytes = session.createBytesMessage();
@@ -108,7 +109,7 @@ class ConversionTest extends JmsTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void objectToAmqpStaysSerialised(boolean compress) throws Exception {
-        send(queue, session("jms.useCompression=" + compress).createObjectMessage(WORLD));
+        send(queue, session(compression(compress)).createObjectMessage(WORLD));
         GetResponse received = get(name);
         assertEquals("application/x-java-serialized-object", received.getProps().getContentType());
         assertEquals(WORLD, new ObjectInputStream(new ByteArrayInputStream(received.getBody())).readObject());
@@ -137,14 +138,23 @@ class ConversionTest extends JmsTest {
                 Stream.of("flag", "small", "count", "large", "ratio").map(headers::get).toList()));
     }
 
-    @ParameterizedTest
-    @ValueSource(ints = {9, 12})
-    void textFromAmqp(int version) throws Exception {
+    @Test
+    void textFromAmqp() throws Exception {
+        expectTextFromAmqp();
+    }
+
+    @Test
+    @OpenWireOnly
+    void textFromAmqpInOpenWire9() throws Exception {
+        expectTextFromAmqp("wireFormat.version=9");
+    }
+
+    private void expectTextFromAmqp(String... options) throws Exception {
         Map<String, Object> headers = Map.of("note", EMOJI, "flag", true, "count", 3, "large", 4L, "ratio", 0.5);
         publish("", name, plainText().headers(headers).correlationId(EMOJI).type("order").replyTo(name + ".replies")
             .priority(7).timestamp(new Date(1_700_000_000_000L)), WORLD);
 
-        Message received = expect(consumer(queue, "wireFormat.version=" + version), WORLD);
+        Message received = expect(consumer(queue, options), WORLD);
         for (var header : headers.entrySet()) {
             assertEquals(header.getValue(), received.getObjectProperty(header.getKey()));
         }
@@ -177,6 +187,7 @@ class ConversionTest extends JmsTest {
 
     /** On {@code failover:} the client discards a message whose id it has seen. */
     @Test
+    @OpenWireOnly
     void amqpMessagesWithOneIdAreNotTakenForDuplicates() throws Exception {
         MessageConsumer consumer = session(connectTo("failover:(" + broker.url() + ")")).createConsumer(queue);
         for (String n : numbers(0, 20)) {
@@ -186,6 +197,7 @@ class ConversionTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly
     void consumerIsToldWhenAmqpDeletesItsQueue() throws Exception {
         var errors = new LinkedBlockingQueue<JMSException>();
         var connection = connect();
@@ -200,7 +212,7 @@ class ConversionTest extends JmsTest {
     @Test
     void topicsAreKeysOnAmqTopic() throws Exception {
         channel.queueBind(name, "amq.topic", name + ".#");
-        MessageConsumer subscriber = consumer(topic(">"));
+        MessageConsumer subscriber = consumer(topic(PROVIDER.rest()));
         send(topic("paid"), "from jms");
         publish("amq.topic", name + ".sent", plainText(), "from amqp");
 

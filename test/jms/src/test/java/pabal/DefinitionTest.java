@@ -24,7 +24,7 @@ class DefinitionTest extends JmsTest {
         fill(topic, 4);
         crash();
 
-        MessageConsumer subscriber = session("jms.clientID=billing").createDurableSubscriber(topic, "invoices", "n >= 2", false);
+        MessageConsumer subscriber = session(clientId("billing")).createDurableSubscriber(topic, "invoices", "n >= 2", false);
         expect(subscriber, "2", "3");
         expectNoMore(subscriber, topic, "n", 2);
     }

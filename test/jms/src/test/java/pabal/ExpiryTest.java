@@ -14,8 +14,8 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
 import java.util.List;
 import org.apache.activemq.advisory.DestinationSource;
-import org.apache.activemq.command.ActiveMQQueue;
 import org.junit.jupiter.api.Test;
+import pabal.support.ActiveMq;
 import pabal.support.Await;
 import pabal.support.JmsTest;
 import pabal.support.PabalOnly;
@@ -32,10 +32,12 @@ class ExpiryTest extends JmsTest {
         producer(queue).send(brief, PERSISTENT, 4, 300);
         send(queue, "5000");
 
-        Message dead = deadLetter(brief);
+        Message dead = expired(brief);
         assertTrue(System.currentTimeMillis() >= brief.getJMSExpiration());
         assertEquals(0, dead.getJMSExpiration());
-        assertEquals(brief.getJMSExpiration(), dead.getLongProperty("originalExpiration"));
+        if (PROVIDER instanceof ActiveMq) {
+            assertEquals(brief.getJMSExpiration(), dead.getLongProperty("originalExpiration"));
+        }
         assertEquals(numbers(0, 5001), browse(queue));
     }
 
@@ -70,32 +72,32 @@ class ExpiryTest extends JmsTest {
         usePolicy("ttl = '200ms'", "on_expiry = 'delete'");
         send(queue, "a");
         Await.until("it has expired", () -> browse(queue).isEmpty());
-        expectQueue(new ActiveMQQueue("ActiveMQ.DLQ"));
+        expectQueue(PROVIDER.queue(PROVIDER.expiryQueue()));
     }
 
     @Test
     void idleQueueIsRemovedOnceItIsEmpty() throws Exception {
         usePolicy("remove_idle_after = '300ms'");
-        DestinationSource source = connect().getDestinationSource();
+        DestinationSource source = activeMq().getDestinationSource();
         send(queue, "a");
-        Await.until("the queue is listed", () -> source.getQueues().contains(queue));
+        Await.until("the queue is listed", () -> source.getQueues().contains(ActiveMq.CLIENT.queue(name)));
         expectQueue(queue, "a");
-        Await.until("the queue is removed", () -> !source.getQueues().contains(queue));
+        Await.until("the queue is removed", () -> !source.getQueues().contains(ActiveMq.CLIENT.queue(name)));
     }
 
     @Test
     void absentDurableSubscriberIsRemoved() throws Exception {
         usePolicy("remove_unused_after = '300ms'");
-        Session session = session("jms.clientID=billing");
+        Session session = session(clientId("billing"));
         session.createDurableSubscriber(topic, "audit").close();
         send(topic, "a");
 
         // Looking at the subscription would count as using it, so a queue that is left later marks the time.
-        DestinationSource source = connect().getDestinationSource();
+        DestinationSource source = activeMq().getDestinationSource();
         try (MessageConsumer user = consumer(queue)) {
-            Await.until("the queue is listed", () -> source.getQueues().contains(queue));
+            Await.until("the queue is listed", () -> source.getQueues().contains(ActiveMq.CLIENT.queue(name)));
         }
-        Await.until("the queue is removed", () -> !source.getQueues().contains(queue));
+        Await.until("the queue is removed", () -> !source.getQueues().contains(ActiveMq.CLIENT.queue(name)));
         assertThrows(InvalidDestinationException.class, () -> session.unsubscribe("audit"));
     }
 }

@@ -24,10 +24,12 @@ import org.apache.activemq.ActiveMQMessageConsumer;
 import org.junit.jupiter.api.Test;
 import pabal.support.Await;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 import pabal.support.Relay;
 
 /** Clients on a {@code failover:} URL, which reconnect and replay their state and their unanswered sends. */
+@OpenWireOnly
 class FailoverTest extends JmsTest {
     private Connection failover(String url, String... options) throws JMSException {
         return connectTo("failover:(" + url + ")?maxReconnectDelay=50&" + String.join("&", options));
@@ -56,7 +58,7 @@ class FailoverTest extends JmsTest {
     @PabalOnly
     void reconnectionTakesOverFromASocketThatLooksAlive() throws Exception {
         Relay relay = closeLater(new Relay(broker));
-        Session session = session(failover(relay.url(), "jms.clientID=" + name));
+        Session session = session(failover(relay.url(), clientId(name)));
         MessageConsumer consumer = session.createConsumer(queue);
         MessageConsumer subscriber = session.createDurableSubscriber(topic, "audit");
         relay.cutClients();
@@ -69,7 +71,7 @@ class FailoverTest extends JmsTest {
     @Test
     void openTransactionIsReplayed() throws Exception {
         Relay relay = closeLater(new Relay(broker));
-        Session session = failover(relay.url(), "jms.alwaysSyncSend=true").createSession(true, SESSION_TRANSACTED);
+        Session session = failover(relay.url(), SYNCHRONOUS_SENDS).createSession(true, SESSION_TRANSACTED);
         MessageProducer producer = session.createProducer(queue);
         producer.send(text("before"));
         relay.cut();

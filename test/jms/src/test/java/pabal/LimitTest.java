@@ -2,7 +2,6 @@ package pabal;
 
 import static jakarta.jms.DeliveryMode.NON_PERSISTENT;
 import static jakarta.jms.DeliveryMode.PERSISTENT;
-import static org.apache.activemq.ActiveMQSession.INDIVIDUAL_ACKNOWLEDGE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
@@ -26,17 +25,23 @@ import java.util.concurrent.LinkedBlockingQueue;
 import org.apache.activemq.ActiveMQConnection;
 import org.junit.jupiter.api.Test;
 import pabal.support.Await;
+import pabal.support.CoreProvider;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 
 /** Bounds on what a queue keeps and on what a consumer holds. */
 @PabalOnly
 class LimitTest extends JmsTest {
+    /** Core's clients have no exception of their own for it. */
+    private static final Class<? extends JMSException> FULL =
+        PROVIDER instanceof CoreProvider ? JMSException.class : ResourceAllocationException.class;
+
     @Test
     void fullQueueRefusesUntilThereIsRoom() throws Exception {
         usePolicy("max_messages = 2", "overflow = 'refuse'");
         send(queue, "a", "b");
-        var refusal = assertThrows(ResourceAllocationException.class, () -> send(queue, "c"));
+        var refusal = assertThrows(FULL, () -> send(queue, "c"));
         assertTrue(refusal.getMessage().contains(name), refusal.getMessage());
         try (Connection connection = connect()) {
             expect(session(connection).createConsumer(queue), "a", "b");
@@ -47,17 +52,18 @@ class LimitTest extends JmsTest {
     @Test
     void limitInBytes() throws Exception {
         usePolicy("max_bytes = '10KiB'");
-        send(queue, "x".repeat(6000));
-        assertThrows(ResourceAllocationException.class, () -> send(queue, "y".repeat(6000)));
+        send(queue, "가".repeat(3000));
+        assertThrows(FULL, () -> send(queue, "나".repeat(3000)));
         assertEquals(1, browse(queue).size());
     }
 
     @Test
+    @OpenWireOnly
     void refusedAsynchronousSendIsReported() throws Exception {
         usePolicy("max_messages = 1");
         send(queue, "a");
         BlockingQueue<Throwable> errors = new LinkedBlockingQueue<>();
-        ActiveMQConnection connection = connect("jms.useAsyncSend=true");
+        ActiveMQConnection connection = activeMq("jms.useAsyncSend=true");
         connection.setExceptionListener(errors::add);
         session(connection).createProducer(queue).send(text("b"));
         assertInstanceOf(ResourceAllocationException.class, Await.next(errors));
@@ -109,7 +115,7 @@ class LimitTest extends JmsTest {
     void maxPendingCapsAConsumerUntilItFallsToTheResumeMark() throws Exception {
         usePolicy("max_pending = 4", "resume_factor = 0.5");
         fill(queue, 5);
-        MessageConsumer capped = session(INDIVIDUAL_ACKNOWLEDGE, "jms.sendAcksAsync=false").createConsumer(queue);
+        MessageConsumer capped = session(PROVIDER.individualAcknowledge(), SYNCHRONOUS_ACKS).createConsumer(queue);
         expect(capped, "0").acknowledge();
         try (Session other = session()) {
             expect(other.createConsumer(queue), "4");
@@ -143,7 +149,7 @@ class LimitTest extends JmsTest {
     void policyChangesOnALiveQueue() throws Exception {
         usePolicy("max_messages = 1");
         send(queue, "a");
-        assertThrows(ResourceAllocationException.class, () -> send(queue, "b"));
+        assertThrows(FULL, () -> send(queue, "b"));
 
         broker.reload(policy("max_messages = 10"));
         send(queue, "b");

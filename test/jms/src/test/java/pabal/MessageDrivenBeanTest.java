@@ -8,27 +8,39 @@ import static pabal.support.Messages.numbers;
 import static pabal.support.Messages.text;
 
 import jakarta.jms.Message;
+import jakarta.resource.spi.ActivationSpec;
+import jakarta.resource.spi.ResourceAdapter;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CountDownLatch;
-import org.apache.activemq.command.ActiveMQQueue;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import pabal.support.Await;
 import pabal.support.Container;
+import pabal.support.CoreOnly;
+import pabal.support.CoreProvider;
 import pabal.support.JmsTest;
 import pabal.support.Ledger;
+import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
+import pabal.support.Relay;
 
-/** Message-driven beans on ActiveMQ's resource adapter, in Narayana's XA transactions. */
+/** Message-driven beans on the provider's resource adapter, in Narayana's XA transactions. */
 class MessageDrivenBeanTest extends JmsTest {
     private final Ledger ledger = new Ledger();
 
     private Container container() throws Exception {
         return closeLater(new Container(broker.url()));
+    }
+
+    /** A container whose adapter, if it is HornetQ's or Artemis's, has a property set to 0. */
+    private Container containerWithout(String property) throws Exception {
+        ResourceAdapter adapter = PROVIDER.adapter(broker.url());
+        return closeLater(new Container(broker.url(), CoreProvider.with(adapter, PROVIDER instanceof CoreProvider ? Map.of(property, 0) : Map.of())));
     }
 
     @Test
@@ -58,7 +70,7 @@ class MessageDrivenBeanTest extends JmsTest {
     void fifteenSessionsCommitOutOfOrder() throws Exception {
         fill(queue, 15);
         CountDownLatch together = new CountDownLatch(15);
-        try (Container container = container()) {
+        try (Container container = containerWithout("consumerWindowSize")) {
             container.deploy(queue, null, 15, (message, transaction) -> {
                 together.countDown();
                 together.await();
@@ -104,7 +116,7 @@ class MessageDrivenBeanTest extends JmsTest {
     void brokerKilledBetweenPrepareAndCommit(int maxSessions) throws Exception {
         useOwnBroker("");
         fill(queue, 100);
-        try (Container container = container()) {
+        try (Container container = containerWithout("reconnectAttempts")) {
             killAtOrder30(container, maxSessions);
         }
         broker.start();
@@ -127,6 +139,7 @@ class MessageDrivenBeanTest extends JmsTest {
     @ParameterizedTest
     @ValueSource(ints = {1, 15})
     @PabalOnly
+    @OpenWireOnly
     void failoverAdapterLosesAndRepeatsNothingInAKill(int maxSessions) throws Exception {
         useOwnBroker("");
         fill(queue, 100);
@@ -135,13 +148,71 @@ class MessageDrivenBeanTest extends JmsTest {
             broker.start();
             Await.until("each order is handled or dead-lettered", () -> {
                 var settled = new HashSet<>(ledger.await(0));
-                settled.addAll(browse(new ActiveMQQueue("ActiveMQ.DLQ")));
+                settled.addAll(browse(PROVIDER.queue(PROVIDER.deadLetterQueue())));
                 return settled.size() == 100;
             });
         }
         List<String> handled = ledger.await(0);
         assertEquals(1, Collections.frequency(handled, "30"));
         assertEquals(new HashSet<>(handled).size(), handled.size(), "an order was handled twice");
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 15})
+    @PabalOnly
+    @CoreOnly
+    void adapterReconnectsAndEachOrderIsHandledOnceInAKill(int maxSessions) throws Exception {
+        useOwnBroker("");
+        fill(queue, 100);
+        try (Container container = new Container(closeLater(new Relay(broker)).url())) {
+            killAtOrder30(container, maxSessions);
+            broker.start();
+            Await.until("each order is handled and no branch is in doubt", () -> {
+                if (ledger.await(0).size() < 100 || !container.inDoubt().isEmpty()) {
+                    container.recover();
+                    return false;
+                }
+                return true;
+            });
+        }
+        expectQueue(queue);
+        assertEquals(numbers(0, 100), inNumericOrder(ledger.await(100)));
+    }
+
+    /** Each session has a connection of its own, and all share one subscription. */
+    @Test
+    @CoreOnly
+    void fifteenSessionsShareATopic() throws Exception {
+        container().deploy(topic, null, 15, (message, transaction) -> ledger.write(transaction, body(message)));
+        Await.until("the bean has subscribed", () -> {
+            send(topic, "-1");
+            return !ledger.await(0).isEmpty();
+        });
+        fill(topic, 45);
+        Await.until("all are handled", () -> ledger.await(0).containsAll(numbers(0, 45)));
+        assertEquals(numbers(0, 45), inNumericOrder(ledger.await(0).stream().filter(n -> !n.equals("-1")).toList()));
+    }
+
+    /** The adapter replaces a subscription whose topic or selector the broker does not give back exactly. */
+    @Test
+    @CoreOnly
+    void durableSubscriptionOutlivesARedeployment() throws Exception {
+        Container.Bean bean = (message, transaction) -> ledger.write(transaction, body(message));
+        try (Container container = container()) {
+            container.deploy(durableActivation(), bean);
+            Await.until("the bean has subscribed", () -> {
+                send(topic, "early");
+                return !ledger.await(0).isEmpty();
+            });
+        }
+        send(topic, "while away");
+        container().deploy(durableActivation(), bean);
+        Await.until("it is handled", () -> ledger.await(0).contains("while away"));
+    }
+
+    private ActivationSpec durableActivation() throws Exception {
+        return CoreProvider.with(PROVIDER.activation(topic, " skip IS NULL ", 2),
+            Map.of("subscriptionDurability", "Durable", "clientID", name, "subscriptionName", "audit.v1"));
     }
 
     /** Deploys a bean, and returns when the broker has been killed between the prepare and the commit of order 30. */

@@ -32,10 +32,10 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import org.apache.activemq.command.ActiveMQMessage;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import pabal.support.ActiveMq;
 import pabal.support.JmsTest;
 
 /** Every kind of body, header and property arrives as it was sent. */
@@ -55,13 +55,13 @@ class MessageTest extends JmsTest {
     private Session session;
 
     private Session compressing(boolean compress) throws JMSException {
-        session = session("jms.useCompression=" + compress);
+        session = session(compression(compress));
         return session;
     }
 
     private <T extends Message> T roundTrip(Message message, Class<T> kind) throws JMSException {
         session.createProducer(queue).send(message);
-        return assertInstanceOf(kind, receive(consumer(queue, "jms.trustAllPackages=true")));
+        return assertInstanceOf(kind, receive(consumer(queue, TRUSTING)));
     }
 
     @ParameterizedTest
@@ -90,7 +90,9 @@ class MessageTest extends JmsTest {
     void mapBody(boolean compress) throws Exception {
         Map<String, Object> entries = new HashMap<>(PROPERTIES);
         entries.put("aChar", '한');
-        entries.put("nested", Map.of("list", List.of(1, 2L, true)));
+        if (PROVIDER instanceof ActiveMq) {
+            entries.put("nested", Map.of("list", List.of(1, 2L, true)));
+        }
         MapMessage sent = compressing(compress).createMapMessage();
         for (var entry : entries.entrySet()) {
             sent.setObject(entry.getKey(), entry.getValue());
@@ -131,9 +133,9 @@ class MessageTest extends JmsTest {
 
     @Test
     void absentAndEmptyBodiesStayDistinct() throws Exception {
-        send(queue, new ActiveMQMessage(), text(null), text(""));
+        send(queue, session().createMessage(), text(null), text(""));
         MessageConsumer consumer = consumer(queue);
-        assertEquals(ActiveMQMessage.class, receive(consumer).getClass());
+        assertEquals(session().createMessage().getClass(), receive(consumer).getClass());
         assertNull(body(receive(consumer)));
         assertEquals("", body(receive(consumer)));
     }

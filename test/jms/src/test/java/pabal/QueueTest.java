@@ -4,7 +4,6 @@ import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 import static pabal.support.Messages.expect;
 import static pabal.support.Messages.inNumericOrder;
 import static pabal.support.Messages.numbers;
@@ -20,9 +19,11 @@ import java.util.Collections;
 import java.util.Enumeration;
 import java.util.List;
 import java.util.Set;
-import org.apache.activemq.command.ActiveMQQueue;
+import org.apache.activemq.command.ActiveMQDestination;
 import org.junit.jupiter.api.Test;
+import pabal.support.ActiveMq;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 
 /** How a queue shares its messages among consumers and shows them to browsers. */
@@ -76,8 +77,9 @@ class QueueTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly
     void exclusiveConsumerGetsEverythingUntilItCloses() throws Exception {
-        Queue exclusive = new ActiveMQQueue(name + "?consumer.exclusive=true");
+        Queue exclusive = PROVIDER.queue(name + "?consumer.exclusive=true");
         MessageConsumer active = consumer(exclusive);
         MessageConsumer standby = consumer(exclusive);
         fill(queue, 10);
@@ -91,11 +93,11 @@ class QueueTest extends JmsTest {
     void groupSticksToOneConsumer() throws Exception {
         MessageConsumer first = consumer(queue);
         send(queue, grouped("a1"));
-        assertTrue(firstForConsumer(expect(first, "a1")));
+        expectFirstOfGroup(true, expect(first, "a1"));
         consumer(queue);
 
         send(queue, grouped("a2"), grouped("a3"), grouped("a4"));
-        assertFalse(firstForConsumer(expect(first, "a2", "a3", "a4")));
+        expectFirstOfGroup(false, expect(first, "a2", "a3", "a4"));
     }
 
     @Test
@@ -116,17 +118,18 @@ class QueueTest extends JmsTest {
             heir = consumer(queue);
             send(queue, grouped("a3"));
         }
-        assertTrue(firstForConsumer(expect(heir, "a2")));
-        assertFalse(firstForConsumer(expect(heir, "a3")));
+        expectFirstOfGroup(true, expect(heir, "a2"));
+        expectFirstOfGroup(false, expect(heir, "a3"));
     }
 
     @Test
+    @OpenWireOnly
     void negativeSequenceClosesAGroup() throws Exception {
         MessageConsumer consumer = consumer(queue);
         send(queue, grouped("a1"), text("a2", "JMSXGroupID", "a", "JMSXGroupSeq", -1));
         expect(consumer, "a1", "a2");
         send(queue, grouped("a3"));
-        assertTrue(firstForConsumer(expect(consumer, "a3")));
+        expectFirstOfGroup(true, expect(consumer, "a3"));
     }
 
     @Test
@@ -138,13 +141,14 @@ class QueueTest extends JmsTest {
         send(queue("too.deep"), "deep");
         send(queue("late"), "late");
         expect(consumer, "late");
-        expect(consumer(queue("too.>")), "deep");
+        expect(consumer(queue("too." + PROVIDER.rest())), "deep");
     }
 
     @Test
+    @OpenWireOnly
     void listOfQueuesSharesOneCredit() throws Exception {
-        Queue both = new ActiveMQQueue(name + ".a," + name + ".b");
-        MessageConsumer holder = consumer(both, "jms.prefetchPolicy.all=2");
+        Queue both = PROVIDER.queue(name + ".a," + name + ".b");
+        MessageConsumer holder = consumer(both, prefetch(2));
         send(queue("a"), "a1");
         send(queue("b"), "b1", "b2");
         send(queue("a"), "a2");
@@ -156,14 +160,14 @@ class QueueTest extends JmsTest {
     @Test
     void destroyingAQueueDropsItsMessages() throws Exception {
         send(queue, "a");
-        connect().destroyDestination(queue);
+        activeMq().destroyDestination(ActiveMQDestination.transform(queue));
         expectQueue(queue);
     }
 
     @Test
     void queueWithAConsumerCannotBeDestroyed() throws Exception {
         MessageConsumer consumer = consumer(queue);
-        assertThrows(JMSException.class, () -> connect().destroyDestination(queue));
+        assertThrows(JMSException.class, () -> activeMq().destroyDestination(ActiveMQDestination.transform(queue)));
         expectNoMore(consumer, queue);
     }
 
@@ -172,7 +176,8 @@ class QueueTest extends JmsTest {
         return text(body, "JMSXGroupID", body.substring(0, 1));
     }
 
-    private static boolean firstForConsumer(Message message) throws JMSException {
-        return message.getBooleanProperty("JMSXGroupFirstForConsumer");
+    /** Only ActiveMQ's client is told. */
+    private static void expectFirstOfGroup(boolean first, Message message) throws JMSException {
+        assertEquals(first && PROVIDER instanceof ActiveMq, message.getBooleanProperty("JMSXGroupFirstForConsumer"));
     }
 }

@@ -12,18 +12,16 @@ import static pabal.support.Messages.text;
 
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
+import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
 import java.util.List;
-import org.apache.activemq.ActiveMQMessageConsumer;
 import org.apache.activemq.command.ActiveMQMessage;
-import org.apache.activemq.command.ActiveMQQueue;
 import org.junit.jupiter.api.Test;
-import pabal.support.Await;
 import pabal.support.JmsTest;
 import pabal.support.PabalOnly;
 import pabal.support.Relay;
 
-/** The broker's own retries. They follow a consumer that closes or is lost; after a rollback the client retries. */
+/** The broker's own retries. They follow a consumer that closes or is lost; after a rollback ActiveMQ's client retries. */
 @PabalOnly
 class RetryTest extends JmsTest {
     /** Receives the next message and closes without acknowledging it. */
@@ -58,14 +56,16 @@ class RetryTest extends JmsTest {
         send(queue, "a");
         Relay relay = closeLater(new Relay(broker));
         for (int attempt = 1; attempt <= 2; attempt++) {
-            Session session = connectTo(relay.url() + "?" + PULL).createSession(false, CLIENT_ACKNOWLEDGE);
+            Session session = connectTo(relay.url(), PULL).createSession(false, CLIENT_ACKNOWLEDGE);
             assertEquals(attempt, deliveryCount(expect(session.createConsumer(queue), "a")));
             relay.cut();
         }
 
-        var dead = (ActiveMQMessage) expect(consumer(queue("dead")), "a");
-        assertEquals(queue, dead.getOriginalDestination());
-        assertNotNull(dead.getStringProperty("dlqDeliveryFailureCause"));
+        Message dead = expect(consumer(queue("dead")), "a");
+        if (dead instanceof ActiveMQMessage original) {
+            assertEquals(queue, original.getOriginalDestination());
+            assertNotNull(dead.getStringProperty("dlqDeliveryFailureCause"));
+        }
         expectQueue(queue);
     }
 
@@ -73,8 +73,8 @@ class RetryTest extends JmsTest {
     void unseenPrefetchIsNoFailure() throws Exception {
         usePolicy("delivery_limit = 1");
         send(queue, "a");
-        try (var consumer = (ActiveMQMessageConsumer) consumer(queue)) {
-            Await.until("the message is prefetched", () -> consumer.getMessageSize() == 1);
+        try (MessageConsumer consumer = consumer(queue)) {
+            awaitPrefetched(queue);
         }
         expectQueue(queue, "a");
     }
@@ -85,8 +85,8 @@ class RetryTest extends JmsTest {
         send(queue, "a");
         send(queue("busy"), "later");
         try (var connection = connect()) {
-            var idle = (ActiveMQMessageConsumer) session(connection).createConsumer(queue);
-            Await.until("the message is prefetched", () -> idle.getMessageSize() == 1);
+            session(connection).createConsumer(queue);
+            awaitPrefetched(queue);
             expect(session(connection).createConsumer(queue("busy")), "later");
         }
         expectQueue(queue, "a");
@@ -125,7 +125,7 @@ class RetryTest extends JmsTest {
         usePolicy("delivery_limit = 1", "dead_letter_exchange = 'missing'");
         send(queue, "a");
         abandon("a");
-        expect(consumer(new ActiveMQQueue("pabal.unrouted")), "a");
+        expect(consumer(PROVIDER.queue("pabal.unrouted")), "a");
     }
 
     @Test

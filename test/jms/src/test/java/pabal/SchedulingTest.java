@@ -21,6 +21,7 @@ import jakarta.jms.MessageProducer;
 import org.junit.jupiter.api.Test;
 import pabal.support.Await;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 
 /** What is delivered when: priorities and the {@code AMQ_SCHEDULED_*} properties. */
@@ -41,6 +42,7 @@ class SchedulingTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly
     void delayedMessageLetsOthersPass() throws Exception {
         MessageConsumer consumer = consumer(queue);
         Message delayed = text("later", AMQ_SCHEDULED_DELAY, 1500L);
@@ -51,6 +53,7 @@ class SchedulingTest extends JmsTest {
 
     @Test
     @PabalOnly
+    @OpenWireOnly
     void absoluteTime() throws Exception {
         long due = System.currentTimeMillis() + 700;
         send(queue, text("later", "AMQ_SCHEDULED_TIME", due), text("now"));
@@ -59,6 +62,7 @@ class SchedulingTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly
     void releasedMessageIsPassedOnWithoutItsSchedule() throws Exception {
         send(queue, text("a", AMQ_SCHEDULED_DELAY, 100L));
         Message released = expect(consumer(queue), "a");
@@ -68,6 +72,7 @@ class SchedulingTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly
     void delayedPublishReachesSubscribers() throws Exception {
         MessageConsumer subscriber = consumer(topic);
         send(topic, text("later", AMQ_SCHEDULED_DELAY, 1500L), text("now"));
@@ -76,6 +81,7 @@ class SchedulingTest extends JmsTest {
 
     /** On {@code failover:} the client would discard repeats that had the same id. */
     @Test
+    @OpenWireOnly
     void periodRepeatsTheGivenNumberOfTimes() throws Exception {
         MessageConsumer consumer = session(connectTo("failover:(" + broker.url() + ")")).createConsumer(queue);
         send(queue, text("tick", AMQ_SCHEDULED_DELAY, 100L, AMQ_SCHEDULED_PERIOD, 200L, AMQ_SCHEDULED_REPEAT, 2));
@@ -85,6 +91,7 @@ class SchedulingTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly
     void cronFiresAtTheNextMinute() throws Exception {
         Message message = text("tick", AMQ_SCHEDULED_CRON, "* * * * *");
         send(queue, message);
@@ -94,6 +101,7 @@ class SchedulingTest extends JmsTest {
 
     @Test
     @PabalOnly
+    @OpenWireOnly
     void wrongScheduleIsRefusedByName() {
         var refusal = assertThrows(JMSException.class, () -> send(queue, text("a", AMQ_SCHEDULED_CRON, "0 0 31 2 *")));
         assertTrue(refusal.getMessage().contains(AMQ_SCHEDULED_CRON), refusal.getMessage());
@@ -101,6 +109,7 @@ class SchedulingTest extends JmsTest {
 
     @Test
     @PabalOnly
+    @OpenWireOnly
     void scheduleSurvivesACrash() throws Exception {
         useOwnBroker("");
         Message soon = text("soon", AMQ_SCHEDULED_DELAY, 1500L);

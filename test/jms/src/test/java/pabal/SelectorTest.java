@@ -22,7 +22,9 @@ import org.apache.activemq.command.ConsumerInfo;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import pabal.support.ActiveMq;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 
 /** Selectors as the broker evaluates them on messages that a Java client encoded. */
@@ -104,12 +106,13 @@ class SelectorTest extends JmsTest {
     /** The client parses a selector before sending it, so only a command made by hand reaches the broker's check. */
     @Test
     @PabalOnly
+    @OpenWireOnly
     void invalidSelectorIsRefusedWithItsPosition() throws Exception {
-        ActiveMQConnection connection = connect();
+        ActiveMQConnection connection = activeMq();
         var consumer = (ActiveMQMessageConsumer) session(connection).createConsumer(queue);
         var id = consumer.getConsumerId();
         ConsumerInfo info = new ConsumerInfo(new ConsumerId(id.getParentId(), id.getValue() + 1));
-        info.setDestination(queue);
+        info.setDestination(ActiveMq.CLIENT.queue(name));
         info.setSelector("price > > 3");
 
         var refusal = assertThrows(InvalidSelectorException.class, () -> connection.syncSendPacket(info));

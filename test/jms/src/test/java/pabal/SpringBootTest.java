@@ -64,8 +64,14 @@ class SpringBootTest extends JmsTest {
     @BeforeEach
     void startApplication() {
         if (context == null) {
+            Map<String, Object> starter = PROVIDER.springProperties(broker.url());
             context = new SpringApplicationBuilder(Shop.class).bannerMode(Banner.Mode.OFF)
-                .properties("spring.activemq.broker-url=" + broker.url(), "shop=" + name)
+                .properties(starter).properties("shop=" + name)
+                .initializers(application -> {
+                    if (starter.isEmpty()) {
+                        application.getBeanFactory().registerSingleton("factory", PROVIDER.factory(broker.url(), List.of()));
+                    }
+                })
                 .run();
         }
         template = context.getBean(JmsTemplate.class);

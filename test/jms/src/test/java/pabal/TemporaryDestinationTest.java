@@ -16,17 +16,18 @@ import jakarta.jms.TemporaryQueue;
 import jakarta.jms.TemporaryTopic;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.command.ActiveMQDestination;
+import org.apache.activemq.command.ActiveMQTempQueue;
+import org.apache.activemq.command.ActiveMQTempTopic;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import pabal.support.Await;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 import pabal.support.Relay;
 
 /** Temporary queues and topics: anyone may send, only the owner consumes, and they end with the owner. */
 class TemporaryDestinationTest extends JmsTest {
-    private static final String UNAWARE = "jms.watchTopicAdvisories=false";
-
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void requestAndReply(boolean replyOnTopic) throws Exception {
@@ -44,15 +45,17 @@ class TemporaryDestinationTest extends JmsTest {
             send(queue, request);
 
             replier.send(expect(requests, n).getJMSReplyTo(), text("re " + n));
-            assertEquals(replyTo, expect(replies, "re " + n).getJMSDestination());
+            Destination source = expect(replies, "re " + n).getJMSDestination();
+            assertEquals(ActiveMQDestination.transform(replyTo).getPhysicalName(), ActiveMQDestination.transform(source).getPhysicalName());
         }
     }
 
     @Test
+    @OpenWireOnly
     void laterConnectionLearnsOfExistingOnes() throws Exception {
         Session owner = session();
         TemporaryQueue temporary = owner.createTemporaryQueue();
-        ActiveMQConnection later = connect();
+        ActiveMQConnection later = activeMq();
         Await.until("the advisory is replayed", () -> !later.isDeleted((ActiveMQDestination) temporary));
 
         session(later).createProducer(temporary).send(text("a"));
@@ -61,18 +64,19 @@ class TemporaryDestinationTest extends JmsTest {
 
     @Test
     void deletingOneIsAnnounced() throws Exception {
-        ActiveMQConnection observer = connect();
+        ActiveMQConnection observer = activeMq();
         TemporaryTopic temporary = session().createTemporaryTopic();
-        Await.until("it is announced", () -> !observer.isDeleted((ActiveMQDestination) temporary));
+        var announced = new ActiveMQTempTopic(temporary.getTopicName());
+        Await.until("it is announced", () -> !observer.isDeleted(announced));
         temporary.delete();
-        Await.until("its end is announced", () -> observer.isDeleted((ActiveMQDestination) temporary));
+        Await.until("its end is announced", () -> observer.isDeleted(announced));
     }
 
     @Test
     void endsWithALostOwner() throws Exception {
-        ActiveMQConnection observer = connect();
+        ActiveMQConnection observer = activeMq();
         Relay relay = closeLater(new Relay(broker));
-        var temporary = (ActiveMQDestination) session(connectTo(relay.url())).createTemporaryQueue();
+        var temporary = new ActiveMQTempQueue(session(connectTo(relay.url())).createTemporaryQueue().getQueueName());
         Await.until("it is announced", () -> !observer.isDeleted(temporary));
         relay.cut();
         Await.until("its end is announced", () -> observer.isDeleted(temporary));

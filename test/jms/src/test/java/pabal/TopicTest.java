@@ -17,15 +17,18 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
 import jakarta.jms.Topic;
 import java.util.List;
-import org.apache.activemq.command.ActiveMQTopic;
 import org.junit.jupiter.api.Test;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 
 /** Publish and subscribe, with transient and durable subscriptions. */
 class TopicTest extends JmsTest {
     private Connection identified() throws JMSException {
-        return connect("jms.clientID=" + name);
+        Connection connection = closeLater(PROVIDER.factory(broker.url(), List.of()).createConnection());
+        connection.setClientID(name);
+        connection.start();
+        return connection;
     }
 
     private MessageConsumer durable(Connection connection, Topic source, String selector) throws JMSException {
@@ -50,7 +53,7 @@ class TopicTest extends JmsTest {
 
     @Test
     void subscriberWithASmallPrefetchKeepsUp() throws Exception {
-        MessageConsumer subscriber = consumer(topic, "jms.prefetchPolicy.all=2");
+        MessageConsumer subscriber = consumer(topic, prefetch(2));
         fill(topic, 200);
         assertEquals(numbers(0, 200), receive(subscriber, 200));
     }
@@ -58,7 +61,7 @@ class TopicTest extends JmsTest {
     @Test
     void wildcards() throws Exception {
         MessageConsumer oneSegment = consumer(topic("*.seoul"));
-        MessageConsumer theRest = consumer(topic("kr.>"));
+        MessageConsumer theRest = consumer(topic("kr." + PROVIDER.rest()));
         for (String suffix : List.of("kr", "jp.tokyo", "kr.seoul.gangnam", "kr.seoul")) {
             send(topic(suffix), suffix);
         }
@@ -67,6 +70,7 @@ class TopicTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly
     void hashIsAnOrdinaryCharacter() throws Exception {
         MessageConsumer subscriber = consumer(topic("#"));
         send(topic("a"), "a");
@@ -74,8 +78,9 @@ class TopicTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly
     void listOfTopics() throws Exception {
-        MessageConsumer subscriber = consumer(new ActiveMQTopic(name + ".a," + name + ".b"));
+        MessageConsumer subscriber = consumer(PROVIDER.topic(name + ".a," + name + ".b"));
         send(topic("a"), "a");
         send(topic("c"), "c");
         send(topic("b"), "b");
@@ -96,15 +101,17 @@ class TopicTest extends JmsTest {
     @Test
     void clientIdIsUniqueWhileItsConnectionLasts() throws Exception {
         Connection holder = identified();
-        assertThrows(InvalidClientIDException.class, this::identified);
+        JMSException refusal = assertThrows(JMSException.class, this::identified);
+        assertTrue(refusal instanceof InvalidClientIDException || refusal.getMessage().contains("already set"), refusal::toString);
         holder.close();
         assertEquals(name, identified().getClientID());
     }
 
     /** A resource adapter does this to a pooled connection. */
     @Test
+    @OpenWireOnly
     void socketIsUsedAgainUnderAnotherClientId() throws Exception {
-        var connection = connect();
+        var connection = activeMq();
         session(connection).createConsumer(queue);
         connection.doCleanup(true);
         connection.setClientID(name);
@@ -180,7 +187,7 @@ class TopicTest extends JmsTest {
     void subscriptionNameBelongsToItsClientId() throws Exception {
         subscribeAndLeave(topic, null);
         send(topic, "a");
-        expectNoMore(durable(connect("jms.clientID=other" + name), topic, null), topic);
+        expectNoMore(durable(connect(clientId("other" + name)), topic, null), topic);
         expect(durable(identified(), topic, null), "a");
     }
 
@@ -188,10 +195,10 @@ class TopicTest extends JmsTest {
     @PabalOnly
     void durableSubscriptionSurvivesACrash() throws Exception {
         useOwnBroker("");
-        subscribeAndLeave(topic(">"), "n <> 1");
+        subscribeAndLeave(topic(PROVIDER.rest()), "n <> 1");
         fill(topic("a"), 3);
         crash();
         fill(topic("b"), 2);
-        expect(durable(identified(), topic(">"), "n <> 1"), "0", "2", "0");
+        expect(durable(identified(), topic(PROVIDER.rest()), "n <> 1"), "0", "2", "0");
     }
 }

@@ -17,6 +17,7 @@ import jakarta.jms.Session;
 import jakarta.jms.TemporaryQueue;
 import org.junit.jupiter.api.Test;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 import pabal.support.Relay;
 
@@ -26,7 +27,7 @@ class TransactionTest extends JmsTest {
     void sendsAppearAtCommit() throws Exception {
         MessageConsumer consumer = consumer(queue);
         MessageConsumer subscriber = consumer(topic);
-        Session session = session(SESSION_TRANSACTED, "jms.alwaysSyncSend=true");
+        Session session = session(SESSION_TRANSACTED, SYNCHRONOUS_SENDS);
         session.createProducer(queue).send(text("queued"));
         session.createProducer(topic).send(text("published"));
         expectNoMore(consumer, queue);
@@ -76,7 +77,7 @@ class TransactionTest extends JmsTest {
     @Test
     void transactionMayExceedThePrefetch() throws Exception {
         fill(queue, 2000);
-        try (Session session = session(SESSION_TRANSACTED, "jms.prefetchPolicy.all=10")) {
+        try (Session session = session(SESSION_TRANSACTED, prefetch(10))) {
             assertEquals(numbers(0, 2000), receive(session.createConsumer(queue), 2000));
             session.commit();
         }
@@ -98,7 +99,7 @@ class TransactionTest extends JmsTest {
     void lostConnectionRollsBack() throws Exception {
         Relay relay = closeLater(new Relay(broker));
         send(queue, "order");
-        move(connectTo(relay.url() + "?jms.alwaysSyncSend=true").createSession(true, SESSION_TRANSACTED));
+        move(connectTo(relay.url(), SYNCHRONOUS_SENDS).createSession(true, SESSION_TRANSACTED));
         relay.cut();
 
         assertTrue(expect(consumer(queue), "order").getJMSRedelivered());
@@ -106,10 +107,11 @@ class TransactionTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly
     void failedSendFailsTheCommit() throws Exception {
         TemporaryQueue deleted = session().createTemporaryQueue();
         deleted.delete();
-        Session session = session(SESSION_TRANSACTED, "jms.watchTopicAdvisories=false");
+        Session session = session(SESSION_TRANSACTED, UNAWARE);
         MessageProducer producer = session.createProducer(null);
         producer.send(queue, text("half"));
         producer.send(deleted, text("other half"));
@@ -123,7 +125,7 @@ class TransactionTest extends JmsTest {
     void crashKeepsACommittedMoveAndUndoesAnOpenOne() throws Exception {
         useOwnBroker("");
         send(queue, "committed", "open");
-        Session session = session(SESSION_TRANSACTED, PULL, "jms.alwaysSyncSend=true");
+        Session session = session(SESSION_TRANSACTED, PULL, SYNCHRONOUS_SENDS);
         move(session);
         session.commit();
         move(session);
@@ -140,11 +142,11 @@ class TransactionTest extends JmsTest {
         Session session = session(SESSION_TRANSACTED);
         MessageProducer producer = session.createProducer(queue);
         for (String n : numbers(0, 400)) {
-            producer.send(text(n, "padding", "x".repeat(100_000)));
+            producer.send(text(n + " ".repeat(100_000)));
         }
         session.commit();
         crash();
-        assertEquals(numbers(0, 400), receive(consumer(queue), 400));
+        assertEquals(numbers(0, 400), receive(consumer(queue), 400).stream().map(String::strip).toList());
     }
 
     private void move(Session session) throws JMSException {

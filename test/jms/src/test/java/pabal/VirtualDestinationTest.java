@@ -4,27 +4,27 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static pabal.support.Messages.expect;
 import static pabal.support.Messages.numbers;
 
+import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Queue;
 import jakarta.jms.Topic;
 import java.util.List;
 import java.util.regex.Pattern;
 import org.apache.activemq.command.ActiveMQMessage;
-import org.apache.activemq.command.ActiveMQQueue;
-import org.apache.activemq.command.ActiveMQTopic;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import pabal.support.Await;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 
 /** Virtual topics and composite destinations. */
 class VirtualDestinationTest extends JmsTest {
-    private final Topic virtual = new ActiveMQTopic("VirtualTopic." + name);
+    private final Topic virtual = PROVIDER.topic("VirtualTopic." + name);
 
     private Queue group(String prefix) {
-        return new ActiveMQQueue(prefix + ".VirtualTopic." + name);
+        return PROVIDER.queue(prefix + ".VirtualTopic." + name);
     }
 
     @Test
@@ -40,9 +40,11 @@ class VirtualDestinationTest extends JmsTest {
         expectNoMore(billing1, group("Consumer.billing"));
         assertEquals(virtual, expect(subscriber, "a", "b").getJMSDestination());
 
-        var copy = (ActiveMQMessage) expect(shipping, "a", "b");
+        Message copy = expect(shipping, "a", "b");
         assertEquals(group("Consumer.shipping"), copy.getJMSDestination());
-        assertEquals(virtual, copy.getOriginalDestination());
+        if (copy instanceof ActiveMQMessage original) {
+            assertEquals(virtual, original.getOriginalDestination());
+        }
     }
 
     @Test
@@ -54,9 +56,10 @@ class VirtualDestinationTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly
     void clientSendsToAListOfQueuesAndTopics() throws Exception {
         MessageConsumer subscriber = consumer(topic);
-        send(new ActiveMQQueue(name + ".a," + name + ".b,topic://" + name), "x");
+        send(PROVIDER.queue(name + ".a," + name + ".b,topic://" + name), "x");
         assertEquals(queue("a"), expect(consumer(queue("a")), "x").getJMSDestination());
         expectQueue(queue("b"), "x");
         expect(subscriber, "x");
@@ -99,7 +102,7 @@ class VirtualDestinationTest extends JmsTest {
             topics = "NAME.>"
             prefix = "Group.*."
             """);
-        MessageConsumer member = consumer(new ActiveMQQueue("Group.billing." + name + ".paid"));
+        MessageConsumer member = consumer(PROVIDER.queue("Group.billing." + name + ".paid"));
         MessageConsumer byDefault = consumer(group("Consumer.billing"));
         send(topic("paid"), "a");
         send(virtual, "b");

@@ -23,14 +23,16 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 
 /** Negotiation, keep-alive, and the ways in which a client sends and fetches. */
+@OpenWireOnly
 class WireTest extends JmsTest {
     @ParameterizedTest
     @ValueSource(ints = {9, 10, 11, 12})
     void everyVersionExchangesMessagesWithTheNewest(int version) throws Exception {
-        ActiveMQConnection connection = connect("wireFormat.version=" + version);
+        ActiveMQConnection connection = activeMq("wireFormat.version=" + version);
         assertEquals(version, connection.getProtocolVersion());
         Session session = connection.createSession(true, SESSION_TRANSACTED);
 
@@ -48,7 +50,7 @@ class WireTest extends JmsTest {
         "wireFormat.sizePrefixDisabled=true",
         "wireFormat.stackTraceEnabled=false",
         "wireFormat.maxInactivityDuration=0",
-        "jms.watchTopicAdvisories=false",
+        UNAWARE,
         "jms.alwaysSyncSend=true&jms.sendAcksAsync=false",
         "jms.useAsyncSend=true&jms.dispatchAsync=false",
         "jms.userName=guest&jms.password=guest",
@@ -146,7 +148,7 @@ class WireTest extends JmsTest {
 
     @Test
     void prefetchBoundsWhatAConsumerHolds() throws Exception {
-        MessageConsumer idle = consumer(queue, "jms.prefetchPolicy.all=3");
+        MessageConsumer idle = consumer(queue, prefetch(3));
         fill(queue, 10);
         assertEquals(numbers(3, 10), receive(consumer(queue), 7));
         assertEquals(numbers(0, 3), receive(idle, 3));

@@ -12,7 +12,6 @@ import static javax.transaction.xa.XAResource.XA_OK;
 import static javax.transaction.xa.XAResource.XA_RDONLY;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
-import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -24,11 +23,11 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.Queue;
 import jakarta.jms.XAConnection;
 import jakarta.jms.XASession;
-import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
 import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
-import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.apache.activemq.command.XATransactionId;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -36,7 +35,9 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.function.Executable;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import pabal.support.CoreOnly;
 import pabal.support.JmsTest;
+import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 
 /** XA branches, driven by hand as a transaction manager would. */
@@ -51,7 +52,7 @@ class XaTest extends JmsTest {
         final XAResource resource;
 
         Participant() throws JMSException {
-            connection = closeLater(new ActiveMQXAConnectionFactory(broker.url() + "?" + REDELIVER_AT_ONCE).createXAConnection());
+            connection = closeLater(PROVIDER.xaFactory(broker.url(), List.of(REDELIVER_AT_ONCE.split("&"))).createXAConnection());
             connection.start();
             session = connection.createXASession();
             resource = session.getXAResource();
@@ -79,7 +80,7 @@ class XaTest extends JmsTest {
         }
 
         boolean recovers(Xid branch) throws XAException {
-            return Arrays.asList(resource.recover(TMSTARTRSCAN | TMENDRSCAN)).contains(branch);
+            return Stream.of(resource.recover(TMSTARTRSCAN | TMENDRSCAN)).map(XATransactionId::new).anyMatch(branch::equals);
         }
     }
 
@@ -128,7 +129,8 @@ class XaTest extends JmsTest {
     void secondConnectionJoinsABranch() throws Exception {
         Participant first = new Participant().work();
         Participant second = new Participant();
-        assertTrue(first.resource.isSameRM(second.resource));
+        // HornetQ's client takes each connection for a resource manager of its own.
+        assertEquals(!System.getProperty("provider").equals("HornetQ"), first.resource.isSameRM(second.resource));
         second.resource.start(xid, TMJOIN);
         second.send("joined");
         second.resource.end(xid, TMSUCCESS);
@@ -192,26 +194,27 @@ class XaTest extends JmsTest {
     @Test
     @PabalOnly
     void resourceManagerKeepsItsIdentityAndSharesItWithNoOther() throws Exception {
-        String other = connect().getResourceManagerId();
+        XAResource other = new Participant().resource;
         useOwnBroker("");
-        String identity = connect().getResourceManagerId();
+        String identity = activeMq().getResourceManagerId();
         crash();
-        assertEquals(identity, connect().getResourceManagerId());
-        assertNotEquals(other, identity);
+        assertEquals(identity, activeMq().getResourceManagerId());
+        assertFalse(new Participant().resource.isSameRM(other));
     }
 
     /** The broker's clock is the subject here, so the wait is real. */
     @Test
     @Tag("long")
     @Timeout(1100)
-    void nothingCutsOffATransactionOf960Seconds() throws Exception {
+    void transactionMayUseItsTimeoutOf960Seconds() throws Exception {
         Participant participant = new Participant();
         send(queue, "order");
+        participant.resource.setTransactionTimeout(960);
         participant.resource.start(xid, TMNOFLAGS);
         MessageConsumer consumer = participant.session.createConsumer(queue);
         expect(consumer, "order");
         participant.send("receipt");
-        assertNull(consumer.receive(961_000));
+        assertNull(consumer.receive(950_000));
         consumer.close();
         participant.resource.end(xid, TMSUCCESS);
 
@@ -220,6 +223,33 @@ class XaTest extends JmsTest {
     }
 
     @Test
+    @CoreOnly
+    void branchThatOutlastsItsTimeoutIsRolledBack() throws Exception {
+        Participant participant = new Participant();
+        assertTrue(participant.resource.setTransactionTimeout(2));
+        assertEquals(2, participant.resource.getTransactionTimeout());
+        participant.work();
+        expectRolledBack();
+        assertThrows(XAException.class, participant::prepare);
+    }
+
+    /** The client's cumulative acknowledgement would consume what the rollback had left with its consumer. */
+    @Test
+    @CoreOnly
+    void rollbackFromAnotherConnectionRedelivers() throws Exception {
+        Participant participant = new Participant();
+        send(queue, "order");
+        MessageConsumer consumer = participant.session.createConsumer(queue);
+        participant.resource.start(xid, TMNOFLAGS);
+        expect(consumer, "order");
+        participant.resource.end(xid, TMSUCCESS);
+        expectError(XAException.XAER_DUPID, () -> new Participant().resource.start(xid, TMNOFLAGS));
+        new Participant().resource.rollback(xid);
+        assertTrue(expect(consumer, "order").getJMSRedelivered());
+    }
+
+    @Test
+    @OpenWireOnly
     void forgottenBranchIsNotRecovered() throws Exception {
         new Participant().work().prepare().connection.close();
         Participant recovery = new Participant();

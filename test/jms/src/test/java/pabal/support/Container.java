@@ -8,14 +8,19 @@ import com.arjuna.ats.arjuna.common.arjPropertyManager;
 import com.arjuna.ats.arjuna.common.recoveryPropertyManager;
 import com.arjuna.ats.arjuna.recovery.RecoveryManager;
 import com.arjuna.ats.internal.jta.recovery.arjunacore.XARecoveryModule;
+import com.arjuna.ats.internal.jta.transaction.arjunacore.TransactionSynchronizationRegistryImple;
 import com.arjuna.ats.jta.common.jtaPropertyManager;
 import com.arjuna.ats.jta.recovery.XAResourceRecoveryHelper;
 import com.arjuna.common.internal.util.propertyservice.BeanPopulator;
+import jakarta.jms.Destination;
+import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageListener;
-import jakarta.jms.Queue;
+import jakarta.jms.XAConnection;
 import jakarta.resource.ResourceException;
+import jakarta.resource.spi.ActivationSpec;
 import jakarta.resource.spi.BootstrapContext;
+import jakarta.resource.spi.ResourceAdapter;
 import jakarta.resource.spi.endpoint.MessageEndpoint;
 import jakarta.resource.spi.endpoint.MessageEndpointFactory;
 import jakarta.resource.spi.work.Work;
@@ -27,36 +32,27 @@ import jakarta.transaction.TransactionManager;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.Function;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
-import org.apache.activemq.ra.ActiveMQActivationSpec;
-import org.apache.activemq.ra.ActiveMQResourceAdapter;
 
 /**
- * The part of an application server that runs message-driven beans: ActiveMQ's resource adapter delivers, and
+ * The part of an application server that runs message-driven beans: the provider's resource adapter delivers, and
  * Narayana runs each delivery in an XA transaction and recovers those left in doubt.
  */
 public final class Container implements AutoCloseable {
     private static final TransactionManager TRANSACTIONS = startNarayana();
 
-    private final ActiveMQResourceAdapter adapter = new ActiveMQResourceAdapter();
+    private final String url;
+    private final ResourceAdapter adapter;
+    private final List<Runnable> undeploy = new ArrayList<>();
     private final ExecutorService threads = Executors.newCachedThreadPool();
-    private final XAResourceRecoveryHelper recovery = new XAResourceRecoveryHelper() {
-        @Override
-        public boolean initialise(String unused) {
-            return true;
-        }
-
-        @Override
-        public XAResource[] getXAResources() throws ResourceException {
-            return adapter.getXAResources(null);
-        }
-    };
 
     /** Handles one message. An exception rolls the transaction back. */
     public interface Bean {
@@ -64,39 +60,68 @@ public final class Container implements AutoCloseable {
     }
 
     public Container(String url) throws ResourceException {
-        WorkManager workManager = implement(WorkManager.class, "scheduleWork", arguments -> threads.submit((Work) arguments[0]));
-        adapter.setServerUrl(url);
-        adapter.setInitialRedeliveryDelay(0L);
-        adapter.start(implement(BootstrapContext.class, "getWorkManager", arguments -> workManager));
-        XARecoveryModule.getRegisteredXARecoveryModule().addXAResourceRecoveryHelper(recovery);
+        this(url, Provider.CURRENT.adapter(url));
     }
 
-    public void deploy(Queue source, String selector, int maxSessions, Bean bean) throws Exception {
-        ActiveMQActivationSpec spec = new ActiveMQActivationSpec();
+    public Container(String url, ResourceAdapter adapter) throws ResourceException {
+        this.url = url;
+        this.adapter = adapter;
+        WorkManager workManager = implement(WorkManager.class, Map.of("scheduleWork", arguments -> threads.submit((Work) arguments[0])));
+        adapter.start(implement(BootstrapContext.class, Map.of(
+            "getWorkManager", arguments -> workManager,
+            "getTransactionSynchronizationRegistry", arguments -> new TransactionSynchronizationRegistryImple())));
+    }
+
+    public void deploy(Destination source, String selector, int maxSessions, Bean bean) throws Exception {
+        deploy(Provider.CURRENT.activation(source, selector, maxSessions), bean);
+    }
+
+    public void deploy(ActivationSpec spec, Bean bean) throws Exception {
         spec.setResourceAdapter(adapter);
-        spec.setDestinationType(Queue.class.getName());
-        spec.setDestination(source.getQueueName());
-        spec.setMessageSelector(selector);
-        spec.setMaxSessions(Integer.toString(maxSessions));
         spec.validate();
-        adapter.endpointActivation(new Endpoints(bean), spec);
+        Endpoints endpoints = new Endpoints(bean);
+        adapter.endpointActivation(endpoints, spec);
+        undeploy.add(() -> adapter.endpointDeactivation(endpoints, spec));
     }
 
     /** The branches that the broker holds prepared. */
     public List<Xid> inDoubt() throws Exception {
-        return List.of(recovery.getXAResources()[0].recover(TMSTARTRSCAN | TMENDRSCAN));
+        try (XAConnection connection = recoveryConnection()) {
+            return List.of(connection.createXASession().getXAResource().recover(TMSTARTRSCAN | TMENDRSCAN));
+        }
     }
 
-    /** Runs one pass of Narayana's recovery. */
-    public void recover() {
-        RecoveryManager.manager().scan();
+    /** Runs one pass of Narayana's recovery, on a connection of its own as in an application server. */
+    public void recover() throws Exception {
+        try (XAConnection connection = recoveryConnection()) {
+            XAResource[] resources = {connection.createXASession().getXAResource()};
+            XAResourceRecoveryHelper helper = new XAResourceRecoveryHelper() {
+                @Override
+                public boolean initialise(String unused) {
+                    return true;
+                }
+
+                @Override
+                public XAResource[] getXAResources() {
+                    return resources;
+                }
+            };
+            XARecoveryModule.getRegisteredXARecoveryModule().addXAResourceRecoveryHelper(helper);
+            RecoveryManager.manager().scan();
+            XARecoveryModule.getRegisteredXARecoveryModule().removeXAResourceRecoveryHelper(helper);
+        }
+    }
+
+    private XAConnection recoveryConnection() throws JMSException {
+        return Provider.CURRENT.xaFactory(url, List.of()).createXAConnection();
     }
 
     @Override
     public void close() {
+        undeploy.forEach(Runnable::run);
+        undeploy.clear();
         adapter.stop();
         threads.shutdownNow();
-        XARecoveryModule.getRegisteredXARecoveryModule().removeXAResourceRecoveryHelper(recovery);
     }
 
     private record Endpoints(Bean bean) implements MessageEndpointFactory {
@@ -171,13 +196,13 @@ public final class Container implements AutoCloseable {
         public void release() {}
     }
 
-    /** Implements the one method of a wide interface that the adapter calls. */
-    private static <T> T implement(Class<T> type, String name, Function<Object[], Object> body) {
+    /** Implements the few methods of a wide interface that an adapter calls. */
+    private static <T> T implement(Class<T> type, Map<String, Function<Object[], Object>> methods) {
         return type.cast(Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, (self, method, arguments) -> {
-            if (!method.getName().equals(name)) {
+            if (!methods.containsKey(method.getName())) {
                 throw new UnsupportedOperationException(method.toString());
             }
-            return body.apply(arguments);
+            return methods.get(method.getName()).apply(arguments);
         }));
     }
 

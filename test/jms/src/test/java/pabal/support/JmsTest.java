@@ -14,6 +14,7 @@ import jakarta.jms.MessageProducer;
 import jakarta.jms.Queue;
 import jakarta.jms.QueueBrowser;
 import jakarta.jms.Session;
+import jakarta.jms.Topic;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -22,10 +23,8 @@ import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
+import java.util.stream.Stream;
 import org.apache.activemq.ActiveMQConnection;
-import org.apache.activemq.ActiveMQConnectionFactory;
-import org.apache.activemq.command.ActiveMQQueue;
-import org.apache.activemq.command.ActiveMQTopic;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -33,16 +32,21 @@ import org.junit.jupiter.api.extension.TestExecutionExceptionHandler;
 
 /**
  * Gives each test a broker, destinations that no other test uses, and connections that are closed after it.
- * Options are those of the client's URL, such as {@code jms.useCompression=true}.
+ * Options are named as in ActiveMQ's URL, and {@link Provider} says what other clients make of them.
  */
 public abstract class JmsTest {
-    protected static final String PULL = "jms.prefetchPolicy.all=0";
+    protected static final Provider PROVIDER = Provider.CURRENT;
+    protected static final String PULL = prefetch(0);
+    protected static final String SYNCHRONOUS_SENDS = "jms.alwaysSyncSend=true";
+    protected static final String SYNCHRONOUS_ACKS = "jms.sendAcksAsync=false";
+    protected static final String TRUSTING = "jms.trustAllPackages=true";
+    protected static final String UNAWARE = "jms.watchTopicAdvisories=false";
     protected static final String REDELIVER_AT_ONCE =
         "jms.redeliveryPolicy.initialRedeliveryDelay=0&jms.redeliveryPolicy.redeliveryDelay=0";
 
     protected final String name = "t" + UUID.randomUUID().toString().replace("-", "");
-    protected final ActiveMQQueue queue = new ActiveMQQueue(name);
-    protected final ActiveMQTopic topic = new ActiveMQTopic(name);
+    protected final Queue queue = PROVIDER.queue(name);
+    protected final Topic topic = PROVIDER.topic(name);
     protected Broker broker;
 
     private final Deque<AutoCloseable> resources = new ArrayDeque<>();
@@ -71,6 +75,18 @@ public abstract class JmsTest {
         }
     }
 
+    protected static String prefetch(int messages) {
+        return "jms.prefetchPolicy.all=" + messages;
+    }
+
+    protected static String clientId(String id) {
+        return "jms.clientID=" + id;
+    }
+
+    protected static String compression(boolean on) {
+        return "jms.useCompression=" + on;
+    }
+
     protected <T extends AutoCloseable> T closeLater(T resource) {
         resources.push(resource);
         return resource;
@@ -78,7 +94,7 @@ public abstract class JmsTest {
 
     /** Gives this test a broker of its own, with a configuration file in which {@code NAME} stands for {@link #name}. */
     protected void useOwnBroker(String toml) throws Exception {
-        broker = closeLater(Broker.launch(toml.replace("NAME", name)));
+        broker = closeLater(Broker.launch(toml.replaceAll("\\bNAME\\b", name)));
         sender = null;
     }
 
@@ -98,14 +114,24 @@ public abstract class JmsTest {
         sender = null;
     }
 
-    protected ActiveMQConnection connectTo(String url) throws JMSException {
-        var connection = (ActiveMQConnection) new ActiveMQConnectionFactory(url).createConnection();
-        closeLater(connection).start();
-        return connection;
+    protected Connection connectTo(String url, String... options) throws JMSException {
+        return start(PROVIDER, url, options);
     }
 
-    protected ActiveMQConnection connect(String... options) throws JMSException {
-        return connectTo(broker.url() + "?" + String.join("&", options));
+    protected Connection connect(String... options) throws JMSException {
+        return connectTo(broker.url(), options);
+    }
+
+    /** A connection of ActiveMQ's client, whichever provider is under test. */
+    protected ActiveMQConnection activeMq(String... options) throws JMSException {
+        return (ActiveMQConnection) start(ActiveMq.CLIENT, broker.url(), options);
+    }
+
+    private Connection start(Provider provider, String url, String... options) throws JMSException {
+        List<String> each = Stream.of(options).flatMap(option -> Stream.of(option.split("&"))).toList();
+        Connection connection = closeLater(provider.factory(url, each).createConnection());
+        connection.start();
+        return connection;
     }
 
     protected Session session(int mode, String... options) throws JMSException {
@@ -116,7 +142,7 @@ public abstract class JmsTest {
         return session(connect(options));
     }
 
-    protected static Session session(Connection connection) throws JMSException {
+    public static Session session(Connection connection) throws JMSException {
         return connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
     }
 
@@ -193,9 +219,22 @@ public abstract class JmsTest {
         }
     }
 
-    /** Takes one particular message from {@code ActiveMQ.DLQ}, which all tests share. */
+    /** Waits until consumers hold all of a queue's messages. */
+    protected void awaitPrefetched(Queue source) throws Exception {
+        Await.until("the messages are prefetched", () -> browse(source).isEmpty());
+    }
+
+    /** Takes one particular message from the provider's dead-letter queue, which all tests share. */
     protected Message deadLetter(Message original) throws JMSException {
-        return receive(selecting(new ActiveMQQueue("ActiveMQ.DLQ"), "JMSMessageID = '" + original.getJMSMessageID() + "'"));
+        return take(PROVIDER.deadLetterQueue(), original);
+    }
+
+    protected Message expired(Message original) throws JMSException {
+        return take(PROVIDER.expiryQueue(), original);
+    }
+
+    private Message take(String source, Message original) throws JMSException {
+        return receive(selecting(PROVIDER.queue(source), "JMSMessageID = '" + original.getJMSMessageID() + "'"));
     }
 
     protected interface Action {
@@ -212,11 +251,11 @@ public abstract class JmsTest {
         return task;
     }
 
-    protected ActiveMQQueue queue(String suffix) {
-        return new ActiveMQQueue(name + "." + suffix);
+    protected Queue queue(String suffix) {
+        return PROVIDER.queue(name + "." + suffix);
     }
 
-    protected ActiveMQTopic topic(String suffix) {
-        return new ActiveMQTopic(name + "." + suffix);
+    protected Topic topic(String suffix) {
+        return PROVIDER.topic(name + "." + suffix);
     }
 }

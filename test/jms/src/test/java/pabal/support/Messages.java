@@ -10,7 +10,6 @@ import jakarta.jms.TextMessage;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
-import org.apache.activemq.command.ActiveMQTextMessage;
 
 /** Makes messages and asserts on those that arrive. */
 public final class Messages {
@@ -24,10 +23,14 @@ public final class Messages {
 
     /** A text message with properties, given as names and values in turn. */
     public static TextMessage text(String body, Object... properties) throws JMSException {
-        TextMessage message = new ActiveMQTextMessage();
+        TextMessage message = Provider.CURRENT.textMessage();
         message.setText(body);
         for (int i = 0; i < properties.length; i += 2) {
-            message.setObjectProperty((String) properties[i], properties[i + 1]);
+            if (properties[i + 1] instanceof String text) { // HornetQ's client knows JMSXGroupID only in this setter
+                message.setStringProperty((String) properties[i], text);
+            } else {
+                message.setObjectProperty((String) properties[i], properties[i + 1]);
+            }
         }
         return message;
     }

@@ -1,5 +1,7 @@
 package pabal.support;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -20,7 +22,9 @@ public final class Relay implements AutoCloseable {
         });
     }
 
-    private void link(Socket client, Broker broker) throws IOException {
+    /** Waits for a broker that is down or dying: a Core client takes its whole call timeout to notice a second failure. */
+    private void link(Socket client, Broker broker) throws Exception {
+        Await.until("the broker is up", () -> broker.running() || listener.isClosed());
         try {
             Link link = new Link(client, new Socket(InetAddress.getLoopbackAddress(), broker.port()));
             links.add(link);
@@ -32,6 +36,11 @@ public final class Relay implements AutoCloseable {
 
     public String url() {
         return "tcp://127.0.0.1:" + listener.getLocalPort();
+    }
+
+    /** The start of what the broker has sent on the first connection, or nothing. */
+    public String firstReply() {
+        return links.isEmpty() ? "" : links.get(0).firstReply;
     }
 
     /** Discards what the broker sends from now on. */
@@ -64,6 +73,7 @@ public final class Relay implements AutoCloseable {
         final Socket client;
         final Socket broker;
         volatile boolean losingReplies;
+        volatile String firstReply = "";
 
         Link(Socket client, Socket broker) {
             this.client = client;
@@ -81,6 +91,9 @@ public final class Relay implements AutoCloseable {
             byte[] buffer = new byte[8192];
             try (client) {
                 for (int n; (n = broker.getInputStream().read(buffer)) >= 0; ) {
+                    if (firstReply.isEmpty()) {
+                        firstReply = new String(buffer, 0, n, ISO_8859_1);
+                    }
                     if (!losingReplies) {
                         client.getOutputStream().write(buffer, 0, n);
                     }
@@ -90,14 +103,14 @@ public final class Relay implements AutoCloseable {
     }
 
     private interface Transfer {
-        void run() throws IOException;
+        void run() throws Exception;
     }
 
     private static void inBackground(Transfer transfer) {
         Thread thread = new Thread(() -> {
             try {
                 transfer.run();
-            } catch (IOException closed) {
+            } catch (Exception closed) {
                 // Closing its socket is how a transfer is ended.
             }
         });
