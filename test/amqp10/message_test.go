@@ -205,3 +205,12 @@ func TestAFullQueueHoldsBackOnlyItsLink(t *testing.T) {
 	c.must(err)
 	equal(t, "outcome", state, amqp.DeliveryState(&amqp.StateAccepted{}))
 }
+
+func TestAMessageTooLargeForItsReceiverIsLeftForAnother(t *testing.T) {
+	_, c := start(t)
+	large := strings.Repeat("x", 2000)
+	c.send("q", large)
+	refused(t, errOf(c.receiver("q", &amqp.ReceiverOptions{MaxMessageSize: 1000}).Receive(c.ctx, nil)),
+		amqp.ErrCondMessageSizeExceeded, "over the link's max-message-size")
+	equal(t, "first acquirer", c.receiver("q", nil).gets(large).Header.FirstAcquirer, true)
+}

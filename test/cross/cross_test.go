@@ -46,6 +46,9 @@ func TestEveryPair(t *testing.T) {
 		{name: "Core", connect: java(jms.Core)},
 		{name: "QpidJMS", connect: java(jms.Qpid)}, // AMQP 1.0 again, as JMS maps it
 	}
+	for _, to := range protocols {
+		t.Run("awkward."+to.name, func(t *testing.T) { awkwardMessagesArrive(t, connect10(t, b.AMQP()).(*party10), to) })
+	}
 	for _, from := range protocols {
 		for _, to := range protocols {
 			p := pair{from, to, from.name + "." + to.name}
@@ -146,13 +149,6 @@ func (p pair) requestsGetReplies(t *testing.T) {
 func toJSON(value any) string {
 	text, _ := json.Marshal(value) // it holds nothing that JSON lacks
 	return string(text)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // typed gives whole numbers the type that an application would.

@@ -1,6 +1,10 @@
 package amqp091
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
@@ -35,7 +39,31 @@ func (ch *channel) writeGet(d *broker.Delivery, left int64) {
 
 func (ch *channel) writeMessage(d *broker.Delivery) {
 	m := ch.server.Broker.Codecs().Convert(d.Message, message.AMQP091)
-	ch.writeContent(withHistory(m, d.Failures), m.Body)
+	ch.writeContent(fit(withHistory(m, d.Failures), ch.frameMax-wire.ContentHeaderBytes), m.Body)
+}
+
+// omittedHeader counts the headers that a consumer's frame had no room for.
+const omittedHeader = "x-pabal-omitted-headers"
+
+// fit leaves out the largest headers until the properties take at most so many bytes. They cannot span frames, and a
+// consumer that closed its connection over them would block its queue. All the other properties fit any frame.
+func fit(properties []byte, room int) []byte {
+	var p wire.Properties
+	if len(properties) <= room || p.Parse(properties) != nil {
+		return properties
+	}
+	headers, sizes := wire.Table(p[wire.Headers]), map[string]int{}
+	for name, value := range headers.All() {
+		sizes[string(name)] += 1 + len(name) + len(value)
+	}
+	omitted, excess := map[string]bool{}, len(properties)-room+len(wire.Table{}.Add(omittedHeader, int32(0)))
+	for _, name := range slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(sizes[b]-sizes[a], cmp.Compare(a, b)) }) {
+		if excess > 0 {
+			omitted[name], excess = true, excess-sizes[name]
+		}
+	}
+	p[wire.Headers] = headers.Without(func(name string) bool { return omitted[name] }).Add(omittedHeader, int32(len(omitted)))
+	return p.Append(nil)
 }
 
 // writeContent writes a header, and the body in frames of the size that this connection has agreed on.

@@ -25,15 +25,23 @@ type transmission struct {
 	parts [2][]byte     // and the rest, which never change
 }
 
+func (t *transmission) size() int { return len(t.head) + len(t.parts[0]) + len(t.parts[1]) }
+
 func (o *outlet) deliver(d *broker.Delivery) {
 	m := o.server.Broker.Codecs().Convert(d.Message, message.AMQP10)
 	t := transmission{tag: d.Tag, parts: [2][]byte{m.Properties, m.Body}}
 	t.head = o.appendHeader(o.put.bytes[:0], d)
-	if o.rabbit || m.Extra != nil && len(m.Extra.Deaths) > 0 {
+	if o.rabbit || outlives(d) {
 		t.head, t.parts[0] = o.annotate(t.head, d, m.Properties)
 	}
 	if cap(t.head) <= wire.MinFrameBytes {
 		o.put.bytes = t.head
+	}
+	if size := t.size(); o.maxBytes != 0 && uint64(size) > o.maxBytes && !o.gone {
+		o.detached.Store(true)
+		o.writeFailure(wire.MessageSizeExceeded.Errorf("a message of %d bytes is over the link's max-message-size of %d", size, o.maxBytes))
+		o.deliveries.CloseAfter(d.Tag - 1)
+		return
 	}
 	if len(o.backlog) == 0 && o.transmit(&t) {
 		return
@@ -45,6 +53,12 @@ func (o *outlet) deliver(d *broker.Delivery) {
 		o.paused, o.session.paused = true, append(o.session.paused, o)
 		o.consumer.Pause(true)
 	}
+}
+
+// outlives says whether a message is a dead letter, or has been given longer to live than its sender gave it.
+func outlives(d *broker.Delivery) bool {
+	m := d.Message
+	return m.Extra != nil && len(m.Extra.Deaths) > 0 || m.Expires != 0 && (d.Expires == 0 || d.Expires > m.Expires)
 }
 
 func (o *outlet) appendHeader(dst []byte, d *broker.Delivery) []byte {
@@ -87,9 +101,11 @@ func (o *outlet) annotate(dst []byte, d *broker.Delivery, stored []byte) (head, 
 		annotations = append(annotations, wire.Symbol(validText(f.Name)), wireValue(f.Value, 1))
 	}
 	head, rest = wire.Append(wire.AppendDescriptor(dst, wire.TypeAnnotations), annotations), stored[w.BareAt:]
-	if len(deaths) > 0 && w.Properties.AbsoluteExpiryTime != nil { // or a client would drop the dead letter unread
+	if outlives(d) && w.Properties.AbsoluteExpiryTime != nil { // or a client would drop it unread
 		_, rest = wire.Next(rest)
-		w.Properties.AbsoluteExpiryTime = nil
+		if w.Properties.AbsoluteExpiryTime = nil; d.Expires != 0 {
+			w.Properties.AbsoluteExpiryTime = wire.Encode(wire.Timestamp(d.Expires))
+		}
 		head = o.writing.Append(head, &w.Properties)
 	}
 	return head, rest
@@ -114,7 +130,7 @@ func (o *outlet) transmit(t *transmission) bool {
 		if !t.id.Set {
 			o.number(t)
 		}
-		left := len(t.head) + len(t.parts[0]) + len(t.parts[1])
+		left := t.size()
 		n := min(left, o.frameMax-transferBytes)
 		o.put.transfer = wire.Transfer{
 			Handle: o.handle, DeliveryID: t.id, Tag: wire.AppendTag(o.put.tag[:0], t.id.N), Format: wire.Some(0),

@@ -29,7 +29,8 @@ type outlet struct {
 	deliveries *broker.Session // of its own, since they end with the link
 	consumer   *broker.Consumer
 	presettles bool
-	rabbit     bool // its address is one of RabbitMQ's
+	maxBytes   uint64 // of a message that the client takes; zero for any
+	rabbit     bool   // its address is one of RabbitMQ's
 
 	// The writer's.
 	count, limit uint32 // the delivery count, and where the credit ends
@@ -40,7 +41,7 @@ type outlet struct {
 }
 
 func (l *link) openOutlet(attach *wire.Attach) (wire.Value, error) {
-	o := &outlet{link: l, presettles: attach.SenderMode == wire.Settled}
+	o := &outlet{link: l, presettles: attach.SenderMode == wire.Settled, maxBytes: attach.MaxMessageSize}
 	var source wire.Source
 	var spec broker.ConsumerSpec
 	var err error

@@ -172,7 +172,7 @@ public class Agent {
         } else if (m instanceof ObjectMessage object && object.getObject() instanceof Map<?, ?> entries) {
             map = new HashMap<>(); // Qpid JMS shows an AMQP map so, unless its sender marks it as JMS's
             for (var entry : entries.entrySet()) {
-                map.put((String) entry.getKey(), entry.getValue());
+                map.put(entry.getKey().toString(), entry.getValue());
             }
         } else if (m instanceof BytesMessage stream) {
             byte[] content = new byte[(int) stream.getBodyLength()];

@@ -94,6 +94,9 @@ func ParseContentHeader(payload []byte) (bodyBytes uint64, properties []byte, er
 	return be.Uint64(payload[4:]), payload[contentPrefixBytes:], nil
 }
 
+// ContentHeaderBytes is the size of a content header's frame without its properties.
+const ContentHeaderBytes = FrameOverheadBytes + contentPrefixBytes
+
 // AppendContentHeader appends a header frame with properties that are encoded already.
 func AppendContentHeader(dst []byte, channel uint16, bodyBytes int, properties []byte) []byte {
 	dst = AppendFrameStart(dst, HeaderFrame, channel, contentPrefixBytes+len(properties))

@@ -99,7 +99,9 @@ func appendUint(dst []byte, n uint32) []byte {
 }
 
 // AppendTag appends a delivery tag that is made of a number.
-func AppendTag(dst []byte, n uint32) Value { return binary.BigEndian.AppendUint32(append(dst, binary8, 4), n) }
+func AppendTag(dst []byte, n uint32) Value {
+	return binary.BigEndian.AppendUint32(append(dst, binary8, 4), n)
+}
 
 func appendSize(dst []byte, code byte, size int) []byte {
 	if size <= math.MaxUint8 {
