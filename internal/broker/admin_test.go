@@ -236,6 +236,11 @@ func TestExplainKnowsQueuesThatNeedNoConsumer(t *testing.T) {
 		r.explains("wait", "awaits-expiry")
 		r.pass(2 * time.Minute)
 		r.explains("work", "dead-letters!")
+		r.counted(1)(r.admin().Redrive(always, "work", broker.Job{}))
+		r.counted(0)(r.admin().Redrive(always, "wait", broker.Job{}))
+		back, _ := r.admin().Queue("wait")
+		groups, _ := r.admin().DeadLetters(always, "wait")
+		equal(r, "whether what is back counts as dead", back.HoldsDeadLetters() || len(groups) > 0, false)
 	})
 }
 

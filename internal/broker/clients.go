@@ -38,6 +38,8 @@ type ConsumerStatus struct {
 	Connection uint64 `json:"connection"`
 	Remote     string `json:"remote"`
 	User       string `json:"user"`
+	ClientID   string `json:"client_id,omitempty"`
+	Client     string `json:"client,omitempty"`
 	Selector   string `json:"selector,omitempty"`
 	Priority   int    `json:"priority"`
 	Exclusive  bool   `json:"exclusive"`
@@ -147,7 +149,7 @@ func (f *feed) status() *ConsumerStatus {
 	conn := c.session.conn
 	return &ConsumerStatus{
 		ID: c.id, Name: c.spec.Name, VHost: conn.vhost.name, Queue: f.queue.name,
-		Connection: conn.id, Remote: conn.options.Remote, User: conn.options.User,
+		Connection: conn.id, Remote: conn.options.Remote, User: conn.options.User, ClientID: conn.options.ClientID, Client: conn.options.Client,
 		Selector: c.spec.Selector, Priority: c.spec.Priority, Exclusive: c.spec.Exclusive || c.spec.Sole, AutoAck: c.spec.AutoAck,
 		Cancelled: c.cancelled, Prefetch: c.prefetch.limit, Full: c.lacking() != nil, feed: f,
 	}

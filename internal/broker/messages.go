@@ -157,7 +157,7 @@ func (a *Admin) Redrive(ctx context.Context, name string, job Job) (int64, error
 		if origins[origin] == nil {
 			origins[origin] = a.vhost.queue(origin)
 		}
-		return origins[origin] != nil && match(m)
+		return origins[origin] != nil && origins[origin] != q && match(m)
 	}
 	return q.takeOut(ctx, returnable, job, func(d queue.Departure) []successor {
 		m, death := *d.Message, d.Message.Extra.Deaths[0]
@@ -294,7 +294,7 @@ type DeadLetterGroup struct {
 func (a *Admin) DeadLetters(ctx context.Context, name string) (groups []DeadLetterGroup, err error) {
 	index := map[[2]string]int{}
 	err = a.Browse(ctx, name, Filter{}, "", func(w Waiting) bool {
-		if origin, reason := lastDeath(w.Message); reason != "" {
+		if origin, reason := lastDeath(w.Message); reason != "" && origin != a.vhost.queueName(name) {
 			i, known := index[[2]string{origin, reason}]
 			if !known {
 				i, index[[2]string{origin, reason}] = len(groups), len(groups)

@@ -61,13 +61,18 @@ func (s *QueueStatus) Oldest() time.Time {
 	return time.Time{}
 }
 
-// HoldsDeadLetters says whether the oldest ready message is a dead letter. It may read from the store.
+// HoldsDeadLetters says whether the oldest ready message is a dead letter, and not one that has come back to a queue
+// in which it died. It may read from the store.
 func (s *QueueStatus) HoldsDeadLetters() bool {
 	if s.Ready == 0 {
 		return false
 	}
 	m := s.queue.Oldest()
-	return m != nil && len(m.Extras().Deaths) > 0
+	if m == nil {
+		return false
+	}
+	deaths := m.Extras().Deaths
+	return len(deaths) > 0 && !slices.ContainsFunc(deaths, func(d message.Death) bool { return d.Queue == s.Name })
 }
 
 func timeOf(t message.Time) time.Time {

@@ -99,7 +99,9 @@ func download(cmd *cobra.Command, save func(io.Reader) error) error {
 		return err
 	}
 	d, err := admin.Backup.Do(cmd.Context(), remote, admin.None{})
-	if err != nil {
+	if _, answered := errors.AsType[*admin.Error](err); answered {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("%w; for a stopped broker, give --data or --store", err)
 	}
 	return pipe(d.Write, save)

@@ -102,7 +102,7 @@ func TestWrongUsersAndListeners(t *testing.T) {
 		user + "permissions = [{allow = 'all'}]":                                           `3: a permission needs either "pattern" or "regexp"`,
 		user + "permissions = [{pattern = 'a', allow = 'read'}]":                           `3: allow cannot hold "read"`,
 		user + "permissions = [{regexp = '(?!a)', allow = 'all'}]":                         `3: regexp: error parsing regexp`,
-		user + "permissions = [{pattern = '>', allow = 'all', exept = 'a'}]":               `did you mean "except"?`,
+		user + "permissions = [{pattern = '>', allow = 'all', exclude = 'a'}]":             `unknown setting "exclude"`,
 
 		"[[listener]]\nname = 'l'\naddress = 5671":                        `3: address cannot be "5671"`,
 		port + "max_connections = 0":                                      "4: max_connections must be at least 1",

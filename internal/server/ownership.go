@@ -126,6 +126,9 @@ func (t *term) serve(ctx context.Context) {
 		case <-t.spill.Failed():
 			stop(listener.ErrAbandoned)
 		}
+		if ctx.Err() != nil {
+			t.ports.Close() // a client that reconnects at once is to be refused, not accepted and then cut off
+		}
 		t.broker.Shutdown()
 		t.links.Close()
 	})

@@ -72,7 +72,16 @@ func (s *Server) standby(ctx context.Context, why func() string) []listener.Prot
 	}
 	return []listener.Protocol{
 		listener.HTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { unavailable(why()).ServeHTTP(w, r) }), s.Logger),
-		{Name: "messaging", Detect: func(prefix []byte) bool { return len(prefix) >= len("OPTIONS ") }, Serve: func(net.Conn, []byte) {}},
+		{Name: "messaging", Detect: func(prefix []byte) bool { return len(prefix) >= len("OPTIONS ") }, Serve: func(conn net.Conn, prefix []byte) {
+			turnAway(conn, prefix, why())
+		}},
+	}
+}
+
+// turnAway tells the clients that would not notice a closed socket.
+func turnAway(conn net.Conn, prefix []byte, why string) {
+	if hornetq.Detect(prefix) {
+		hornetq.TurnAway(conn, prefix, why)
 	}
 }
 

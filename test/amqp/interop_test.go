@@ -3,10 +3,10 @@
 package amqp_test
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -32,31 +32,60 @@ func TestJava(t *testing.T) {
 	harness.Run(t, "java", spawn(t), "mvn", "--batch-mode", "--quiet", "test")
 }
 
-// TestGoClientsOwnSuite runs the integration tests that come with amqp091-go. It leaves out recovery_test.go,
-// which drops connections through RabbitMQ's management API, the one that raises an alarm with rabbitmqctl, and
-// three that return at once, leaking their connection, unless the server is named RabbitMQ.
+// TestGoClientsOwnSuite runs the integration and recovery tests that come with amqp091-go, but for those that cannot
+// pass.
 func TestGoClientsOwnSuite(t *testing.T) {
-	needRabbitMQ := []string{
-		"TestConnection_Close_WhenMemoryAlarmIsActive",
-		"TestIntegrationRecoverNotImplemented", "TestRabbitMQQueueTTLGet", "TestRabbitMQQueueNackMultipleRequeue",
+	cannotPass := map[string]string{
+		"TestConnection_Close_WhenMemoryAlarmIsActive": "it raises an alarm with rabbitmqctl set_vm_memory_high_watermark",
+		"TestIntegrationRecoverNotImplemented":         "it returns at once, leaking its connection, unless the server is named RabbitMQ",
+		"TestRabbitMQQueueTTLGet":                      "so does this one",
+		"TestRabbitMQQueueNackMultipleRequeue":         "and this one",
 	}
+	for _, files := range [][]string{{"connection_test.go", "integration_test.go"}, {"recovery_test.go"}} {
+		t.Run(files[0], func(t *testing.T) {
+			t.Parallel()
+			broker := harness.Spawn(t)
+			source := goClientFor(t, broker.Addr())
+			var names []string
+			for _, file := range files {
+				for _, match := range regexp.MustCompile(`(?m)^func (Test\w+)\(t `).FindAllStringSubmatch(read(t, source, file), -1) {
+					if cannotPass[match[1]] == "" {
+						names = append(names, match[1])
+					}
+				}
+			}
+			output := harness.Run(t, source, []string{"AMQP_URL=" + broker.AMQP()}, "go", "test", "-trimpath", "-tags", "integration",
+				"-count=1", "-v", "-run", "^("+strings.Join(names, "|")+")$")
+			if passed := strings.Count(output, "\n--- PASS"); passed != len(names) {
+				t.Fatalf("%d of %d passed:\n%s", passed, len(names), output)
+			}
+			t.Logf("%d passed", len(names))
+		})
+	}
+}
+
+// goClientFor returns a copy of amqp091-go whose tests find the management API at an address. They have RabbitMQ's
+// usual one written in.
+func goClientFor(t *testing.T, address string) string {
 	source := strings.TrimSpace(harness.Run(t, ".", nil, "go", "list", "-f", "{{.Dir}}", "github.com/rabbitmq/amqp091-go"))
-	names := []string{"TestConnectionRecoverySkipAndContinueNoInfiniteLoop"} // the one there that drops none
-	for _, file := range []string{"connection_test.go", "integration_test.go"} {
-		text, err := os.ReadFile(filepath.Join(source, file))
-		if err != nil {
+	copied := t.TempDir()
+	if err := os.CopyFS(copied, os.DirFS(source)); err != nil {
+		t.Fatal(err)
+	}
+	_, port, _ := net.SplitHostPort(address)
+	for _, file := range []string{"recovery_test.go", "internal/utils/http.go"} {
+		text := strings.NewReplacer("15672", port, "//localhost:", "//127.0.0.1:").Replace(read(t, copied, file))
+		if err := os.WriteFile(filepath.Join(copied, file), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		for _, match := range regexp.MustCompile(`(?m)^func (Test\w+)\(t `).FindAllSubmatch(text, -1) {
-			if name := string(match[1]); !slices.Contains(needRabbitMQ, name) {
-				names = append(names, name)
-			}
-		}
 	}
-	output := harness.Run(t, source, spawn(t), "go", "test", "-tags", "integration", "-count=1", "-v",
-		"-run", "^("+strings.Join(names, "|")+")$")
-	if passed := strings.Count(output, "\n--- PASS"); passed != len(names) {
-		t.Fatalf("%d of %d passed:\n%s", passed, len(names), output)
+	return copied
+}
+
+func read(t *testing.T, dir, name string) string {
+	text, err := os.ReadFile(filepath.Join(dir, name))
+	if err != nil {
+		t.Fatal(err)
 	}
-	t.Logf("%d passed", len(names))
+	return string(text)
 }

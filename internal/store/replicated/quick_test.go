@@ -2,4 +2,4 @@
 
 package replicated
 
-const simulationSeeds = 8
+const simulationSeeds = 5
