@@ -60,6 +60,8 @@ type Broker struct {
 	txBytes   atomic.Int64 // what open transactions hold in memory
 	syncs     syncTimer
 
+	awaitedRoom atomic.Value // the channel with which a store last held a message back
+
 	recovered     atomic.Bool // until then a queue may look empty, and not be
 	defining      sync.Mutex  // serialises Apply and the changes to catalogs
 	definedVHosts *Catalog[vhostDef]

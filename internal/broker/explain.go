@@ -76,9 +76,6 @@ func (a *Admin) Explainer() *Explainer {
 	return x
 }
 
-// StoreFull says whether the store holds back all that is sent to it.
-func (b *Broker) StoreFull() bool { return b.store().Reserve(0) != nil }
-
 // Explain returns what holds a queue up, alarms first. A healthy one has no alarm.
 func (x *Explainer) Explain(s *QueueStatus) []Finding {
 	e := explanation{Explainer: x, QueueStatus: s, Holdups: s.queue.Holdups(), holders: x.consumers[s.queue]}

@@ -237,6 +237,7 @@ func (b *batch) reserve(ask func(store.Store, int) <-chan struct{}, m *message.M
 		}
 		bytes += m.Size() + recordBytes
 		if retry := ask(b.broker.shared.Stores[home], bytes); retry != nil {
+			b.broker.awaitedRoom.Store(retry)
 			return hold{retry: retry, reason: storeIsFull}
 		}
 		b.writes.To(queue.Home(home)).Reserved += bytes

@@ -86,3 +86,15 @@ func (b *Broker) EachQueue(visit func(vhost, name string, s queue.Stats)) {
 		}
 	}
 }
+
+// StoreFull says whether the store has no room, or too little for the last message that it held back.
+func (b *Broker) StoreFull() bool {
+	if retry, ok := b.awaitedRoom.Load().(<-chan struct{}); ok {
+		select {
+		case <-retry:
+		default:
+			return true
+		}
+	}
+	return b.store().Reserve(0) != nil
+}

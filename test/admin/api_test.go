@@ -38,7 +38,7 @@ func TestAWrongRequestNamesItsField(t *testing.T) {
 		{"POST /queues", `{"nmae": "q"}`, "400 nmae name"},
 		{"POST /queues", `{"name": "q",}`, "400  "},
 		{"POST /queues", `{"name": "q"} {}`, "400  "},
-		{"POST /queues", `{"name": "` + strings.Repeat("x", 256) + `"}`, "400 name "},
+		{"POST /queues", `{"name": "` + strings.Repeat("x", 1025) + `"}`, "400 name "},
 		{"POST /queues", `{"name": "` + strings.Repeat("x", 1<<20) + `"}`, "413  "},
 		{"POST /queues", `{"name": "q", "settings": ` + strings.Repeat("[", 100_000), "400  "},
 		{"POST /queues", `{"name": "q", "settings": {"max_messages": -2}}`, "400 settings.max_messages "},
