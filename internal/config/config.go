@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/bridge"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/link"
 	"github.com/pabal-mq/pabal/internal/listener"
@@ -48,6 +49,7 @@ type Config struct {
 	Listeners   []listener.Spec
 	Users       auth.Definitions
 	Definitions broker.Definitions
+	Bridges     []bridge.Spec
 	File        string // where those come from, if from a file
 }
 
@@ -154,6 +156,7 @@ func (s Sources) readFile(c *Config) error {
 	c.Definitions, c.Users = readDefinitions(top), readUsers(top)
 	s.readListeners(top, c)
 	readLinks(top, c)
+	readBridges(top, c)
 	top.finish()
 	for _, name := range slices.Sorted(maps.Keys(sections)) {
 		sections[name].finish()

@@ -1,0 +1,2 @@
+// Package bridge moves messages between two brokers.
+package bridge
