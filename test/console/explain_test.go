@@ -47,7 +47,7 @@ func TestHealthyQueueGivesNoAlarm(t *testing.T) {
 		if e := call(s, admin.Explain, admin.Named{Name: "orders"}); !e.Healthy {
 			t.Fatalf("after %d messages: %+v", i, e)
 		}
-		s.ok((<-deliveries).Ack(false))
+		s.ok(s.next(deliveries).Ack(false))
 	}
 	harness.Eventually(t, "the last acknowledgement", func() bool { return s.queue("orders").Acknowledged == 100 })
 	v.get("/queues/orders").says("Nothing is stuck. 1 consumer waits for messages.")
@@ -64,7 +64,7 @@ func TestExplainsWhatDeliversNothing(t *testing.T) {
 	s.login("ops").post("/queues/q/pause").says("Resume")
 	s.explains("q", broker.Paused, "The queue is paused, and 3 messages wait. Resume it")
 	s.login("ops").post("/queues/q/resume")
-	<-c.consume("q", "slow-worker", 1)
+	s.next(c.consume("q", "slow-worker", 1))
 	s.explains("q", broker.PrefetchFull,
 		"2 messages wait, because every consumer is at its prefetch limit. “slow-worker” at 127.0.0.1:# holds 1, and has had message # for # s.")
 
@@ -84,16 +84,16 @@ func TestExplainsFailures(t *testing.T) {
 	c := s.connect("shop")
 	c.declare("patient", nil)
 	c.send("patient", 1)
-	s.ok((<-c.consume("patient", "a", 1)).Reject(true))
+	s.ok(s.next(c.consume("patient", "a", 1)).Reject(true))
 	s.explains("patient", broker.RetryDelay, "1 failed message waits for the retry delay. The next try is in # min.")
 
 	c.declare("loop", nil)
 	c.send("loop", 1)
 	deliveries := c.consume("loop", "b", 1)
 	for range 4 {
-		s.ok((<-deliveries).Reject(true))
+		s.ok(s.next(deliveries).Reject(true))
 	}
-	<-deliveries
+	s.next(deliveries)
 	s.explains("loop", broker.PoisonMessage, "Message # has failed 4 times, and keeps coming back. Nothing ends this loop. Set delivery_limit")
 
 	c.reject("payments", "dead", 2)
@@ -125,7 +125,6 @@ func TestExplainsAFullStore(t *testing.T) {
 	}
 	s.explains("q", broker.ProducersBlocked, "Producers are blocked, because the store is full. Drain or purge")
 	s.login("ops").get("/").says("the store is full")
-	s.Stop() // or the client would wait to close its blocked connection
 }
 
 func TestExplainsDamage(t *testing.T) {

@@ -16,7 +16,7 @@ func TestLoginAndLogout(t *testing.T) {
 	v := s.stranger()
 	v.get("/queues").is(http.StatusOK, "/login")
 	v.post("/new/queue", "name", "q").is(http.StatusOK, "/login")
-	v.post("/login", "user", "ops", "password", "wrong").is(http.StatusUnauthorized, "/login").says("the name or the password is wrong")
+	v.post("/login", "user", "ops", "password", "wrong").is(http.StatusUnauthorized, "/login").says("the user name or the password is wrong")
 	v.post("/login", "user", "shop", "password", "secret").is(http.StatusForbidden, "/login").says("may not use the console")
 	for _, elsewhere := range []string{"//127.0.0.1:1/", "http://127.0.0.1:1/", `/\127.0.0.1:1`, "/\t/127.0.0.1:1"} {
 		v.post("/login", "user", "ops", "password", "secret", "next", elsewhere).is(http.StatusOK, "/")

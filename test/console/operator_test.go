@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -42,7 +43,7 @@ func TestAnOperatorsNight(t *testing.T) {
 	deliveries := c.consume("orders", "worker-7", 2)
 	b.shows("#explain", "every consumer is at its prefetch limit. “worker-7”")
 	for range 12 {
-		s.ok((<-deliveries).Reject(false))
+		s.ok(s.next(deliveries).Reject(false))
 	}
 	s.ok(c.Cancel("worker-7", false))
 
@@ -103,7 +104,9 @@ func TestUpdatesKeepScrollAndTyping(t *testing.T) {
 	b.login()
 	b.open("/queues")
 	b.shows("h1", "큐 27")
-	run(b, chromedp.KeyEvent("/orders"+kb.ArrowLeft))
+	// One event, as from a keyboard: KeyEvent would send the character by itself, though the page has taken the key.
+	s.ok(second(chromedp.Call(b.tab, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: kb.KeyDown, Key: "/", Text: "/"})))
+	run(b, chromedp.KeyEvent("orders"+kb.ArrowLeft))
 	b.shows("h1", "큐 26")
 	run(b, chromedp.Evaluate[chromedp.Void]("window.row = document.querySelector('tbody tr:last-child'); scrollTo(0, 200)"))
 	c.send("orders.z", 77)

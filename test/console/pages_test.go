@@ -32,7 +32,7 @@ func TestEveryLinkLeadsToAPage(t *testing.T) {
 	s := start(t, shop)
 	s.openShop()
 	number := regexp.MustCompile(`\d+`)
-	for _, who := range [][3]string{{"ops", "en", "Needs attention"}, {"ops", "ko-KR,en;q=0.5", "프리페치 한도"}, {"grafana", "ja", "要対応"}} {
+	for _, who := range [][3]string{{"ops", "en", "Needs attention"}, {"ops", "ko-KR,en;q=0.5", "데드 레터로 처리된 메시지 67건"}, {"grafana", "ja", "要対応"}} {
 		v, kinds := s.login(who[0]), map[string]bool{}
 		v.header.Set("Accept-Language", who[1])
 		pages := v.crawl(func(path string) bool {
@@ -53,7 +53,7 @@ func TestQueuesAreSearchedSortedAndPaged(t *testing.T) {
 	s := start(t)
 	c, v := s.connect("shop"), s.login("ops")
 	for i := range 60 {
-		s.ok(second(c.QueueDeclare(fmt.Sprintf("q%02d", i), i == 0, false, false, true, nil)))
+		s.ok(second(c.QueueDeclare(fmt.Sprintf("q%02d", i), i == 0, false, false, false, nil)))
 	}
 	c.send("q57", 2)
 	s.awaitReady("q57", 2)

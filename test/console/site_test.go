@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -83,7 +84,8 @@ func (s *site) connect(name string) client {
 	s.t.Helper()
 	conn, err := amqp.DialConfig("amqp://ops:secret@"+s.Addr(), amqp.Config{Properties: amqp.Table{"connection_name": name}})
 	s.ok(err)
-	s.t.Cleanup(func() { _ = conn.Close() })
+	// An orderly close would wait for the sends that a test has left blocked.
+	s.t.Cleanup(func() { _ = conn.CloseDeadline(time.Now().Add(time.Second)) })
 	ch, err := conn.Channel()
 	s.ok(err)
 	return client{s, ch}
@@ -127,10 +129,22 @@ func (c client) reject(queue, deadLetters string, count int) {
 	c.send(queue, count)
 	deliveries := c.consume(queue, "picky", count)
 	for range count {
-		c.ok((<-deliveries).Reject(false))
+		c.ok(c.next(deliveries).Reject(false))
 	}
 	c.ok(c.Cancel("picky", false))
 	c.awaitReady(deadLetters, before+int64(count))
+}
+
+// next waits for a delivery.
+func (s *site) next(deliveries <-chan amqp.Delivery) amqp.Delivery {
+	s.t.Helper()
+	select {
+	case d := <-deliveries:
+		return d
+	case <-time.After(harness.Patience):
+		s.t.Fatal("no delivery came")
+		return amqp.Delivery{}
+	}
 }
 
 // visitor is a browser without JavaScript.
@@ -151,7 +165,7 @@ type page struct {
 
 func (s *site) stranger() visitor {
 	jar, _ := cookiejar.New(nil)
-	return visitor{s, &http.Client{Jar: jar}, http.Header{}}
+	return visitor{s, &http.Client{Jar: jar, Timeout: harness.Patience}, http.Header{}}
 }
 
 func (s *site) login(user string) visitor {

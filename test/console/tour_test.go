@@ -21,6 +21,7 @@ import (
 var (
 	shots  = flag.String("shots", "", "a directory for a screenshot of every page")
 	warmUp = flag.Duration("warm-up", 0, "how long the traffic runs before the tour, to fill the charts")
+	tongue = flag.String("language", "en", "the language of the tour's browser")
 )
 
 // trade sends to a queue and consumes from it, at rates that swell and fall, until the test ends.
@@ -56,7 +57,7 @@ func TestEveryPageFitsItsScreen(t *testing.T) {
 	s.trade("orders.us", 120, 400)
 	s.trade("thumbnails", 60, 50)
 	s.stickWithJMS()
-	b := s.browse()
+	b := s.browse(chromedp.Flag("accept-lang", *tongue))
 	<-time.After(*warmUp)
 	dead := call(s, admin.Browse, admin.Browsing{Selection: admin.Selection{Name: "dead-letters"}}).Items
 	job := call(s, admin.Redrive, admin.Batch{Selection: admin.Selection{Name: "dead-letters", Origin: "refunds"}, Rate: 0.001, Patience: admin.Patience{WaitMS: 1}})
