@@ -1,5 +1,5 @@
-// Package bench measures any AMQP 0-9-1 broker. It passes numbered messages through a durable queue of its own,
-// checks that each arrives once and whole, and deletes the queue.
+// Package bench measures any AMQP 0-9-1 broker. It passes numbered messages through durable queues of its own,
+// checks that each arrives once and whole, and deletes the queues.
 //
 // Each producer and consumer is one goroutine with one connection. They share only the ledger.
 package bench
@@ -35,7 +35,9 @@ type Options struct {
 
 	Size                 int // of a body
 	Transient            bool
-	Producers, Consumers int
+	Producers, Consumers int // consumers are for each queue
+	Fanout               int // how many queues get a copy of each message; one if zero
+	AutoAck              bool
 	Window               int // unconfirmed messages for each producer; no confirms if zero
 	Prefetch             int
 	Rate                 int // messages a second from all producers; as fast as possible if zero
@@ -54,21 +56,19 @@ type run struct {
 	Options
 	ctx    context.Context // its end cuts every connection
 	fail   context.CancelCauseFunc
-	queue  string
+	key    string // with which messages are sent
+	queues []string
 	ledger *ledger
 	report Report
 }
 
 // Run measures the broker. When ctx ends, sending does, and the run finishes with what it has sent.
 func Run(ctx context.Context, o Options) (Report, error) {
-	r := &run{Options: o, queue: "pabal-bench-" + rand.Text()[:8], ledger: newLedger(o.Size, o.Count)}
+	r := &run{Options: o, key: "pabal-bench-" + rand.Text()[:8], ledger: newLedger(o.Size, o.Count, max(o.Fanout, 1))}
 	r.ctx, r.fail = context.WithCancelCause(context.Background())
-	declare := &wire.QueueDeclare{Queue: r.queue, Durable: true}
-	if o.QueueType != "" {
-		declare.Arguments = wire.Table{}.Add("x-queue-type", o.QueueType)
-	}
-	if _, err := r.administer(declare, &wire.QueueDeclareOk{}); err != nil {
-		return Report{}, err
+	if err := r.declare(); err != nil {
+		_, leftErr := r.delete()
+		return Report{}, errors.Join(err, leftErr)
 	}
 	var watching sync.WaitGroup
 	watching.Go(r.watch)
@@ -77,17 +77,56 @@ func Run(ctx context.Context, o Options) (Report, error) {
 	r.fail(nil)
 	watching.Wait()
 
-	deleted, err := r.administer(&wire.QueueDelete{Queue: r.queue}, &wire.QueueDeleteOk{})
-	if err != nil {
-		err = fmt.Errorf("the queue %s is left behind: %w", r.queue, err)
-	}
+	left, err := r.delete()
 	if err := errors.Join(failure, err); err != nil {
 		return Report{}, err
 	}
-	r.report.Lost, r.report.Damaged = r.report.Sent-r.report.Received, r.ledger.damaged
-	left := int64(deleted.(*wire.QueueDeleteOk).Messages)
+	r.report.Lost, r.report.Damaged = r.expected()-r.report.Received, r.ledger.damaged
 	r.report.Duplicated = r.ledger.duplicated + max(0, left-r.report.Lost)
 	return r.report, nil
+}
+
+func (r *run) expected() int64 { return r.report.Sent * int64(len(r.queues)) }
+
+// exchange is the one to which messages are sent.
+func (r *run) exchange() string {
+	if r.Fanout > 1 {
+		return "amq.direct"
+	}
+	return ""
+}
+
+func (r *run) declare() error {
+	for i := range max(r.Fanout, 1) {
+		declare := &wire.QueueDeclare{Queue: r.key, Durable: true}
+		if i > 0 {
+			declare.Queue = fmt.Sprint(r.key, ".", i)
+		}
+		if r.QueueType != "" {
+			declare.Arguments = wire.Table{}.Add("x-queue-type", r.QueueType)
+		}
+		if _, err := r.administer(declare, &wire.QueueDeclareOk{}); err != nil {
+			return err
+		}
+		if r.queues = append(r.queues, declare.Queue); r.Fanout > 1 {
+			if _, err := r.administer(&wire.QueueBind{Queue: declare.Queue, Exchange: r.exchange(), RoutingKey: r.key}, wire.QueueBindOk); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// delete deletes the queues, and returns how many messages were left in them.
+func (r *run) delete() (left int64, err error) {
+	for _, queue := range r.queues {
+		deleted, err := r.administer(&wire.QueueDelete{Queue: queue}, &wire.QueueDeleteOk{})
+		if err != nil {
+			return left, fmt.Errorf("the queue %s is left behind: %w", queue, err)
+		}
+		left += int64(deleted.(*wire.QueueDeleteOk).Messages)
+	}
+	return left, nil
 }
 
 func (r *run) administer(request, reply wire.Method) (wire.Method, error) {
@@ -128,7 +167,7 @@ func (r *run) measure(ctx context.Context) {
 		began = r.ledger.now()
 	}
 	var running sync.WaitGroup
-	consumers := connect(r, r.Consumers, r.newConsumer)
+	consumers := connect(r, r.Consumers*len(r.queues), r.newConsumer)
 	for _, c := range consumers {
 		running.Go(func() { r.check(c.run()); c.close() })
 	}
@@ -175,12 +214,12 @@ func (r *run) produce(sending context.Context) time.Duration {
 }
 
 // connect returns n clients, or fails the run.
-func connect[Client any](r *run, n int, prepare func(*conn) (Client, error)) []Client {
+func connect[Client any](r *run, n int, prepare func(c *conn, number int) (Client, error)) []Client {
 	clients := make([]Client, n)
 	for i := range clients {
 		c, err := dial(r.ctx, r.URI)
 		if err == nil {
-			clients[i], err = prepare(c)
+			clients[i], err = prepare(c, i)
 		}
 		if err != nil {
 			r.fail(err)
@@ -193,7 +232,7 @@ func connect[Client any](r *run, n int, prepare func(*conn) (Client, error)) []C
 // awaitDeliveries returns when all that was sent has arrived, or nothing has for too long.
 func (r *run) awaitDeliveries() {
 	received, changed := int64(0), time.Now()
-	for received < r.report.Sent && time.Since(changed) < cmp.Or(r.quiet, patience) && r.ctx.Err() == nil {
+	for received < r.expected() && time.Since(changed) < cmp.Or(r.quiet, patience) && r.ctx.Err() == nil {
 		time.Sleep(5 * time.Millisecond)
 		if n := r.ledger.received.Load(); n != received {
 			received, changed = n, time.Now()

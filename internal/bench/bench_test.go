@@ -28,6 +28,8 @@ func TestEveryMessageIsCounted(t *testing.T) {
 		"durable":        func(*Options) {},
 		"no confirms":    func(o *Options) { o.Window, o.Transient, o.Prefetch = 0, true, 0 },
 		"many clients":   func(o *Options) { o.Producers, o.Consumers = 5, 3 },
+		"fan-out":        func(o *Options) { o.Fanout, o.Consumers = 3, 2 },
+		"auto-ack":       func(o *Options) { o.AutoAck = true },
 		"several frames": func(o *Options) { o.Count, o.Size = 3, 3*maxFrameBytes },
 		"restart":        func(o *Options) { o.Filled = b.Restart },
 		"paced":          func(o *Options) { o.Count, o.Rate = 50, 1000 },
@@ -35,7 +37,7 @@ func TestEveryMessageIsCounted(t *testing.T) {
 		o := options(t, b.AMQP())
 		change(&o)
 		r, err := Run(t.Context(), o)
-		if err != nil || r.Err() != nil || r.Sent != o.Count || r.Received != o.Count {
+		if err != nil || r.Err() != nil || r.Sent != o.Count || r.Received != o.Count*int64(max(o.Fanout, 1)) {
 			t.Errorf("%s: got %+v, %v", name, r, err)
 		}
 		if r.Delivery.Max == 0 || (r.Confirm.Max > 0) != (o.Window > 0) || r.ReceiveRate <= 0 {
@@ -78,7 +80,7 @@ func TestLossIsReported(t *testing.T) {
 }
 
 func TestLedgerFindsDuplicatesAndDamage(t *testing.T) {
-	l := newLedger(100, 0)
+	l := newLedger(100, 0, 1)
 	number, _ := l.claim()
 	good := bytes.Clone(l.body)
 	stamp(good, number, 7)
@@ -86,7 +88,7 @@ func TestLedgerFindsDuplicatesAndDamage(t *testing.T) {
 	flipped[99]++
 	stamp(unsent, 1<<60, 7)
 	for i, body := range [][]byte{good, good, flipped, unsent, good[:99], nil} {
-		if sent, first := l.arrive(body, 9); first != (i == 0) || first && sent != 7 {
+		if sent, first := l.arrive(body, 0, 9); first != (i == 0) || first && sent != 7 {
 			t.Errorf("delivery %d: got %v, %v", i, sent, first)
 		}
 	}
@@ -96,7 +98,7 @@ func TestLedgerFindsDuplicatesAndDamage(t *testing.T) {
 }
 
 func TestConfirmsMayComeOutOfOrder(t *testing.T) {
-	p := producer{ledger: newLedger(MinSize, 0), oldest: 1, unconfirmed: make([]time.Duration, 4), latency: newHistogram()}
+	p := producer{ledger: newLedger(MinSize, 0, 1), oldest: 1, unconfirmed: make([]time.Duration, 4), latency: newHistogram()}
 	for _, step := range []struct {
 		ack  wire.BasicAck
 		left int

@@ -12,6 +12,8 @@ const consumerTag = "bench"
 type consumer struct {
 	*conn
 	ledger  *ledger
+	queue   int
+	autoAck bool
 	latency histogram
 
 	now       time.Duration // of the latest read
@@ -21,12 +23,13 @@ type consumer struct {
 	complete  uint64 // the tag of the latest whole delivery, unless it has been acknowledged
 }
 
-func (r *run) newConsumer(c *conn) (*consumer, error) {
+func (r *run) newConsumer(c *conn, number int) (*consumer, error) {
+	queue := number % len(r.queues)
 	if _, err := c.call(&wire.BasicQos{PrefetchCount: uint16(r.Prefetch)}, wire.BasicQosOk); err != nil {
 		return nil, err
 	}
-	_, err := c.call(&wire.BasicConsume{Queue: r.queue, ConsumerTag: consumerTag}, &wire.BasicConsumeOk{})
-	return &consumer{conn: c, ledger: r.ledger, latency: newHistogram(), now: r.ledger.now()}, err
+	_, err := c.call(&wire.BasicConsume{Queue: r.queues[queue], ConsumerTag: consumerTag, NoAck: r.AutoAck}, &wire.BasicConsumeOk{})
+	return &consumer{conn: c, ledger: r.ledger, queue: queue, autoAck: r.AutoAck, latency: newHistogram(), now: r.ledger.now()}, err
 }
 
 // cancel makes run return, after what is on its way. Another goroutine may call it.
@@ -78,7 +81,7 @@ func (c *consumer) content(frame wire.Frame) (err error) {
 	}
 	if err == nil && uint64(len(c.body)) >= c.bodyBytes {
 		c.complete = c.tag
-		if sent, first := c.ledger.arrive(c.body, c.now); first {
+		if sent, first := c.ledger.arrive(c.body, c.queue, c.now); first {
 			c.latency.record(c.now - sent)
 		}
 	}
@@ -86,7 +89,7 @@ func (c *consumer) content(frame wire.Frame) (err error) {
 }
 
 func (c *consumer) acknowledge() error {
-	if c.complete != 0 {
+	if c.complete != 0 && !c.autoAck {
 		c.out = (&wire.BasicAck{DeliveryTag: c.complete, Multiple: true}).Append(c.out, channel)
 		c.complete = 0
 	}

@@ -31,12 +31,12 @@ type producer struct {
 	latency     histogram
 }
 
-func (r *run) newProducer(c *conn) (*producer, error) {
+func (r *run) newProducer(c *conn, _ int) (*producer, error) {
 	var properties wire.Properties
 	if !r.Transient {
 		properties[wire.DeliveryMode] = []byte{wire.Persistent}
 	}
-	head := wire.AppendMethod(nil, channel, &wire.BasicPublish{RoutingKey: r.queue})
+	head := wire.AppendMethod(nil, channel, &wire.BasicPublish{Exchange: r.exchange(), RoutingKey: r.key})
 	p := &producer{
 		conn: c, ledger: r.ledger, window: r.Window, body: bytes.Clone(r.ledger.body), oldest: 1, latency: newHistogram(),
 		head: wire.AppendContentHeader(head, channel, r.Size, properties.Append(nil)),

@@ -38,7 +38,9 @@ func benchCommand() *cobra.Command {
 	flags.StringVar(&b.size, "size", "1KiB", "the `SIZE` of a body")
 	flags.BoolVar(&b.Transient, "transient", false, "send messages that need not reach the disk")
 	flags.IntVar(&b.Producers, "producers", 1, "send on `N` connections")
-	flags.IntVar(&b.Consumers, "consumers", 1, "receive on `N` connections")
+	flags.IntVar(&b.Consumers, "consumers", 1, "receive from each queue on `N` connections")
+	flags.IntVar(&b.Fanout, "fanout", 1, "copy each message to `N` queues")
+	flags.BoolVar(&b.AutoAck, "auto-ack", false, "receive without acknowledging")
 	flags.IntVar(&b.Window, "window", 256, "let each producer have `N` messages unconfirmed; 0 turns confirms off")
 	flags.IntVar(&b.Prefetch, "prefetch", 1000, "let each consumer have `N` messages unacknowledged; 0 is no limit")
 	flags.IntVar(&b.Rate, "rate", 0, "send `N` messages a second, instead of as fast as possible")
@@ -64,6 +66,7 @@ func (b *benchmark) prepare(cmd *cobra.Command) error {
 		{"count", b.Count, 1, 1e10},
 		{"producers", int64(b.Producers), 1, 1000},
 		{"consumers", int64(b.Consumers), 1, 1000},
+		{"fanout", int64(b.Fanout), 1, 1000},
 		{"window", int64(b.Window), 0, math.MaxUint16},
 		{"prefetch", int64(b.Prefetch), 0, math.MaxUint16},
 		{"rate", int64(b.Rate), 0, 1e8},
@@ -122,7 +125,7 @@ func (b *benchmark) print(cmd *cobra.Command, r bench.Report) {
 	if b.Transient {
 		kind = "transient message"
 	}
-	cmd.Printf("%s of %s, %s, %s\n", ui.Count(r.Sent, kind), ui.Count(b.Size, "byte"), ui.Count(b.Producers, "producer"), ui.Count(b.Consumers, "consumer"))
+	cmd.Printf("%s of %s, %s, %s\n", ui.Count(r.Sent, kind), ui.Count(b.Size, "byte"), ui.Count(b.Producers, "producer"), ui.Count(b.Consumers*b.Fanout, "consumer"))
 	cmd.Printf("sent      %s a second\nreceived  %s a second\n", ui.Thousands(int64(r.SendRate)), ui.Thousands(int64(r.ReceiveRate)))
 	latency := func(name string, l bench.Latency) {
 		ms := func(us int64) float64 { return float64(us) / 1000 }
