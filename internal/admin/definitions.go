@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/broker"
 )
 
 // DefinitionsVersion is that of the format.
@@ -23,6 +24,8 @@ type Definitions struct {
 	Aliases       []Alias           `json:"aliases,omitempty" audit:"-"`
 	Roles         []auth.Role       `json:"roles,omitempty" audit:"-"`
 	Users         []auth.User       `json:"users,omitempty" audit:"-"`
+
+	Factories []broker.ConnectionFactory `json:"connection_factories,omitempty" audit:"-"`
 }
 
 // QueueDefinition is a durable queue.
@@ -43,7 +46,7 @@ type Declaration struct {
 var ExportDefinitions = define("GET /definitions", "Export all definitions", (*call).exportDefinitions, confidential)
 
 func (c *call) exportDefinitions(None) (Definitions, error) {
-	d := Definitions{Version: DefinitionsVersion, Roles: values(c.Broker.Roles), Users: values(c.Broker.Users)}
+	d := Definitions{Version: DefinitionsVersion, Roles: values(c.Broker.Roles), Users: values(c.Broker.Users), Factories: values(c.Broker.Factories)}
 	for _, v := range c.Broker.VHosts() {
 		if c.enter(v.Name) == nil {
 			d.VHosts = append(d.VHosts, Global{v.Name})

@@ -79,6 +79,9 @@ func (c *call) sections(d Definitions) []section {
 		sectionOf(c, "subscriptions", d.Subscriptions, planSubscription),
 		sectionOf(c, "bindings", d.Bindings, planBinding),
 		sectionOf(c, "aliases", d.Aliases, planAlias),
+		sectionOf(c, "connection_factories", d.Factories, func(f broker.ConnectionFactory) (string, step, error) {
+			return "", put(c.Broker.Factories, f.Name, f), invalid(f.Check())
+		}),
 		sectionOf(c, "roles", d.Roles, func(r auth.Role) (string, step, error) {
 			return "", put(c.Broker.Roles, r.Name, r), invalid(r.Check())
 		}),

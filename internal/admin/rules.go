@@ -70,7 +70,8 @@ type Composite struct {
 // Forward is one target of a composite.
 type Forward struct {
 	Destination
-	Selector string `json:"selector,omitempty"`
+	Selector  string `json:"selector,omitempty"`
+	Exclusive bool   `json:"exclusive,omitempty"`
 }
 
 // InVHost is the request for something of which a virtual host has one.
@@ -196,7 +197,7 @@ func (c *call) fileRules(InVHost) (FileRules, error) {
 	for _, composite := range composites {
 		view := Composite{Destination: destinationOf(composite.Destination), ForwardOnly: composite.ForwardOnly}
 		for _, to := range composite.To {
-			view.To = append(view.To, Forward{destinationOf(to.Destination), to.Selector})
+			view.To = append(view.To, Forward{destinationOf(to.Destination), to.Selector, to.Exclusive})
 		}
 		rules.Composites = append(rules.Composites, view)
 	}

@@ -11,6 +11,9 @@ import (
 type Definitions struct {
 	Users []User
 	Roles []Role
+
+	// AllowAnyone lets every client in while there are no users. Only guests on loopback have access to the API.
+	AllowAnyone bool
 }
 
 // User is someone who may log in. With neither a password nor a certificate it can only be a listener's anonymous user.

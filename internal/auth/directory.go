@@ -7,8 +7,9 @@ import (
 
 // Directory is definitions, compiled.
 type Directory struct {
-	accounts  map[string]*account
-	bySubject map[string]*account // by subjectKey
+	accounts    map[string]*account
+	bySubject   map[string]*account // by subjectKey
+	allowAnyone bool
 }
 
 // account is a user with all that its roles give it.
@@ -25,7 +26,7 @@ func Compile(d Definitions) *Directory {
 	for _, r := range d.Roles {
 		roles[r.Name] = newAccount(r)
 	}
-	dir := &Directory{accounts: map[string]*account{}, bySubject: map[string]*account{}}
+	dir := &Directory{accounts: map[string]*account{}, bySubject: map[string]*account{}, allowAnyone: d.AllowAnyone}
 	for _, u := range d.Users {
 		a := newAccount(u.own())
 		a.User, dir.accounts[u.Name] = u, a
@@ -97,6 +98,8 @@ func (d *Directory) Rights(user, remote, vhost string) (*Rights, error) {
 	distant, a := host.IsValid() && !host.IsLoopback(), d.accounts[user]
 	switch {
 	case d.Empty() && !distant:
+		return Everything, nil
+	case d.Empty() && d.allowAnyone:
 		return Everything, nil
 	case a == nil:
 		return nil, fmt.Errorf("the user '%s' no longer exists", user)

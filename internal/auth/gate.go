@@ -43,7 +43,10 @@ func (g *Gate) Certified(remote net.Addr) bool { return g.Directory().certified(
 func (g *Gate) Login(user, password string, remote net.Addr) (id Identity, err error) {
 	d, peer := g.Directory(), PeerOf(remote)
 	if d.Empty() {
-		return Guest{}.Login(user, password, remote)
+		if id, err = (Guest{}).Login(user, password, remote); err != nil && d.allowAnyone {
+			return Identity{User: "anonymous", Access: NoAccess, Unproved: true}, nil
+		}
+		return id, err
 	}
 	a := d.accounts[user]
 	switch named := user != "" || password != ""; {

@@ -39,6 +39,7 @@ func (b *Broker) apply(plans map[string]*vhostPlan) error {
 		}
 	}
 	b.definedVHosts.setFile(fromFile)
+	b.Factories.setFile(plans[DefaultVHost].Factories)
 	var errs []error
 	for name, p := range plans {
 		errs = append(errs, b.vhost(name).carryOut(p))

@@ -52,6 +52,8 @@ type Broker struct {
 	Roles  *Catalog[auth.Role]
 	Logins *auth.Gate // checks clients against those
 
+	Factories *Catalog[ConnectionFactory]
+
 	shared    queue.Shared
 	log       *slog.Logger
 	file      string
@@ -64,6 +66,7 @@ type Broker struct {
 
 	recovered     atomic.Bool // until then a queue may look empty, and not be
 	defining      sync.Mutex  // serialises Apply and the changes to catalogs
+	allowAnyone   bool        // as the file says; under defining
 	definedVHosts *Catalog[vhostDef]
 	catalogs      map[string]catalog // those that belong to no virtual host, by kind
 
@@ -94,6 +97,7 @@ func Open(o Options) (*Broker, error) {
 		},
 	})
 	b.makeUserCatalogs()
+	b.makeFactoryCatalog()
 	b.shared = queue.Shared{
 		Stores:      [2]store.Store{queue.Durable: o.Store, queue.Spilled: o.Spill},
 		Codecs:      o.Codecs,

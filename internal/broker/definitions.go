@@ -26,6 +26,7 @@ type VHostDefinitions struct {
 	Subscriptions []SubscriptionDefinition
 	VirtualTopics []VirtualTopic // if there are none, ActiveMQ's rule and Amazon MQ's apply
 	Composites    []Composite
+	Factories     []ConnectionFactory // only in the default virtual host: JMS clients know no other
 }
 
 // QueueDefinition is a queue that takes the messages which its selector matches.
@@ -54,11 +55,12 @@ type Composite struct {
 type Forward struct {
 	Destination message.Destination
 	Selector    string
+	Exclusive   bool // what it matches goes to exclusive targets only, and not to the destination itself
 }
 
 type composite struct {
 	Composite
-	forwards []forward
+	exclusive, others []forward
 }
 
 type forward struct {
@@ -118,6 +120,7 @@ func planVHost(name string, d *VHostDefinitions) (p *vhostPlan, err error) {
 		planEach(d.Bindings, func(spec BindingSpec) (string, error) { return p.addBinding(name, spec) }),
 		planEach(virtualTopics, p.addVirtualTopic),
 		planEach(d.Composites, p.addComposite),
+		planFactories(d.Factories),
 	)
 }
 
@@ -169,7 +172,7 @@ func (p *vhostPlan) addSubscription(s SubscriptionDefinition) (what string, err 
 func (p *vhostPlan) addAlias(a Alias) (what string, err error) {
 	_, hides := p.queues[a.Name]
 	err = p.rules.checkAlias(a, hides)
-	p.rules.aliases[aliasKey(a.Name)] = a
+	p.rules.aliases[AliasKey(a.Name)] = a
 	return fmt.Sprintf("alias %q", a.Name), cmp.Or(checkName("alias", a.Name), err)
 }
 
@@ -232,7 +235,11 @@ func (p *vhostPlan) addComposite(c Composite) (what string, err error) {
 		if err = cmp.Or(err, checkName("destination", to.Destination.Name)); err != nil {
 			return what, err
 		}
-		compiled.forwards = append(compiled.forwards, forward{destination: to.Destination, selector: filter})
+		list := &compiled.others
+		if to.Exclusive {
+			list = &compiled.exclusive
+		}
+		*list = append(*list, forward{destination: to.Destination, selector: filter})
 	}
 	p.rules.composites[c.Destination] = compiled
 	return what, checkName("destination", c.Destination.Name)

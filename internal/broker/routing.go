@@ -93,16 +93,11 @@ func (r *routing) byEnvelope(temporary bool) error {
 func (r *routing) toDestination(d message.Destination, through []*composite) error {
 	c := r.vhost.rules.Load().composites[d]
 	if c != nil && !slices.Contains(through, c) && len(through) < maxForwards {
-		for _, to := range c.forwards {
-			if !to.selector.Matches(r.message, r.router.Codecs) {
-				continue
-			}
-			if err := r.toDestination(to.destination, append(through, c)); err != nil {
-				return err
-			}
+		if taken, err := r.toForwards(c.exclusive, append(through, c)); taken || err != nil {
+			return err
 		}
-		if c.ForwardOnly {
-			return nil
+		if _, err := r.toForwards(c.others, append(through, c)); c.ForwardOnly || err != nil {
+			return err
 		}
 	}
 	if d.Topic {
@@ -128,6 +123,16 @@ func (r *routing) toDestination(d message.Destination, through []*composite) err
 	}
 	r.add(q)
 	return nil
+}
+
+// toForwards routes to the targets whose selectors match, and reports whether there was one.
+func (r *routing) toForwards(targets []forward, through []*composite) (matched bool, err error) {
+	for _, to := range targets {
+		if err == nil && to.selector.Matches(r.message, r.router.Codecs) {
+			matched, err = true, r.toDestination(to.destination, through)
+		}
+	}
+	return matched, err
 }
 
 // toStandIns routes to a queue that only peers have, unless the sender would create it here.

@@ -12,7 +12,7 @@ import (
 // whole.
 type rules struct {
 	policies      policy.Set
-	aliases       map[string]Alias // by aliasKey
+	aliases       map[string]Alias // by AliasKey
 	virtualTopics []virtualRule
 	composites    map[message.Destination]*composite
 }
@@ -58,7 +58,7 @@ func (v *vhost) makeCatalogs() {
 func (v *vhost) compileRules(r rules) (err error) {
 	r.aliases = map[string]Alias{}
 	for _, a := range v.aliases.values() {
-		r.aliases[aliasKey(a.Name)] = a
+		r.aliases[AliasKey(a.Name)] = a
 	}
 	if r.policies, err = policy.Compile(v.policies.values()); err != nil {
 		return err
@@ -81,8 +81,8 @@ func (v *vhost) refreshAll() (err error) {
 	return err
 }
 
-// aliasKey drops the prefixes under which application servers bind one name.
-func aliasKey(name string) string {
+// AliasKey drops the prefixes under which application servers bind one name.
+func AliasKey(name string) string {
 	name = strings.TrimPrefix(strings.TrimPrefix(name, "java:"), "/")
 	return strings.TrimPrefix(name, "jboss/exported/")
 }
@@ -90,7 +90,7 @@ func aliasKey(name string) string {
 // canonical returns the destination that a client means. It needs no lock.
 func (v *vhost) canonical(d message.Destination) message.Destination {
 	if aliases := v.rules.Load().aliases; len(aliases) > 0 && !d.Temporary {
-		if a, ok := aliases[aliasKey(d.Name)]; ok && a.Topic == d.Topic {
+		if a, ok := aliases[AliasKey(d.Name)]; ok && a.Topic == d.Topic {
 			d.Name = a.Target
 		}
 	}
@@ -110,7 +110,7 @@ func (v *vhost) queueName(name string) string {
 
 // checkAlias is told whether there is a queue with the alias's name.
 func (r *rules) checkAlias(a Alias, hides bool) error {
-	switch other, taken := r.aliases[aliasKey(a.Name)]; {
+	switch other, taken := r.aliases[AliasKey(a.Name)]; {
 	case taken && other.Name != a.Name && (other.Target != a.Target || other.Topic != a.Topic):
 		return failf(Mismatch, "the alias '%s' is the same name as '%s', which stands for '%s'", a.Name, other.Name, other.Target)
 	case hides && !a.Topic && a.Name != a.Target:

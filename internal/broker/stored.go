@@ -25,6 +25,8 @@ const (
 	kindUser   = "user"
 	kindRole   = "role"
 
+	kindFactory = "connection factory"
+
 	storedVersion = 1
 )
 

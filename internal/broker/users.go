@@ -22,7 +22,7 @@ func (b *Broker) makeUserCatalogs() {
 }
 
 func (b *Broker) users() auth.Definitions {
-	return auth.Definitions{Users: b.Users.values(), Roles: b.Roles.values()}
+	return auth.Definitions{Users: b.Users.values(), Roles: b.Roles.values(), AllowAnyone: b.allowAnyone}
 }
 
 // ApplyUsers replaces the file's users and roles, which have been checked.
@@ -31,6 +31,7 @@ func (b *Broker) ApplyUsers(d auth.Definitions) {
 	defer b.defining.Unlock()
 	b.Users.setFile(d.Users)
 	b.Roles.setFile(d.Roles)
+	b.allowAnyone = d.AllowAnyone
 	b.enforceUsers()
 }
 

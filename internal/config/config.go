@@ -155,6 +155,7 @@ func (s Sources) readFile(c *Config) error {
 	}
 	c.Definitions, c.Users = readDefinitions(top), readUsers(top)
 	s.readListeners(top, c)
+	readFactories(top, c)
 	readLinks(top, c)
 	readBridges(top, c)
 	top.finish()

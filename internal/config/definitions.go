@@ -159,7 +159,7 @@ func readVirtualTopic(t *table, d *broker.VHostDefinitions) {
 func readComposite(t *table, d *broker.VHostDefinitions) {
 	c := broker.Composite{Destination: readDestination(t), ForwardOnly: t.flag("forward_only", true)}
 	t.each("to", func(to *table) {
-		c.To = append(c.To, broker.Forward{Destination: readDestination(to), Selector: readSelector(to)})
+		c.To = append(c.To, broker.Forward{Destination: readDestination(to), Selector: readSelector(to), Exclusive: to.flag("exclusive", false)})
 	})
 	d.Composites = append(d.Composites, c)
 }

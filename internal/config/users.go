@@ -32,6 +32,9 @@ func readUsers(top *table) (d auth.Definitions) {
 		}
 		d.Users = append(d.Users, u)
 	})
+	if d.AllowAnyone = top.flag("allow_anyone", false); d.AllowAnyone && d.Users != nil {
+		top.failf("allow_anyone", "allow_anyone is for a broker without users: take it out, or give a [[listener]] an anonymous user")
+	}
 	return d
 }
 

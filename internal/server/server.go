@@ -97,7 +97,11 @@ func (s *Server) announce(b *broker.Broker) {
 			"a confirm is only as safe as its server's syncs and locks; prefer a local disk")
 	}
 	if b.Logins.Directory().Empty() && slices.ContainsFunc(s.ports.Addrs(), func(a net.Addr) bool { return !auth.Local(a) }) {
-		s.Logger.Warn("clients on other machines will be refused until there is a user: " +
+		fate := "will be refused"
+		if s.Config.Users.AllowAnyone {
+			fate = "are let in unchecked, by allow_anyone,"
+		}
+		s.Logger.Warn("clients on other machines " + fate + " until there is a user: " +
 			"run 'pabal user create NAME --access admin' on this machine, add a [[user]] to the file, " +
 			"or set " + config.AdminUserVariable + " and " + config.AdminPasswordVariable)
 	}

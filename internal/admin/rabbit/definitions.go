@@ -51,7 +51,7 @@ func leftOut(d admin.Definitions) []string {
 	list := []string{}
 	for what, n := range map[string]int{
 		"users": len(d.Users), "roles": len(d.Roles), "policies": len(d.Policies), "aliases": len(d.Aliases), "topics": len(d.Topics),
-		"subscriptions": len(d.Subscriptions), "bindings with a selector": countFunc(d.Bindings, hasSelector),
+		"connection factories": len(d.Factories), "subscriptions": len(d.Subscriptions), "bindings with a selector": countFunc(d.Bindings, hasSelector),
 		"settings of queues that are no arguments": countFunc(d.Queues, func(q admin.QueueDefinition) bool { return len(q.Settings) > 0 || q.Selector != "" }),
 	} {
 		if n > 0 {

@@ -3,6 +3,7 @@ package dialect
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -24,6 +25,8 @@ var jeusCommands = map[string]func(jeus) error{
 	"stat":         same("status"),
 	"destall":      func(j jeus) error { return cmp.Or(same("queue", "list")(j), j.Say(""), j.run("topic", "list")) },
 	"dest":         dest,
+	"confall":      same("factory", "list"),
+	"conf":         conf,
 	"clientall":    same("connection", "list"),
 	"entryall":     same("connection", "list"),
 	"client":       named("connection", "show"),
@@ -80,6 +83,8 @@ func (j jeus) browse(queue, selector string) error {
 	return j.run("message", "list", "--selector="+selector, "--", queue)
 }
 
+var kinds = map[string]string{"-q": "queue", "-t": "topic"}
+
 var errDest = errors.New("write dest NAME, dest -m NAME [SELECTOR], dest -c -q|-t NAME [JNDI-NAME] or dest -r NAME")
 
 func dest(j jeus) error {
@@ -89,7 +94,7 @@ func dest(j jeus) error {
 	case option == "-m" && name != "":
 		return j.browse(name, more)
 	case option == "-c":
-		return j.create(map[string]string{"-q": "queue", "-t": "topic"}[name], more)
+		return j.create(kinds[name], more)
 	case option == "-r" && name != "" && more == "":
 		noun, aliases, err := j.find(name)
 		if err == nil {
@@ -143,4 +148,40 @@ func durable(j jeus) error {
 		return err
 	}
 	return j.browse(q.Name, selector)
+}
+
+var errConf = errors.New("write conf NAME, conf -c -q|-t NAME [JNDI-NAME [THREADS] [CLIENT-ID]] or conf -r NAME")
+
+func conf(j jeus) error {
+	var words []string
+	for word, rest := cutWord(j.rest); word != ""; word, rest = cutWord(rest) {
+		words = append(words, word)
+	}
+	switch {
+	case len(words) == 1 && !strings.HasPrefix(words[0], "-"):
+		return j.run("factory", "show", "--", words[0])
+	case len(words) == 2 && words[0] == "-r":
+		return j.run("factory", "delete", "--", words[1])
+	case len(words) >= 3 && words[0] == "-c" && kinds[words[1]] != "":
+		return j.createFactory(kinds[words[1]], words[2], words[3:])
+	}
+	return errConf
+}
+
+func (j jeus) createFactory(kind, name string, rest []string) error {
+	if _, err := manage.Do(j.Env, admin.GetFactory, admin.Global{Name: name}); !admin.IsNotFound(err) {
+		return cmp.Or(err, fmt.Errorf("the connection factory %q exists: remove it first, with conf -r", name))
+	}
+	args := []string{"factory", "put", "--type=" + kind}
+	if len(rest) > 0 {
+		args, rest = append(args, "--alias="+rest[0]), rest[1:]
+	}
+	if len(rest) > 0 && strings.Trim(rest[0], "0123456789") == "" {
+		fmt.Fprintln(j.ErrOrStderr(), "the number of threads is not kept: clients size their own pools")
+		rest = rest[1:]
+	}
+	if len(rest) > 1 {
+		return errConf
+	}
+	return j.run(append(args, "--client-id="+strings.Join(rest, ""), "--", name)...)
 }

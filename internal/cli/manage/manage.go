@@ -23,7 +23,7 @@ func Commands() []*cobra.Command {
 		queueCommands(), messageCommands(), deadLetterCommands(), undoCommands(), jobCommands(),
 		topicCommands(), subscriptionCommands(), exchangeCommands(), bindingCommands(), aliasCommands(), policyCommands(), ruleCommands(),
 		vhostCommands(), connectionCommands(), consumerCommands(), transactionCommands(), listenerCommands(),
-		userCommands(), roleCommands(), definitionsCommands(),
+		userCommands(), roleCommands(), definitionsCommands(), factoryCommands(), jndiCommand(),
 	}
 }
 

@@ -20,7 +20,8 @@ import (
 const help = `Besides pabal's commands, without the word pabal, the shell takes:
 
   JEUS    server, destall, dest NAME, dest -m NAME [SELECTOR], dest -c -q|-t NAME JNDI-NAME, dest -r NAME,
-          clientall, client N, durableall, durable NAME [-m [SELECTOR]], pendingtxall, commit XID, rollback XID
+          clientall, client N, durableall, durable NAME [-m [SELECTOR]], pendingtxall, commit XID, rollback XID,
+          confall, conf NAME, conf -c -q|-t NAME JNDI-NAME [THREADS] [CLIENT-ID], conf -r NAME
   JBoss   cd, ls, pwd, and /subsystem=messaging/hornetq-server=default/jms-queue=NAME:OPERATION(NAME=VALUE)
   help, ?, exit, quit
 

@@ -1,0 +1,92 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// ConnectionFactory says how JMS clients that look it up by name are to connect. The broker only keeps it.
+type ConnectionFactory struct {
+	Name     string   `json:"name"`
+	Aliases  []string `json:"aliases,omitempty"`  // its other JNDI names
+	Listener string   `json:"listener,omitempty"` // the first if empty
+	Type     string   `json:"type,omitempty"`     // one of FactoryTypes; the first if empty
+	ClientID string   `json:"client_id,omitempty"`
+
+	Reconnect         bool  `json:"reconnect,omitempty"`
+	ReconnectMillis   int64 `json:"reconnect_interval_ms,omitempty"` // the client's own if zero
+	ReconnectAttempts int   `json:"reconnect_attempts,omitempty"`    // no limit if zero
+}
+
+// FactoryTypes names the interfaces that a connection factory may have.
+var FactoryTypes = []string{"nonxa", "xa", "queue", "topic", "xaqueue", "xatopic"}
+
+// Names returns all that it can be looked up by.
+func (f ConnectionFactory) Names() []string { return append([]string{f.Name}, f.Aliases...) }
+
+// Check says whether a factory is right in itself.
+func (f ConnectionFactory) Check() error {
+	for _, name := range f.Names() {
+		if err := checkName(kindFactory, name); err != nil {
+			return err
+		}
+		if strings.Contains(name, ",") {
+			return fmt.Errorf("%.100q cannot name a connection factory: ActiveMQ's client splits names at commas", name)
+		}
+	}
+	switch {
+	case len(f.ClientID) > 1024 || len(f.Aliases) > 100:
+		return errors.New("a connection factory may have a client id of 1,024 bytes and 100 aliases")
+	case f.Type != "" && !slices.Contains(FactoryTypes, f.Type):
+		return fmt.Errorf("type cannot be %.64q: it must be one of %q", f.Type, FactoryTypes)
+	case f.ReconnectMillis < 0 || f.ReconnectMillis > (24*time.Hour).Milliseconds():
+		return errors.New("reconnect_interval must be from a millisecond to a day")
+	case f.ReconnectAttempts < 0 || f.ReconnectAttempts > 1e9:
+		return errors.New("reconnect_attempts must be from 1 to 1,000,000,000; leave it out for no limit")
+	case !f.Reconnect && (f.ReconnectMillis != 0 || f.ReconnectAttempts != 0):
+		return errors.New("reconnect_interval and reconnect_attempts need reconnect to be on")
+	}
+	return nil
+}
+
+// factoryNames holds, for each name as AliasKey has it, the factory that answers to it.
+type factoryNames map[string]string
+
+func (taken factoryNames) add(f ConnectionFactory) error {
+	for _, name := range f.Names() {
+		if owner, ok := taken[AliasKey(name)]; ok && owner != f.Name {
+			return failf(Mismatch, "the name '%s' belongs to the connection factory '%s': choose another", name, owner)
+		}
+		taken[AliasKey(name)] = f.Name
+	}
+	return f.Check()
+}
+
+func planFactories(list []ConnectionFactory) error {
+	taken := factoryNames{}
+	return planEach(list, func(f ConnectionFactory) (string, error) {
+		what := fmt.Sprintf("connection factory %q", f.Name)
+		if taken[AliasKey(f.Name)] == f.Name {
+			return what, errTwice
+		}
+		return what, taken.add(f)
+	})
+}
+
+func (b *Broker) makeFactoryCatalog() {
+	b.Factories = register(b.catalogs, b, "", &Catalog[ConnectionFactory]{
+		kind: kindFactory, name: func(f ConnectionFactory) string { return f.Name }, changed: func(string) error { return nil },
+		check: func(f ConnectionFactory) error {
+			taken := factoryNames{}
+			for _, other := range b.Factories.values() {
+				if other.Name != f.Name {
+					_ = taken.add(other) // only the new one is in question
+				}
+			}
+			return taken.add(f)
+		},
+	})
+}

@@ -1,0 +1,30 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/listener"
+	"github.com/pabal-mq/pabal/internal/policy"
+)
+
+// readFactories needs the file's listeners.
+func readFactories(top *table, c *Config) {
+	d := c.Definitions[broker.DefaultVHost]
+	top.each("connection_factory", func(t *table) {
+		f := broker.ConnectionFactory{
+			Name: t.required("name"), Aliases: t.list("aliases"), Listener: t.text("listener", ""),
+			Type: t.choice("type", broker.FactoryTypes...), ClientID: t.text("client_id", ""),
+			Reconnect: t.flag("reconnect", false), ReconnectAttempts: t.integer("reconnect_attempts"),
+		}
+		interval, ok := policy.ParseDuration(t.text("reconnect_interval", "0s"))
+		if f.ReconnectMillis = interval.Milliseconds(); !ok {
+			t.failf("reconnect_interval", `reconnect_interval must be a time with its unit, such as "5s"`)
+		}
+		if f.Listener != "" && !slices.ContainsFunc(c.Listeners, func(l listener.Spec) bool { return l.Name == f.Listener }) {
+			t.failf("listener", "there is no listener %.64q: add a [[listener]] with that name", f.Listener)
+		}
+		t.check("name", f.Check())
+		d.Factories = append(d.Factories, f)
+	})
+}
