@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -65,5 +66,10 @@ func MarkReleased(fields *[]message.Field, job uint64) {
 	message.Put(fields, jobProperty, "ID:pabal-job-"+strconv.FormatUint(job, 10))
 }
 
-// RepeatProperties names the properties that make a schedule repeat, for an error.
-const RepeatProperties = cronProperty + ", " + periodProperty + " or " + repeatProperty
+// BlameSchedule names the properties at fault if the broker has refused a send of m for its schedule.
+func BlameSchedule(m *message.Message, err error) error {
+	if broker.CodeOf(err) == broker.Invalid && m.Extras().Schedule != nil {
+		return fmt.Errorf("%s, %s or %s: %w", cronProperty, periodProperty, repeatProperty, err)
+	}
+	return err
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
 )
 
@@ -219,8 +220,8 @@ func (in *inlet) publish(payload []byte) error {
 		s.Token |= releasesBit
 	}
 	if t == nil {
-		return in.producer.Send(s)
+		return activemq.BlameSchedule(m, in.producer.Send(s))
 	}
 	s.Done = func(r broker.Receipt) { in.report(r, t.id) }
-	return t.Send(s)
+	return activemq.BlameSchedule(m, t.Send(s))
 }

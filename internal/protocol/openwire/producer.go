@@ -131,10 +131,7 @@ func (l *login) send(p *producer, tx *broker.Tx, w *wire.Message, ownsFrame bool
 	} else {
 		err = p.sends.Send(s)
 	}
-	if broker.CodeOf(err) == broker.Invalid && m.Extras().Schedule != nil {
-		return general.errorf("%s: %v", activemq.RepeatProperties, err)
-	}
-	return err
+	return activemq.BlameSchedule(m, err)
 }
 
 // resendKeyIn returns the key under which a send is remembered. A client never repeats a local commit, and XA

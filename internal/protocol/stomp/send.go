@@ -46,9 +46,9 @@ func (c *connection) send(f *frame) error {
 		s.Done, s.Quiet = func(r broker.Receipt) { reply(r.Err) }, false
 	}
 	if t != nil {
-		return t.Send(s)
+		return activemq.BlameSchedule(m, t.Send(s))
 	}
-	return c.producer.Send(s)
+	return activemq.BlameSchedule(m, c.producer.Send(s))
 }
 
 // aim makes the frame's destination the connection's target, and declares or checks its queue.
