@@ -19,7 +19,7 @@
     <variant>activemq</variant>
     <provider>ActiveMq</provider>
     <provider.sources>java</provider.sources>
-    <lacking>core,jms2</lacking>
+    <lacking>not-openwire,jms2</lacking>
     <excludedGroups>long,${lacking}</excludedGroups>
     <namespace>jakarta</namespace>
     <activemq.version>6.3.1</activemq.version>
@@ -29,6 +29,7 @@
     <artemis.adapter>artemis-jakarta-ra</artemis.adapter>
     <artemis.extensions>artemis-jakarta-service-extensions</artemis.extensions>
     <narayana.version>7.3.4.Final</narayana.version>
+    <qpid.version>2.9.0</qpid.version>
     <resource-api.version>2.1.0</resource-api.version>
     <spring-boot.version>3.5.16</spring-boot.version>
     <transaction-spi.version>8.0.0.Final</transaction-spi.version>
@@ -46,6 +47,7 @@
         <artemis.adapter>artemis-ra</artemis.adapter>
         <artemis.extensions>artemis-service-extensions</artemis.extensions>
         <narayana.version>5.13.1.Final</narayana.version>
+        <qpid.version>1.15.0</qpid.version>
         <resource-api.version>1.7.4</resource-api.version>
         <spring-boot.version>2.7.18</spring-boot.version>
         <transaction-spi.version>7.6.1.Final</transaction-spi.version>
@@ -57,7 +59,7 @@
         <variant>artemis</variant>
         <provider>Artemis</provider>
         <provider.sources>artemis</provider.sources>
-        <lacking>openwire</lacking>
+        <lacking>not-core</lacking>
       </properties>
       <dependencies>
         <!-- Each by name, or Spring Boot would choose its own version. -->
@@ -104,7 +106,7 @@
         <variant>hornetq-${hornetq.version}</variant>
         <provider>HornetQ</provider>
         <provider.sources>hornetq</provider.sources>
-        <lacking>openwire</lacking>
+        <lacking>not-core</lacking>
         <hornetq.version>2.4.7.Final</hornetq.version>
       </properties>
       <dependencies>
@@ -141,9 +143,25 @@
     <profile>
       <id>eap6</id>
       <properties>
-        <lacking>openwire,jms2</lacking>
+        <lacking>not-core,jms2</lacking>
         <hornetq.version>2.3.25.Final</hornetq.version>
       </properties>
+    </profile>
+    <profile>
+      <id>qpid</id>
+      <properties>
+        <variant>qpid</variant>
+        <provider>Qpid</provider>
+        <provider.sources>qpid</provider.sources>
+        <lacking>not-amqp</lacking>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.qpid</groupId>
+          <artifactId>qpid-jms-client</artifactId>
+          <version>${qpid.version}</version>
+        </dependency>
+      </dependencies>
     </profile>
   </profiles>
 

@@ -93,7 +93,7 @@ class ConversionTest extends JmsTest {
 
         BytesMessage bytes = session.createBytesMessage();
         bytes.writeBytes(WORLD.getBytes(UTF_8));
-        expectOverAmqp(bytes, null, WORLD);
+        expectOverAmqp(bytes, QPID ? "application/octet-stream" : null, WORLD);
 
         MapMessage map = session.createMapMessage();
         map.setString("item", EMOJI);

@@ -22,12 +22,11 @@ import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
-import org.apache.activemq.ActiveMQConnection;
 import org.junit.jupiter.api.Test;
 import pabal.support.Await;
 import pabal.support.CoreProvider;
 import pabal.support.JmsTest;
-import pabal.support.OpenWireOnly;
+import pabal.support.NotCore;
 import pabal.support.PabalOnly;
 
 /** Bounds on what a queue keeps and on what a consumer holds. */
@@ -58,12 +57,12 @@ class LimitTest extends JmsTest {
     }
 
     @Test
-    @OpenWireOnly
+    @NotCore
     void refusedAsynchronousSendIsReported() throws Exception {
         usePolicy("max_messages = 1");
         send(queue, "a");
         BlockingQueue<Throwable> errors = new LinkedBlockingQueue<>();
-        ActiveMQConnection connection = activeMq("jms.useAsyncSend=true");
+        Connection connection = connect(QPID ? "jms.forceAsyncSend=true" : "jms.useAsyncSend=true");
         connection.setExceptionListener(errors::add);
         session(connection).createProducer(queue).send(text("b"));
         assertInstanceOf(ResourceAllocationException.class, Await.next(errors));

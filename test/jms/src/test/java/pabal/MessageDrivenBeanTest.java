@@ -25,11 +25,13 @@ import pabal.support.CoreOnly;
 import pabal.support.CoreProvider;
 import pabal.support.JmsTest;
 import pabal.support.Ledger;
+import pabal.support.NotAmqp;
 import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 import pabal.support.Relay;
 
 /** Message-driven beans on the provider's resource adapter, in Narayana's XA transactions. */
+@NotAmqp
 class MessageDrivenBeanTest extends JmsTest {
     private final Ledger ledger = new Ledger();
 

@@ -26,13 +26,13 @@ import java.util.Random;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import pabal.support.ActiveMq;
-import pabal.support.CoreOnly;
 import pabal.support.JmsTest;
+import pabal.support.NotOpenWire;
 import pabal.support.PabalOnly;
 import pabal.support.Provider;
 
 /** The client under test and ActiveMQ's on the same queues and topics. */
-@CoreOnly
+@NotOpenWire
 @PabalOnly
 class ProviderConversionTest extends JmsTest {
     private static final Map<String, Object> VALUES = Map.of(
@@ -112,7 +112,7 @@ class ProviderConversionTest extends JmsTest {
             () -> assertEquals(request.getJMSTimestamp(), received.getJMSTimestamp()),
             () -> assertEquals(request.getJMSExpiration(), received.getJMSExpiration()),
             () -> assertEquals(request.getJMSMessageID(),
-                fromActiveMq ? received.getStringProperty("NATIVE_MESSAGE_ID") : received.getJMSMessageID()));
+                fromActiveMq && !QPID ? received.getStringProperty("NATIVE_MESSAGE_ID") : received.getJMSMessageID()));
         to.session.createProducer(received.getJMSReplyTo()).send(to.session.createTextMessage("answer"));
         expect(from.session.createConsumer(request.getJMSReplyTo()), "answer");
     }

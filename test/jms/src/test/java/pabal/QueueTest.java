@@ -23,6 +23,7 @@ import org.apache.activemq.command.ActiveMQDestination;
 import org.junit.jupiter.api.Test;
 import pabal.support.ActiveMq;
 import pabal.support.JmsTest;
+import pabal.support.NotCore;
 import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 
@@ -123,7 +124,7 @@ class QueueTest extends JmsTest {
     }
 
     @Test
-    @OpenWireOnly
+    @NotCore
     void negativeSequenceClosesAGroup() throws Exception {
         MessageConsumer consumer = consumer(queue);
         send(queue, grouped("a1"), text("a2", "JMSXGroupID", "a", "JMSXGroupSeq", -1));

@@ -18,6 +18,7 @@ import java.util.List;
 import org.apache.activemq.command.ActiveMQMessage;
 import org.junit.jupiter.api.Test;
 import pabal.support.JmsTest;
+import pabal.support.NotAmqp;
 import pabal.support.PabalOnly;
 import pabal.support.Relay;
 
@@ -92,7 +93,9 @@ class RetryTest extends JmsTest {
         expectQueue(queue, "a");
     }
 
+    /** Qpid JMS acknowledges as it receives, and what a transaction has acknowledged does not time out. */
     @Test
+    @NotAmqp
     void transactionCannotCommitWhatItsConsumerHasLost() throws Exception {
         usePolicy("consumer_timeout = '300ms'");
         send(queue, "order");

@@ -18,13 +18,16 @@ import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import pabal.support.Await;
 import pabal.support.JmsTest;
+import pabal.support.NotCore;
 import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 
 /** What is delivered when: priorities and the {@code AMQ_SCHEDULED_*} properties. */
+@Order(1) // so that the wait for cron's next minute overlaps the other classes
 class SchedulingTest extends JmsTest {
     @Test
     @PabalOnly
@@ -42,7 +45,7 @@ class SchedulingTest extends JmsTest {
     }
 
     @Test
-    @OpenWireOnly
+    @NotCore
     void delayedMessageLetsOthersPass() throws Exception {
         MessageConsumer consumer = consumer(queue);
         Message delayed = text("later", AMQ_SCHEDULED_DELAY, 1500L);
@@ -53,7 +56,7 @@ class SchedulingTest extends JmsTest {
 
     @Test
     @PabalOnly
-    @OpenWireOnly
+    @NotCore
     void absoluteTime() throws Exception {
         long due = System.currentTimeMillis() + 700;
         send(queue, text("later", "AMQ_SCHEDULED_TIME", due), text("now"));
@@ -61,6 +64,7 @@ class SchedulingTest extends JmsTest {
         assertTrue(System.currentTimeMillis() >= due);
     }
 
+    /** Over AMQP 1.0 no broker may change a message's properties. */
     @Test
     @OpenWireOnly
     void releasedMessageIsPassedOnWithoutItsSchedule() throws Exception {
@@ -72,7 +76,7 @@ class SchedulingTest extends JmsTest {
     }
 
     @Test
-    @OpenWireOnly
+    @NotCore
     void delayedPublishReachesSubscribers() throws Exception {
         MessageConsumer subscriber = consumer(topic);
         send(topic, text("later", AMQ_SCHEDULED_DELAY, 1500L), text("now"));
@@ -81,7 +85,7 @@ class SchedulingTest extends JmsTest {
 
     /** On {@code failover:} the client would discard repeats that had the same id. */
     @Test
-    @OpenWireOnly
+    @NotCore
     void periodRepeatsTheGivenNumberOfTimes() throws Exception {
         MessageConsumer consumer = session(connectTo("failover:(" + broker.url() + ")")).createConsumer(queue);
         send(queue, text("tick", AMQ_SCHEDULED_DELAY, 100L, AMQ_SCHEDULED_PERIOD, 200L, AMQ_SCHEDULED_REPEAT, 2));
@@ -91,7 +95,7 @@ class SchedulingTest extends JmsTest {
     }
 
     @Test
-    @OpenWireOnly
+    @NotCore
     void cronFiresAtTheNextMinute() throws Exception {
         Message message = text("tick", AMQ_SCHEDULED_CRON, "* * * * *");
         send(queue, message);
@@ -101,7 +105,7 @@ class SchedulingTest extends JmsTest {
 
     @Test
     @PabalOnly
-    @OpenWireOnly
+    @NotCore
     void wrongScheduleIsRefusedByName() {
         var refusal = assertThrows(JMSException.class, () -> send(queue, text("a", AMQ_SCHEDULED_CRON, "0 0 31 2 *")));
         assertTrue(refusal.getMessage().contains(AMQ_SCHEDULED_CRON), refusal.getMessage());
@@ -109,7 +113,7 @@ class SchedulingTest extends JmsTest {
 
     @Test
     @PabalOnly
-    @OpenWireOnly
+    @NotCore
     void scheduleSurvivesACrash() throws Exception {
         useOwnBroker("");
         Message soon = text("soon", AMQ_SCHEDULED_DELAY, 1500L);

@@ -66,7 +66,7 @@ class TemporaryDestinationTest extends JmsTest {
     void deletingOneIsAnnounced() throws Exception {
         ActiveMQConnection observer = activeMq();
         TemporaryTopic temporary = session().createTemporaryTopic();
-        var announced = new ActiveMQTempTopic(temporary.getTopicName());
+        var announced = new ActiveMQTempTopic(bare(temporary.getTopicName()));
         Await.until("it is announced", () -> !observer.isDeleted(announced));
         temporary.delete();
         Await.until("its end is announced", () -> observer.isDeleted(announced));
@@ -76,7 +76,7 @@ class TemporaryDestinationTest extends JmsTest {
     void endsWithALostOwner() throws Exception {
         ActiveMQConnection observer = activeMq();
         Relay relay = closeLater(new Relay(broker));
-        var temporary = new ActiveMQTempQueue(session(connectTo(relay.url())).createTemporaryQueue().getQueueName());
+        var temporary = new ActiveMQTempQueue(bare(session(connectTo(relay.url())).createTemporaryQueue().getQueueName()));
         Await.until("it is announced", () -> !observer.isDeleted(temporary));
         relay.cut();
         Await.until("its end is announced", () -> observer.isDeleted(temporary));
@@ -88,5 +88,10 @@ class TemporaryDestinationTest extends JmsTest {
         MessageProducer producer = session(UNAWARE).createProducer(null);
         temporary.delete();
         assertThrows(JMSException.class, () -> producer.send(temporary, text("a")));
+    }
+
+    /** An AMQP 1.0 address starts with its kind. */
+    private static String bare(String name) {
+        return name.replaceFirst("^temp-(queue|topic)://", "");
     }
 }

@@ -10,14 +10,16 @@ import static pabal.support.Messages.numbers;
 import static pabal.support.Messages.receive;
 import static pabal.support.Messages.text;
 
+import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
+import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
 import jakarta.jms.Session;
 import jakarta.jms.TemporaryQueue;
 import org.junit.jupiter.api.Test;
 import pabal.support.JmsTest;
-import pabal.support.OpenWireOnly;
+import pabal.support.NotCore;
 import pabal.support.PabalOnly;
 import pabal.support.Relay;
 
@@ -107,10 +109,14 @@ class TransactionTest extends JmsTest {
     }
 
     @Test
-    @OpenWireOnly
+    @NotCore
     void failedSendFailsTheCommit() throws Exception {
-        TemporaryQueue deleted = session().createTemporaryQueue();
-        deleted.delete();
+        TemporaryQueue temporary = session().createTemporaryQueue();
+        Message request = text("request");
+        request.setJMSReplyTo(temporary);
+        send(queue("requests"), request);
+        Destination deleted = receive(consumer(queue("requests"))).getJMSReplyTo(); // a copy, which cannot know of its end
+        temporary.delete();
         Session session = session(SESSION_TRANSACTED, UNAWARE);
         MessageProducer producer = session.createProducer(null);
         producer.send(queue, text("half"));

@@ -41,7 +41,7 @@ class VirtualDestinationTest extends JmsTest {
         assertEquals(virtual, expect(subscriber, "a", "b").getJMSDestination());
 
         Message copy = expect(shipping, "a", "b");
-        assertEquals(group("Consumer.shipping"), copy.getJMSDestination());
+        assertEquals(QPID ? virtual : group("Consumer.shipping"), copy.getJMSDestination()); // AMQP's "to" never changes
         if (copy instanceof ActiveMQMessage original) {
             assertEquals(virtual, original.getOriginalDestination());
         }

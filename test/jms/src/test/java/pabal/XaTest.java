@@ -37,10 +37,12 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import pabal.support.CoreOnly;
 import pabal.support.JmsTest;
+import pabal.support.NotAmqp;
 import pabal.support.OpenWireOnly;
 import pabal.support.PabalOnly;
 
 /** XA branches, driven by hand as a transaction manager would. */
+@NotAmqp
 class XaTest extends JmsTest {
     private final Xid xid = xid("first");
     private final Queue done = queue("done");

@@ -21,6 +21,8 @@ public final class HornetQ extends CoreProvider {
 
     @Override
     protected Object newFactory(Map<String, Object> parameters) {
+        // The default of 32 KiB is under loopback's segment size, so each chunk would wait for TCP's delayed acknowledgement.
+        parameters.put("tcp-send-buffer-size", 1 << 20);
         return new HornetQXAConnectionFactory(false, new TransportConfiguration(connector(), parameters));
     }
 

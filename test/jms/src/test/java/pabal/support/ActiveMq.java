@@ -3,7 +3,6 @@ package pabal.support;
 import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
 import jakarta.jms.Queue;
-import jakarta.jms.TextMessage;
 import jakarta.jms.Topic;
 import jakarta.resource.spi.ActivationSpec;
 import jakarta.resource.spi.ResourceAdapter;
@@ -14,7 +13,6 @@ import org.apache.activemq.ActiveMQSession;
 import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.apache.activemq.command.ActiveMQDestination;
 import org.apache.activemq.command.ActiveMQQueue;
-import org.apache.activemq.command.ActiveMQTextMessage;
 import org.apache.activemq.command.ActiveMQTopic;
 import org.apache.activemq.ra.ActiveMQActivationSpec;
 import org.apache.activemq.ra.ActiveMQResourceAdapter;
@@ -45,11 +43,6 @@ public final class ActiveMq implements Provider {
     @Override
     public ActiveMQTopic topic(String name) {
         return new ActiveMQTopic(name);
-    }
-
-    @Override
-    public TextMessage textMessage() {
-        return new ActiveMQTextMessage();
     }
 
     @Override

@@ -4,8 +4,6 @@ import jakarta.jms.ConnectionFactory;
 import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
 import jakarta.jms.Queue;
-import jakarta.jms.Session;
-import jakarta.jms.TextMessage;
 import jakarta.jms.Topic;
 import jakarta.jms.XAConnectionFactory;
 import jakarta.resource.spi.ActivationSpec;
@@ -18,8 +16,6 @@ import org.springframework.beans.BeanWrapperImpl;
 
 /** What the clients of HornetQ and Artemis have in common. Their own options are properties of the connection factory. */
 public abstract class CoreProvider implements Provider {
-    private Session messages;
-
     /** The class that connects over TCP. */
     protected abstract String connector();
 
@@ -71,14 +67,6 @@ public abstract class CoreProvider implements Provider {
     public static <T> T with(T bean, Map<String, ?> properties) {
         new BeanWrapperImpl(bean).setPropertyValues(properties);
         return bean;
-    }
-
-    @Override
-    public synchronized TextMessage textMessage() throws JMSException {
-        if (messages == null) {
-            messages = JmsTest.session(factory(Broker.shared().url(), List.of()).createConnection());
-        }
-        return messages.createTextMessage();
     }
 
     @Override

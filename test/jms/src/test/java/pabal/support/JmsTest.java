@@ -36,6 +36,7 @@ import org.junit.jupiter.api.extension.TestExecutionExceptionHandler;
  */
 public abstract class JmsTest {
     protected static final Provider PROVIDER = Provider.CURRENT;
+    protected static final boolean QPID = PROVIDER.getClass().getSimpleName().equals("Qpid");
     protected static final String PULL = prefetch(0);
     protected static final String SYNCHRONOUS_SENDS = "jms.alwaysSyncSend=true";
     protected static final String SYNCHRONOUS_ACKS = "jms.sendAcksAsync=false";

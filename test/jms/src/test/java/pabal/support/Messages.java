@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertNotNull;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
+import jakarta.jms.Session;
 import jakarta.jms.TextMessage;
 import java.util.ArrayList;
 import java.util.List;
@@ -19,11 +20,21 @@ public final class Messages {
     /** For properties and map values, where ActiveMQ's client cannot read back the emoji and NULs that it writes. */
     public static final String WORLD_BMP = "파발 주문 · 注文を受け付けました";
 
+    private static Session maker;
+
     private Messages() {}
+
+    /** Only a session can make a provider's own messages. */
+    private static synchronized TextMessage emptyText() throws JMSException {
+        if (maker == null) {
+            maker = JmsTest.session(Provider.CURRENT.factory(Broker.shared().url(), List.of()).createConnection());
+        }
+        return maker.createTextMessage();
+    }
 
     /** A text message with properties, given as names and values in turn. */
     public static TextMessage text(String body, Object... properties) throws JMSException {
-        TextMessage message = Provider.CURRENT.textMessage();
+        TextMessage message = emptyText();
         message.setText(body);
         for (int i = 0; i < properties.length; i += 2) {
             if (properties[i + 1] instanceof String text) { // HornetQ's client knows JMSXGroupID only in this setter

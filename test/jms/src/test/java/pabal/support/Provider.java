@@ -4,7 +4,6 @@ import jakarta.jms.ConnectionFactory;
 import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
 import jakarta.jms.Queue;
-import jakarta.jms.TextMessage;
 import jakarta.jms.Topic;
 import jakarta.jms.XAConnectionFactory;
 import jakarta.resource.ResourceException;
@@ -31,8 +30,6 @@ public interface Provider {
     Queue queue(String name);
 
     Topic topic(String name);
-
-    TextMessage textMessage() throws JMSException;
 
     /** The session mode in which an acknowledgement covers one message. */
     int individualAcknowledge();
