@@ -61,3 +61,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Confirms on {{ $labels.instance }} wait over 250 ms for the store"
+
+      - alert: PabalNodeOutOfContact
+        expr: pabal_cluster_node_in_contact == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The node {{ $labels.node }} is out of contact with its cluster's leader"

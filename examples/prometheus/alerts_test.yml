@@ -13,7 +13,15 @@ tests:
         values: 0x10
       - series: pabal_disk_free_bytes{instance="a"}
         values: 1000000-10000x60
+      - series: pabal_cluster_node_in_contact{node="b:7400"}
+        values: 1 1 0x10
     alert_rule_test:
+      - {eval_time: 1m, alertname: PabalNodeOutOfContact, exp_alerts: []}
+      - eval_time: 4m
+        alertname: PabalNodeOutOfContact
+        exp_alerts:
+          - exp_labels: {node: "b:7400", severity: critical}
+            exp_annotations: {summary: "The node b:7400 is out of contact with its cluster's leader"}
       - {eval_time: 2m, alertname: PabalQueueStuck, exp_alerts: []}
       - {eval_time: 8m, alertname: PabalQueueBehind, exp_alerts: []}
       - eval_time: 8m

@@ -57,6 +57,22 @@ func (c *call) alarms() (list []Explanation) {
 	return list
 }
 
+// noteAlarms sets the Alarm of some queues, which may be of any virtual host.
+func (c *call) noteAlarms(queues []Queue) {
+	explainers := map[string]*broker.Explainer{}
+	for i, q := range queues {
+		if inside := *c; explainers[q.VHost] == nil {
+			if inside.enter(q.VHost) != nil {
+				continue // it has just been deleted
+			}
+			explainers[q.VHost] = inside.host.Explainer()
+		}
+		if e := c.explain(explainers[q.VHost], q); !e.Healthy {
+			queues[i].Alarm = e.Findings[0].Text
+		}
+	}
+}
+
 func (c *call) explain(explainer *broker.Explainer, q Queue) Explanation {
 	e := Explanation{VHost: q.VHost, Queue: q.Name, Findings: []Finding{}}
 	for _, found := range explainer.Explain(&q.QueueStatus) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/monitor"
+	"github.com/pabal-mq/pabal/internal/store/replicated"
 )
 
 // Span says how far back a history goes.
@@ -52,6 +53,11 @@ func (c *call) metrics(None) (Download, error) {
 			explainers[c.vhost] = c.host.Explainer()
 			return c.host.Queues()
 		}),
+	}
+	if c.Cluster != nil {
+		for _, m := range c.Cluster.Status().Members {
+			scrape.Nodes = append(scrape.Nodes, monitor.Node{Address: m.Address, Leads: m.Role == replicated.Leader, InContact: m.InContact, LagBytes: m.LagBytes})
+		}
 	}
 	return Download{ContentType: monitor.ContentType, Write: scrape.Write}, nil
 }

@@ -21,6 +21,7 @@ type Queue struct {
 	OldestAt time.Time     `json:"oldest_at,omitzero" doc:"When the oldest ready message arrived"`
 	Trend    monitor.Trend `json:"trend"`
 	Policies []string      `json:"policies,omitempty" doc:"Those that give it a setting"`
+	Alarm    string        `json:"alarm,omitempty" doc:"Why it needs attention, if it does and the listing asks to explain"`
 }
 
 // Waiting counts the messages that no consumer has.
@@ -44,6 +45,7 @@ type QueueListing struct {
 	Kind       string `json:"kind,omitempty" enum:"queue,subscription,all" doc:"Subscriptions are queues too; queue if left out"`
 	Sort       string `json:"sort,omitempty" enum:"name,ready,unacknowledged,scheduled,consumers,bytes,age"`
 	Descending bool   `json:"descending,omitempty"`
+	Explain    bool   `json:"explain,omitempty" doc:"Give each queue on the page its first alarm"`
 }
 
 // Settings are those of a policy, by name. A value is a string, a number or a boolean.
@@ -138,7 +140,9 @@ func (c *call) listQueues(l QueueListing) (Page[Queue], error) {
 		slices.Reverse(list)
 	}
 	page := pageOf(list, l.Paging, name)
-	c.complete(page.Items)
+	if c.complete(page.Items); l.Explain {
+		c.noteAlarms(page.Items)
+	}
 	return page, nil
 }
 

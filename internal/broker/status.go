@@ -108,16 +108,17 @@ func (q *Queue) status() QueueStatus {
 }
 
 // Queues returns all queues by name, with those of subscriptions and the one for scheduled topic messages.
-func (a *Admin) Queues() (list []QueueStatus) {
+func (a *Admin) Queues() []QueueStatus {
 	v := a.vhost
-	for q := range v.allQueues() {
+	queues := slices.SortedFunc(v.allQueues(), func(a, b *Queue) int { return cmp.Compare(a.name, b.name) })
+	list := make([]QueueStatus, 0, len(queues))
+	for _, q := range queues {
 		if !isTrash(q.name) {
 			v.mu.Lock()
 			list = append(list, q.status())
 			v.unlock()
 		}
 	}
-	slices.SortFunc(list, func(a, b QueueStatus) int { return cmp.Compare(a.Name, b.Name) })
 	return list
 }
 

@@ -129,7 +129,7 @@ func roundUp(x, base float64) float64 {
 	power := math.Pow(base, math.Floor(math.Log(x)/math.Log(base)))
 	power *= math.Pow(10, math.Floor(math.Log10(x/power)))
 	for _, step := range []float64{1, 2, 3, 4, 6, 8} {
-		if x <= step*power {
+		if x <= step*power && step*power != 3 {
 			return step * power
 		}
 	}

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"strings"
+
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/phrase"
 )
@@ -97,6 +99,14 @@ func listDeadLetterQueues(v *visit) data {
 func workbench(v *visit) data {
 	d := queueFrame(v)
 	d["Groups"] = ask(v, admin.GroupDeadLetters, v.named()).Groups
+	d["Onward"] = nil
+	for _, s := range d["Queue"].(admin.QueueDetail).InForce {
+		if s.Name == "dead_letter_queue" && s.Value != v.named().Name {
+			if q, found := find(v, admin.GetQueue, admin.Named{VHost: v.VHost, Name: strings.ReplaceAll(s.Value, "{queue}", v.named().Name)}); found {
+				d["Onward"] = q
+			}
+		}
+	}
 	return d
 }
 

@@ -30,7 +30,7 @@ func overview(v *visit) data {
 		return e.Unroutable == nil || time.Since(e.Unroutable.LastAt) > recentMiss
 	})
 	everywhere.Limit = shownBacklogs
-	largest := ask(v, admin.ListQueues, admin.QueueListing{Listing: everywhere, Kind: "all", Sort: "ready", Descending: true}).Items
+	largest := ask(v, admin.ListQueues, admin.QueueListing{Listing: everywhere, Kind: "all", Sort: "ready", Descending: true, Explain: true}).Items
 	return data{
 		"Broker": ask(v, admin.GetOverview, admin.None{}), "Alarms": alarms, "Misses": misses[:min(len(misses), shownAlarms)],
 		"Absent": v.absentNodes(), "Charts": chartsOf(v.Language, ask(v, admin.GetHistory, v.span())),

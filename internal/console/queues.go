@@ -19,7 +19,6 @@ type row struct {
 	admin.Queue
 	monitor.Trend
 	Spark string
-	Alarm string // the first, if it has any
 }
 
 // Drains returns how long the backlog will last, or zero if it is not shrinking.
@@ -40,20 +39,9 @@ func (v *visit) rows(queues []admin.Queue) (rows []row) {
 func listQueues(v *visit) data {
 	sort := cmp.Or(v.field("sort"), "name")
 	descending := (sort != "name") != (v.field("reverse") != "")
-	page := ask(v, admin.ListQueues, admin.QueueListing{Listing: v.listing(), Kind: v.field("kind"), Sort: sort, Descending: descending})
-	rows, alarms := v.rows(page.Items), map[string]string{}
-	if len(rows) > 0 {
-		all := v.whole()
-		all.Match = v.field("q")
-		for _, e := range ask(v, admin.ListAlarms, all).Items {
-			alarms[e.Queue] = e.Findings[0].Text
-		}
-	}
-	for i := range rows {
-		rows[i].Alarm = alarms[rows[i].Name]
-	}
+	page := ask(v, admin.ListQueues, admin.QueueListing{Listing: v.listing(), Kind: v.field("kind"), Sort: sort, Descending: descending, Explain: true})
 	return data{
-		"Rows": rows, "Total": page.Total, "Sort": sort, "Descending": descending,
+		"Rows": v.rows(page.Items), "Total": page.Total, "Sort": sort, "Descending": descending,
 		"Undoables": ask(v, admin.ListUndoables, admin.Listing{VHost: v.VHost, Paging: admin.Paging{Limit: 3}}).Items,
 	}
 }
@@ -79,6 +67,16 @@ func showQueue(v *visit) data {
 	d["Row"], d["Charts"] = row{Queue: q.Queue, Trend: history.Trend}, chartsOf(v.Language, history)
 	d["Explanation"] = ask(v, admin.Explain, v.named())
 	return d
+}
+
+// longestHolder returns the consumer that has held a message for longest, or nil if none holds any.
+func longestHolder(consumers []broker.ConsumerStatus) (longest *broker.ConsumerStatus) {
+	for i, c := range consumers {
+		if c.Unacknowledged > 0 && (longest == nil || c.OldestSince.Before(longest.OldestSince)) {
+			longest = &consumers[i]
+		}
+	}
+	return longest
 }
 
 func newQueue(v *visit) data { return data{"Queue": nil, "Groups": v.settingGroups(nil, nil)} }

@@ -77,7 +77,7 @@ func parsed(name string, l phrase.Language) *template.Template {
 
 func functions(l phrase.Language) template.FuncMap {
 	return template.FuncMap{
-		"t": l.Say, "at": at, "query": with, "text": text, "prose": prose,
+		"t": l.Say, "at": at, "query": with, "text": text, "prose": prose, "name": breakable, "holder": longestHolder,
 		"quoted":    func(s string) phrase.Quoted { return phrase.Quoted(s) },
 		"n":         l.Format,
 		"size":      func(bytes any) string { return phrase.Bytes(integer(bytes)).String() },
@@ -110,6 +110,11 @@ func prose(sentence string) template.HTML {
 		parts[i] = "<code>" + parts[i] + "</code>"
 	}
 	return template.HTML(strings.Join(parts, ""))
+}
+
+// breakable escapes a name, and lets a line break after its dots in preference to within its words.
+func breakable(name string) template.HTML {
+	return template.HTML(strings.ReplaceAll(template.HTMLEscapeString(name), ".", ".<wbr>"))
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {

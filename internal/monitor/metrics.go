@@ -21,8 +21,16 @@ type Scrape struct {
 	Version string
 	Vitals  broker.Vitals
 	Queues  []broker.QueueStatus
+	Nodes   []Node // of its cluster, if it has one
 	// Explain returns what holds one of those queues up.
 	Explain func(*broker.QueueStatus) []broker.Finding
+}
+
+// Node is a member of the cluster, as its leader sees it.
+type Node struct {
+	Address          string
+	Leads, InContact bool
+	LagBytes         int64
 }
 
 // ContentType is that of what Write writes.
@@ -48,6 +56,7 @@ func (Scrape) Describe(chan<- *prometheus.Desc) {}
 func (s Scrape) Collect(metrics chan<- prometheus.Metric) {
 	out := output{metrics}
 	s.collectBroker(out)
+	s.collectCluster(out)
 	labelled := s.labelled()
 	out.gauge("queues_unlabelled", "Queues that have no series of their own.")(float64(len(s.Queues) - len(labelled)))
 	for _, m := range queueMetrics {
@@ -112,6 +121,17 @@ func (s Scrape) collectBroker(out output) {
 	}
 	description := prometheus.NewDesc("pabal_sync_seconds", "How long a batch of messages waited to be durable.", nil, nil)
 	out.metrics <- prometheus.MustNewConstHistogram(description, count, v.Sync.Sum.Seconds(), buckets)
+}
+
+func (s Scrape) collectCluster(out output) {
+	leads := out.gauge("cluster_node_leader", "1 for the node that leads.", "node")
+	inContact := out.gauge("cluster_node_in_contact", "1 while the leader hears from the node.", "node")
+	lag := out.gauge("cluster_node_lag_bytes", "About how much of the leader's log the node lacks.", "node")
+	for _, n := range s.Nodes {
+		leads(truth(n.Leads), n.Address)
+		inContact(truth(n.InContact), n.Address)
+		lag(float64(n.LagBytes), n.Address)
+	}
 }
 
 type status = *broker.QueueStatus

@@ -29,7 +29,7 @@ func TestPromtoolAcceptsMetricsAndAlerts(t *testing.T) {
 		text, err := os.ReadFile(path)
 		s.ok(err)
 		for _, name := range regexp.MustCompile(`pabal_\w+`).FindAllString(string(text), -1) {
-			if !strings.Contains(metrics, "\n"+name) {
+			if !strings.Contains(metrics, "\n"+name) && !strings.HasPrefix(name, "pabal_cluster_") { // test/cluster has those
 				t.Errorf("%s names %s, which the broker does not serve", path, name)
 			}
 		}

@@ -63,6 +63,8 @@ func TestExplainsWhatDeliversNothing(t *testing.T) {
 	s.explains("q", broker.NoConsumer, "3 messages wait, and the queue has no consumer. Start a consumer.")
 	s.login("ops").post("/queues/q/pause").says("Resume")
 	s.explains("q", broker.Paused, "The queue is paused, and 3 messages wait. Resume it")
+	s.login("grafana").get("/queues/q").omits("Resume it when its consumers are ready: pabal queue resume. Resume")
+	s.login("ops").get("/queues/q").says("Resume it when its consumers are ready: pabal queue resume. Resume")
 	s.login("ops").post("/queues/q/resume")
 	s.next(c.consume("q", "slow-worker", 1))
 	s.explains("q", broker.PrefetchFull,
@@ -95,6 +97,7 @@ func TestExplainsFailures(t *testing.T) {
 	}
 	s.next(deliveries)
 	s.explains("loop", broker.PoisonMessage, "Message # has failed 4 times, and keeps coming back. Nothing ends this loop. Set delivery_limit")
+	s.login("ops").get("/queues/loop").says("Show the message", "Change the limit")
 
 	c.reject("payments", "dead", 2)
 	s.explains("dead", broker.HoldsDeadLetters, "2 messages wait here after being dead-lettered")
@@ -109,6 +112,8 @@ func TestExplainsWhatKeepsMessagesOut(t *testing.T) {
 	c.declare("strict", amqp.Table{"x-max-length": 1, "x-overflow": "reject-publish"})
 	c.send("strict", 2)
 	s.explains("strict", broker.SendsRefused, "The queue is at its limit, max_messages = 1, and has refused 1 send.")
+	s.login("ops").get("/queues/strict").says("Change the limit")
+	s.login("ops").get("/queues/small").omits("Change the limit") // that is done in the file
 
 	c.declare("bound", nil)
 	s.ok(c.QueueBind("bound", "order.paid", "amq.direct", false, nil))
@@ -125,6 +130,7 @@ func TestExplainsAFullStore(t *testing.T) {
 	}
 	s.explains("q", broker.ProducersBlocked, "Producers are blocked, because the store is full. Drain or purge")
 	s.login("ops").get("/").says("the store is full")
+	s.login("ops").get("/queues/q").says("Who holds the disk")
 }
 
 func TestExplainsDamage(t *testing.T) {

@@ -3,7 +3,9 @@
 package console
 
 import (
+	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -159,6 +161,9 @@ func TestExplainsWhatJMSClientsDo(t *testing.T) {
 	s.explains("hoarded", broker.HeldByConsumer, "3 messages are delivered and not acknowledged. “hoarder” at")
 	v := s.login("ops")
 	harness.Eventually(t, "the alarm", func() bool { return s.explains("ledger", broker.HeldByExclusive, "").Alarm })
+	if closing := fmt.Sprint("/clients/", s.queue("ledger").ConsumerList[0].Connection, "/close"); !slices.Contains(v.get("/queues/ledger").links(), closing) {
+		t.Error("the explanation does not offer to close the connection that holds the queue up")
+	}
 
 	v.get("/transactions").says("1:6669727374:62", "1:7365636f6e64:62")
 	v.get("/transactions/1:6669727374:62/commit").says("Commit this branch?")

@@ -143,3 +143,13 @@ func TestStorageShowsHoldersAndEndsAnUndo(t *testing.T) {
 	s.awaitReady("dead-letters", 0)
 	v.get("/storage").omits("Undo")
 }
+
+func TestAQueueLeadsToItsDeadLetters(t *testing.T) {
+	s := start(t, "[[queue]]", `name = "orders"`, `dead_letter_queue = "{queue}.dead"`)
+	v := s.login("ops")
+	v.get("/queues/orders/dead-letters").says("Show the queues that hold some")
+	s.connect("shop").declare("orders.dead", nil)
+	if p := v.get("/queues/orders/dead-letters").says("go to “orders.dead”"); !slices.Contains(p.links(), "/queues/orders.dead/dead-letters") {
+		t.Errorf("the links are %q", p.links())
+	}
+}
