@@ -5,7 +5,10 @@
 // To change one, copy it.
 package message
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // Format says which protocol encoded a payload. The numbers are stored, so they never change.
 type Format uint8
@@ -22,8 +25,11 @@ const (
 // Time is an instant in milliseconds since 1970. Zero means that there is none.
 type Time int64
 
+// Skew is added to the system's clock, in milliseconds, so that a test can make that jump.
+var Skew atomic.Int64
+
 // Now returns the current time.
-func Now() Time { return Time(time.Now().UnixMilli()) }
+func Now() Time { return Time(time.Now().UnixMilli() + Skew.Load()) }
 
 // Add returns the instant d after t.
 func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }

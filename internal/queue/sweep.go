@@ -60,6 +60,14 @@ func (t *timers) stop() {
 	}
 }
 
+// ClockJumped sets the queue's timer anew. Timers count the time that passes, but entries are due at an instant.
+func (q *Queue) ClockJumped() {
+	q.lock()
+	defer q.unlock()
+	q.timers.stop()
+	q.timers.setAt, q.timers.readyFloor, q.timers.ready = never, 0, q.now
+}
+
 // sweepReady expires the ready entries whose time is up.
 func (q *Queue) sweepReady() {
 	t := &q.timers
