@@ -9,12 +9,8 @@ package crash_test
 import (
 	"flag"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -32,29 +28,6 @@ func atMost(t *testing.T, what string, got, limit float64, unit string) {
 	if got > limit {
 		t.Errorf("%s is past its target", what)
 	}
-}
-
-// peakMiB returns the most memory that the process has had resident.
-func peakMiB(t *testing.T, p *harness.Process) float64 {
-	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
-	must(t, err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kib float64
-	_, err = fmt.Sscan(rest, &kib)
-	must(t, err)
-	return kib / 1024
-}
-
-func diskMiB(p *harness.Process) float64 {
-	var blocks int64
-	_ = filepath.Walk(p.Data(), func(_ string, info fs.FileInfo, err error) error {
-		if err == nil { // files come and go
-			blocks += info.Sys().(*syscall.Stat_t).Blocks
-		}
-		return nil
-	})
-	return float64(blocks) * 512 / (1 << 20)
 }
 
 func crash(t *testing.T, p *harness.Process) {
@@ -90,11 +63,11 @@ func TestBacklogOfTenMillion(t *testing.T) {
 	p := harness.Spawn(t)
 	short := pass(t, p, 2_000_000, 64, nil)
 	deep := pass(t, p, 10_000_000, 64, func() {
-		atMost(t, "memory while filling", peakMiB(t, p), 256, "MiB")
-		t.Logf("disk when full: %.0f MiB", diskMiB(p))
+		atMost(t, "memory while filling", p.Usage().PeakMiB, 256, "MiB")
+		t.Logf("disk when full: %.0f MiB", p.DiskMiB())
 		crash(t, p)
 	})
-	atMost(t, "memory while draining", peakMiB(t, p), 256, "MiB")
+	atMost(t, "memory while draining", p.Usage().PeakMiB, 256, "MiB")
 	t.Logf("a second: %.0f filling, %.0f draining, %.0f through a short queue", deep.SendRate, deep.ReceiveRate, short.ReceiveRate)
 	atMost(t, "a short queue's rate over the drain's", short.ReceiveRate/deep.ReceiveRate, 2, "times")
 }
@@ -116,7 +89,7 @@ func TestBacklogOfAMillionScheduled(t *testing.T) {
 			t.Fatal("a message was refused")
 		}
 	}
-	atMost(t, "memory while scheduling", peakMiB(t, p), 256, "MiB")
+	atMost(t, "memory while scheduling", p.Usage().PeakMiB, 256, "MiB")
 	crash(t, p)
 
 	_, ch = open(t, p.AMQP())
@@ -129,7 +102,7 @@ func TestBacklogOfAMillionScheduled(t *testing.T) {
 	if len(seen) != count {
 		t.Errorf("%d different messages came; want %d", len(seen), count)
 	}
-	atMost(t, "memory while releasing", peakMiB(t, p), 256, "MiB")
+	atMost(t, "memory while releasing", p.Usage().PeakMiB, 256, "MiB")
 }
 
 func TestBacklogOfIdleQueues(t *testing.T) {
@@ -139,9 +112,9 @@ func TestBacklogOfIdleQueues(t *testing.T) {
 		_, err := ch.QueueDeclare(fmt.Sprint("idle.", i), true, false, false, false, nil)
 		must(t, err)
 	}
-	atMost(t, "memory with 10,000 queues", peakMiB(t, p), 100, "MiB")
+	atMost(t, "memory with 10,000 queues", p.Usage().PeakMiB, 100, "MiB")
 	crash(t, p)
-	atMost(t, "memory after the restart", peakMiB(t, p), 100, "MiB")
+	atMost(t, "memory after the restart", p.Usage().PeakMiB, 100, "MiB")
 }
 
 // sendUntil sends numbered messages, each after the confirm of the last, and returns how many once stop says so.
@@ -183,8 +156,8 @@ func TestBacklogShrinksAroundATrickle(t *testing.T) {
 	pass(t, p, 2<<20, 1024, nil)
 	close(passed)
 	began, sent := time.Now(), <-trickled
-	t.Logf("disk when 2 GiB have passed beside %d messages: %.0f MiB", sent, diskMiB(p))
-	harness.Eventually(t, "the store to shrink", func() bool { return diskMiB(p) < 300 })
+	t.Logf("disk when 2 GiB have passed beside %d messages: %.0f MiB", sent, p.DiskMiB())
+	harness.Eventually(t, "the store to shrink", func() bool { return p.DiskMiB() < 300 })
 	atMost(t, "time to get under 300 MiB", time.Since(began).Seconds(), 30, "s")
 	take(t, ch, "trickle", sent, inOrder(t, 1024))
 }
@@ -207,7 +180,7 @@ func TestBacklogFillsASmallDisk(t *testing.T) {
 	const size = 64 << 10
 	p := harness.Spawn(t)
 	for round := range 3 {
-		harness.Eventually(t, "the drained store to shrink", func() bool { return diskMiB(p) < 64 })
+		harness.Eventually(t, "the drained store to shrink", func() bool { return p.DiskMiB() < 64 })
 		conn, ch := confirming(t, p, "q")
 		blocked := conn.NotifyBlocked(make(chan amqp.Blocking, 100))
 		ended, full := make(chan int, 1), make(chan struct{})
@@ -231,7 +204,7 @@ func TestBacklogFillsASmallDisk(t *testing.T) {
 		_, consumer := open(t, p.AMQP())
 		q, err := consumer.QueueDeclarePassive("q", true, false, false, false, nil)
 		must(t, err)
-		t.Logf("round %d: blocked at %d MiB of messages and %.0f MiB of disk", round, q.Messages*size>>20, diskMiB(p))
+		t.Logf("round %d: blocked at %d MiB of messages and %.0f MiB of disk", round, q.Messages*size>>20, p.DiskMiB())
 		if q.Messages*size < 300<<20 {
 			t.Error("the producer was blocked with more than a quarter of the disk unused")
 		}

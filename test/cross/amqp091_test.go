@@ -14,18 +14,19 @@ import (
 )
 
 type party091 struct {
-	t                *testing.T
+	t                testing.TB
 	ch               *amqp.Channel
 	deliveries       <-chan amqp.Delivery
 	replies, replyTo string
 }
 
-func connect091(t *testing.T, url string) party {
+func connect091(t testing.TB, url string) party {
 	conn, err := amqp.Dial(url)
 	must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	ch, err := conn.Channel()
 	must(t, err)
+	must(t, ch.Confirm(false))
 	return &party091{t: t, ch: ch}
 }
 
@@ -53,7 +54,10 @@ func (p *party091) send(destination string, l letter) string {
 	if topic {
 		exchange = "amq.topic"
 	}
-	must(p.t, p.ch.Publish(exchange, key, false, false, m))
+	confirm, err := p.ch.PublishWithDeferredConfirm(exchange, key, false, false, m)
+	if must(p.t, err); !confirm.Wait() {
+		p.t.Fatal("the message was not confirmed")
+	}
 	return l.ID
 }
 
@@ -73,7 +77,7 @@ func (p *party091) listen(destination, colour string) {
 	} else if topic {
 		must(p.t, p.ch.QueueBind(q.Name, key, "amq.topic", false, nil))
 	}
-	p.deliveries, err = p.ch.Consume(q.Name, "", true, false, false, false, nil)
+	p.deliveries, err = p.ch.Consume(q.Name, "", false, false, false, false, nil)
 	must(p.t, err)
 }
 
@@ -89,7 +93,11 @@ func (p *party091) receive() letter {
 	select {
 	case d = <-p.deliveries:
 	case <-time.After(harness.Patience):
+	}
+	if d.DeliveryTag == 0 {
 		p.t.Fatal("no message came")
+	} else if p.replies == "" {
+		_ = d.Ack(false) // the application has the message either way
 	}
 	l := letter{
 		Properties: d.Headers, ID: d.MessageId, CorrelationID: d.CorrelationId, Type: d.Type,

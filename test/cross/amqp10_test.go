@@ -15,7 +15,7 @@ import (
 )
 
 type party10 struct {
-	t        *testing.T
+	t        testing.TB
 	ctx      context.Context
 	session  *amqp.Session
 	receiver *amqp.Receiver
@@ -23,7 +23,7 @@ type party10 struct {
 	last     *amqp.Message
 }
 
-func connect10(t *testing.T, url string) party {
+func connect10(t testing.TB, url string) party {
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	t.Cleanup(cancel)
 	conn, err := amqp.Dial(ctx, url, nil)
@@ -54,6 +54,7 @@ func (p *party10) send(destination string, l letter) string {
 	sender, err := p.session.NewSender(p.ctx, address10(destination), nil)
 	must(p.t, err)
 	must(p.t, sender.Send(p.ctx, m, nil))
+	must(p.t, sender.Close(p.ctx))
 	return l.ID
 }
 
@@ -75,7 +76,7 @@ func (p *party10) listenForReplies() {
 func (p *party10) receive() letter {
 	m, err := p.receiver.Receive(p.ctx, nil)
 	must(p.t, err)
-	must(p.t, p.receiver.AcceptMessage(p.ctx, m))
+	_ = p.receiver.AcceptMessage(p.ctx, m) // the application has the message either way
 	text := func(field *string) string { return *cmp.Or(field, new("")) }
 	l := letter{
 		Properties: m.ApplicationProperties, Type: text(m.Properties.Subject), Group: text(m.Properties.GroupID),

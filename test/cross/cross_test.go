@@ -28,24 +28,31 @@ type party interface {
 
 type protocol struct {
 	name    string
-	connect func(*testing.T) party
+	connect func(testing.TB) party
 	strings bool // its properties have no types
 	flat    bool // a map is JSON to it
 }
 
-func TestEveryPair(t *testing.T) {
-	agent, b := jms.Start(t), harness.Spawn(t)
-	java := func(provider string) func(*testing.T) party {
-		return func(t *testing.T) party { return jmsParty{agent.Connect(t, provider, b.Addr(), "")} }
+// protocolsOf returns the clients of a broker. It asks for an agent for each JMS provider.
+func protocolsOf(b *harness.Process, newAgent func() *jms.Agent) []protocol {
+	address, url := b.Addr(), b.AMQP()
+	java := func(provider string) func(testing.TB) party {
+		agent := newAgent()
+		return func(t testing.TB) party { return jmsParty{agent.Connect(t, provider, address, "")} }
 	}
-	protocols := []protocol{
-		{name: "AMQP091", connect: func(t *testing.T) party { return connect091(t, b.AMQP()) }, flat: true},
+	return []protocol{
+		{name: "AMQP091", connect: func(t testing.TB) party { return connect091(t, url) }, flat: true},
 		{name: "OpenWire", connect: java(jms.OpenWire)},
-		{name: "AMQP10", connect: func(t *testing.T) party { return connect10(t, b.AMQP()) }},
-		{name: "STOMP", connect: func(t *testing.T) party { return connectSTOMP(t, b.Addr()) }, strings: true, flat: true},
+		{name: "AMQP10", connect: func(t testing.TB) party { return connect10(t, url) }},
+		{name: "STOMP", connect: func(t testing.TB) party { return connectSTOMP(t, address) }, strings: true, flat: true},
 		{name: "Core", connect: java(jms.Core)},
 		{name: "QpidJMS", connect: java(jms.Qpid)}, // AMQP 1.0 again, as JMS maps it
 	}
+}
+
+func TestEveryPair(t *testing.T) {
+	agent, b := jms.Start(t), harness.Spawn(t)
+	protocols := protocolsOf(b, func() *jms.Agent { return agent })
 	for _, to := range protocols {
 		t.Run("awkward."+to.name, func(t *testing.T) { awkwardMessagesArrive(t, connect10(t, b.AMQP()).(*party10), to) })
 	}

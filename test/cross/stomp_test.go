@@ -16,7 +16,7 @@ type partySTOMP struct {
 	replyTo string
 }
 
-func connectSTOMP(t *testing.T, address string) party {
+func connectSTOMP(t testing.TB, address string) party {
 	return &partySTOMP{Client: client.Dial(t, address).Connect()}
 }
 
@@ -41,7 +41,7 @@ func (p *partySTOMP) send(destination string, l letter) string {
 }
 
 func (p *partySTOMP) listen(destination, selector string) {
-	p.Subscribe(destination, "selector:"+selector)
+	p.Subscribe(destination, "selector:"+selector, "ack:client-individual")
 }
 func (p *partySTOMP) listenForReplies() { p.headers = []string{"reply-to:/temp-queue/replies"} }
 func (p *partySTOMP) reply(l letter)    { p.send(p.replyTo, l) }
@@ -49,6 +49,9 @@ func (p *partySTOMP) reply(l letter)    { p.send(p.replyTo, l) }
 func (p *partySTOMP) receive() letter {
 	f := p.Expect("MESSAGE")
 	h := f.Header
+	if h["ack"] != "" {
+		p.Write("ACK", "", "id:"+h["ack"])
+	}
 	l := letter{
 		Properties: map[string]any{}, ID: h["amqp-message-id"], CorrelationID: h["correlation-id"], Type: h["type"],
 		Group: h["JMSXGroupID"], Persistent: h["persistent"] == "true",

@@ -1,4 +1,4 @@
-//go:build long
+//go:build long && linux
 
 package sql_test
 
@@ -9,8 +9,6 @@ package sql_test
 import (
 	"errors"
 	"flag"
-	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -84,13 +82,8 @@ func TestLongBacklog(t *testing.T) {
 
 func checkMemory(t *testing.T, p *harness.Process, while string) {
 	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid()))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kib int
-	if _, scanErr := fmt.Sscan(rest, &kib); scanErr != nil {
-		t.Fatal(err, scanErr)
-	}
-	if t.Logf("memory while %s: %d MiB", while, kib>>10); kib > 256<<10 {
+	peak := p.Usage().PeakMiB
+	if t.Logf("memory while %s: %.0f MiB", while, peak); peak > 256 {
 		t.Error("that is more than 256 MiB")
 	}
 }
