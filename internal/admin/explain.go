@@ -41,14 +41,14 @@ var (
 		if err != nil {
 			return Explanation{}, err
 		}
-		return c.explain(c.host.Explainer(), q), nil
+		return c.explain(c.explainer(), q), nil
 	})
 	ListAlarms = define("GET /alarms", "Explain each queue that needs attention",
 		lister((*call).alarms, func(e Explanation) string { return e.Queue }))
 )
 
 func (c *call) alarms() (list []Explanation) {
-	explainer := c.host.Explainer()
+	explainer := c.explainer()
 	for _, q := range c.queues() {
 		if e := c.explain(explainer, q); !e.Healthy {
 			list = append(list, e)
@@ -65,7 +65,7 @@ func (c *call) noteAlarms(queues []Queue) {
 			if inside.enter(q.VHost) != nil {
 				continue // it has just been deleted
 			}
-			explainers[q.VHost] = inside.host.Explainer()
+			explainers[q.VHost] = inside.explainer()
 		}
 		if e := c.explain(explainers[q.VHost], q); !e.Healthy {
 			queues[i].Alarm = e.Findings[0].Text

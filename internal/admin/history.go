@@ -48,9 +48,10 @@ func (c *call) metrics(None) (Download, error) {
 	explainers := map[string]*broker.Explainer{}
 	scrape := monitor.Scrape{
 		Version: c.Version, Vitals: c.Broker.Vitals(),
+		Links: inEach(c, true, (*call).links), Bridges: inEach(c, true, (*call).bridges),
 		Explain: func(q *broker.QueueStatus) []broker.Finding { return explainers[q.VHost].Explain(q) },
 		Queues: inEach(c, true, func(c *call) []broker.QueueStatus {
-			explainers[c.vhost] = c.host.Explainer()
+			explainers[c.vhost] = c.explainer()
 			return c.host.Queues()
 		}),
 	}

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/bridge"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/link"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/internal/phrase"
@@ -27,6 +29,8 @@ type Options struct {
 	MaxMessageBytes int64
 	Listeners       func() []listener.Status
 	Backup          func(io.Writer) error
+	Links           *link.Manager
+	Bridges         *bridge.Manager
 	Cluster         Cluster // nil unless the broker runs on a node of one
 }
 

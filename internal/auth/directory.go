@@ -97,7 +97,7 @@ func (d *Directory) Rights(user, remote, vhost string) (*Rights, error) {
 	host := hostOf(remote)
 	distant, a := host.IsValid() && !host.IsLoopback(), d.accounts[user]
 	switch {
-	case d.Empty() && !distant:
+	case d.Empty() && !distant, isInside(remote):
 		return Everything, nil
 	case d.Empty() && d.allowAnyone:
 		return Everything, nil

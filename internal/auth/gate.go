@@ -41,6 +41,9 @@ func (g *Gate) Certified(remote net.Addr) bool { return g.Directory().certified(
 
 // Login implements Authenticator.
 func (g *Gate) Login(user, password string, remote net.Addr) (id Identity, err error) {
+	if _, inside := remote.(Inside); inside {
+		return Identity{User: remote.String()}, nil
+	}
 	d, peer := g.Directory(), PeerOf(remote)
 	if d.Empty() {
 		if id, err = (Guest{}).Login(user, password, remote); err != nil && d.allowAnyone {

@@ -134,8 +134,8 @@ func (e End) String() string { return e.place() + " at " + e.URL.String() }
 
 func (s Spec) protocol() Protocol { return cmp.Or(s.From.URL.Protocol, s.To.URL.Protocol) }
 
-// target returns To with what it leaves to the source filled in. Its key is empty where each message keeps its own.
-func (s Spec) target() End {
+// destination returns To with what it leaves to the source filled in. Its key is empty where each message keeps its own.
+func (s Spec) destination() End {
 	to := s.To
 	if to.Queue+to.Topic+to.Exchange == "" {
 		to.Queue, to.Topic, to.Exchange = s.From.Queue, s.From.Topic, s.From.Exchange
@@ -146,7 +146,7 @@ func (s Spec) target() End {
 // Check says what is wrong with a bridge that is to run beside others.
 func (s Spec) Check(others []Spec) error {
 	openWire := s.protocol() == OpenWire
-	switch to := s.target(); {
+	switch to := s.destination(); {
 	case s.From.URL.local() == s.To.URL.local():
 		return errors.New(`one of "from" and "to" needs the other broker's "url"; the one without is this broker`)
 	case s.From.places() != 1 || s.To.places() > 1:
@@ -161,23 +161,24 @@ func (s Spec) Check(others []Spec) error {
 		return errors.New(`OpenWire has no virtual hosts: leave out "vhost"`)
 	case !openWire && s.From.Selector != "":
 		return errors.New(`AMQP 0-9-1 has no selectors: leave out "selector"`)
-	case s.Window < 1 || s.Window > MaxWindow:
-		return fmt.Errorf("window cannot be %d: it must be from 1 to %d", s.Window, MaxWindow)
 	}
 	for _, other := range others {
 		if other.Name == s.Name {
 			return fmt.Errorf("two bridges are named %.64q: rename one", s.Name)
 		}
-		if other.VHost == s.VHost && s.target().feeds(other.From) && other.target().feeds(s.From) {
+		if other.VHost == s.VHost && s.destination().feeds(other.From) && other.destination().feeds(s.From) {
 			return fmt.Errorf("this bridge and %.64q would pass messages round for ever: keep one direction for each name", other.Name)
 		}
 	}
-	return s.checkNames()
+	return s.checkSizes()
 }
 
-// checkNames holds names to what fits a short string of AMQP, the name of a bridge's own queue included.
-func (s Spec) checkNames() error {
+// checkSizes holds names to what fits a short string of AMQP, the name of a bridge's own queue included.
+func (s Spec) checkSizes() error {
 	const maxBytes = 255
+	if s.Window < 1 || s.Window > MaxWindow {
+		return fmt.Errorf("window cannot be %d: it must be from 1 to %d", s.Window, MaxWindow)
+	}
 	for _, name := range []string{s.subscription(), s.From.Queue, s.From.Topic, s.From.Exchange, s.From.Key, s.To.Queue, s.To.Topic, s.To.Exchange, s.To.Key} {
 		if len(name) > maxBytes {
 			return fmt.Errorf("the name %.40q… has %d bytes, and a bridge takes at most %d", name, len(name), maxBytes)

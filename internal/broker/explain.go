@@ -31,6 +31,13 @@ const (
 	PoisonMessage     Cause = "poison-message"     // Message; Count its failures
 	MatchNoBinding    Cause = "no-binding"         // Names are the exchange and the last key; Time
 	DamagedMessages   Cause = "damaged"            //
+
+	// Names are those of the link or the bridge, and its reason.
+	ConsumersElsewhere Cause = "consumers-elsewhere"
+	LinkDown           Cause = "link-down"
+	LinkHeld           Cause = "link-held"
+	BridgeDown         Cause = "bridge-down"
+	BridgeHeld         Cause = "bridge-held"
 )
 
 const (
@@ -57,6 +64,8 @@ type Finding struct {
 
 // Explainer explains queues from one look at the connections and the transactions of their virtual host.
 type Explainer struct {
+	Carriers []Carrier // for its maker to fill in
+
 	consumers  map[*Queue][]ConsumerStatus
 	branches   []BranchStatus
 	unroutable []Unroutable
@@ -80,6 +89,7 @@ func (a *Admin) Explainer() *Explainer {
 func (x *Explainer) Explain(s *QueueStatus) []Finding {
 	e := explanation{Explainer: x, QueueStatus: s, Holdups: s.queue.Holdups(), holders: x.consumers[s.queue]}
 	e.attached = slices.DeleteFunc(slices.Clone(e.holders), func(c ConsumerStatus) bool { return c.Cancelled })
+	e.carriers()
 	e.deliveries()
 	e.acknowledgements()
 	e.failures()
@@ -112,7 +122,7 @@ func (e *explanation) deliveries() {
 	case e.Holdups.Paused:
 		e.add(Finding{Cause: Paused, Alarm: true, Count: e.Ready})
 		return
-	case e.Ready == 0:
+	case e.Ready == 0, len(e.attached) == 0 && e.found(ConsumersElsewhere):
 		return
 	case len(e.attached) == 0:
 		cause := e.unattended()

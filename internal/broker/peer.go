@@ -257,6 +257,7 @@ type PeerStatus struct {
 	Sent      int64     `json:"sent"`    // since this broker started
 	Queues    int       `json:"queues"`  // that it has told of
 	Serves    []string  `json:"serves"`  // the shared queues for which it has consumers
+	Shares    []string  `json:"-"`       // the queues that are one with those here
 	HeldBy    string    `json:"held_by"` // why it takes no more for now
 }
 
@@ -272,10 +273,14 @@ func (a *Admin) Peers() (list []PeerStatus) {
 			Sent: stats.Acknowledged, Queues: len(p.standIns), Serves: []string{},
 		}
 		for name, q := range p.standIns {
-			if len(q.standIn.Consumers) > 0 && q.standIn.Shared {
+			if !q.standIn.Shared {
+				continue
+			}
+			if s.Shares = append(s.Shares, name); len(q.standIn.Consumers) > 0 {
 				s.Serves = append(s.Serves, name)
 			}
 		}
+		slices.Sort(s.Shares)
 		if slices.Sort(s.Serves); p.link != nil {
 			s.HeldBy = p.link.heldBy
 		}

@@ -55,6 +55,8 @@ func (c *console) routes() http.Handler {
 	r.action("/storage/{id}/undo", undo)
 	r.confirm("/storage/{id}/finalize", askFinalize, finalize)
 	r.page("/cluster", "cluster", showCluster)
+	r.page("/links", "links", listLinks)
+	r.confirm("/links/{name}/forget", askForget, forget)
 	r.page("/jobs/{id}", "job", showJob)
 	r.action("/jobs/{id}/cancel", cancelJob)
 

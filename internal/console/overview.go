@@ -33,7 +33,7 @@ func overview(v *visit) data {
 	largest := ask(v, admin.ListQueues, admin.QueueListing{Listing: everywhere, Kind: "all", Sort: "ready", Descending: true, Explain: true}).Items
 	return data{
 		"Broker": ask(v, admin.GetOverview, admin.None{}), "Alarms": alarms, "Misses": misses[:min(len(misses), shownAlarms)],
-		"Absent": v.absentNodes(), "Charts": chartsOf(v.Language, ask(v, admin.GetHistory, v.span())),
+		"Absent": v.absentNodes(), "Stopped": v.stoppedCarriers(), "Charts": chartsOf(v.Language, ask(v, admin.GetHistory, v.span())),
 		"Rows": v.rows(slices.DeleteFunc(largest, func(q admin.Queue) bool { return q.Ready == 0 })),
 	}
 }

@@ -12,15 +12,14 @@ package link
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
@@ -66,12 +65,17 @@ type Manager struct {
 	mu       sync.Mutex
 	sessions map[peerKey]*session
 	dials    map[dialKey]*dial
+	contacts map[peerKey]contact
+	refusals map[string]time.Time // when each reason was last logged
 }
 
 type (
 	peerKey struct{ vhost, id string }
 	dialKey struct{ vhost, address string }
 )
+
+// contact is the last connection with a peer, and why the last that ended did.
+type contact struct{ host, ending string }
 
 // dial is how the attempts to reach a target stand.
 type dial struct {
@@ -81,7 +85,10 @@ type dial struct {
 
 // Start begins to dial the targets, for each virtual host that the broker has or gets.
 func Start(o Options) *Manager {
-	m := &Manager{Options: o, sessions: map[peerKey]*session{}, dials: map[dialKey]*dial{}}
+	m := &Manager{
+		Options: o, sessions: map[peerKey]*session{}, dials: map[dialKey]*dial{},
+		contacts: map[peerKey]contact{}, refusals: map[string]time.Time{},
+	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	m.identity = sync.OnceValues(func() (*mtls.Identity, error) { return mtls.New(o.Secret, label) })
 	if len(o.Targets) > 0 {
@@ -231,9 +238,22 @@ func (m *Manager) Serve(conn net.Conn, prefix []byte) {
 	s, err := m.accept(conn, prefix)
 	if err == nil {
 		_ = m.run(s) // which logs its end
-	} else if !errors.Is(err, errLinked) {
+	} else if !errors.Is(err, errLinked) && m.isNews(err) {
 		m.Logger.Warn("refused a link", "remote", conn.RemoteAddr(), "reason", err)
 	}
+}
+
+// isNews keeps a broker that dials again and again from filling the log.
+func (m *Manager) isNews(refusal error) bool {
+	const remembered, most = time.Minute, 100
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	maps.DeleteFunc(m.refusals, func(_ string, at time.Time) bool { return time.Since(at) > remembered })
+	if _, known := m.refusals[refusal.Error()]; known || len(m.refusals) >= most {
+		return false
+	}
+	m.refusals[refusal.Error()] = time.Now()
+	return true
 }
 
 func (m *Manager) accept(conn net.Conn, prefix []byte) (*session, error) {
@@ -279,7 +299,8 @@ func (m *Manager) run(s *session) error {
 		m.mu.Unlock()
 		return nil
 	}
-	m.sessions[key] = s
+	host, _, _ := net.SplitHostPort(s.conn.RemoteAddr().String()) // its port is new each time
+	m.sessions[key], m.contacts[key] = s, contact{host, m.contacts[key].ending}
 	m.mu.Unlock()
 	defer close(s.ended)
 	if old != nil {
@@ -294,44 +315,8 @@ func (m *Manager) run(s *session) error {
 		return nil
 	}
 	if delete(m.sessions, key); m.ctx.Err() == nil {
+		m.contacts[key] = contact{host, err.Error()}
 		log.Info("unlinked", "reason", err)
 	}
 	return err
-}
-
-// Status is a link at one moment. Its ID is empty until the other broker has been reached.
-type Status struct {
-	broker.PeerStatus
-	Address   string `json:"address"` // as configured, or else from where the other broker has dialled
-	LastError string `json:"last_error"`
-}
-
-// Status returns the links of a virtual host, and the peers for which it still keeps messages.
-func (m *Manager) Status(vhost string) (list []Status, err error) {
-	vhost = cmp.Or(vhost, broker.DefaultVHost)
-	admin, err := m.Broker.Admin(vhost)
-	if err != nil {
-		return nil, err
-	}
-	peers := admin.Peers()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, p := range peers {
-		status := Status{PeerStatus: p}
-		if s := m.sessions[peerKey{vhost, p.ID}]; s != nil {
-			status.Address = s.conn.RemoteAddr().String()
-		}
-		list = append(list, status)
-	}
-	for _, t := range m.Targets {
-		d := cmp.Or(m.dials[dialKey{vhost, t.Address}], &dial{})
-		i := slices.IndexFunc(list, func(s Status) bool { return s.ID != "" && s.ID == d.peer })
-		if i < 0 {
-			i, list = len(list), append(list, Status{PeerStatus: broker.PeerStatus{VHost: vhost, Serves: []string{}}})
-		}
-		if list[i].Address = t.Address; d.err != nil {
-			list[i].LastError = d.err.Error()
-		}
-	}
-	return list, nil
 }

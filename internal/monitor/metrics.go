@@ -10,7 +10,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/pabal-mq/pabal/internal/bridge"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/link"
 )
 
 // LabelledQueues is how many queues have series of their own.
@@ -22,6 +24,8 @@ type Scrape struct {
 	Vitals  broker.Vitals
 	Queues  []broker.QueueStatus
 	Nodes   []Node // of its cluster, if it has one
+	Links   []link.Status
+	Bridges []bridge.Status
 	// Explain returns what holds one of those queues up.
 	Explain func(*broker.QueueStatus) []broker.Finding
 }
@@ -56,6 +60,8 @@ func (Scrape) Describe(chan<- *prometheus.Desc) {}
 func (s Scrape) Collect(metrics chan<- prometheus.Metric) {
 	out := output{metrics}
 	s.collectBroker(out)
+	s.collectLinks(out)
+	s.collectBridges(out)
 	s.collectCluster(out)
 	labelled := s.labelled()
 	out.gauge("queues_unlabelled", "Queues that have no series of their own.")(float64(len(s.Queues) - len(labelled)))

@@ -74,6 +74,8 @@ func (l Language) Explain(q *broker.QueueStatus, f broker.Finding) (text, remedy
 		return l.Say("{0} {0:message|messages} sent to the exchange {1} matched no binding. The last had the key {2}, {3} ago.",
 				f.Count, Quoted(f.Names[0]), Quoted(f.Names[1]), time.Since(f.Time)),
 			l.Say("Mend the sender's routing key, add a binding, or give the exchange an alternate one.")
+	case broker.ConsumersElsewhere, broker.LinkDown, broker.LinkHeld, broker.BridgeDown, broker.BridgeHeld:
+		return l.carrier(f)
 	case broker.DamagedMessages:
 		return l.Say("{0} stored {0:message is|messages are} damaged, and will not be delivered.", f.Count),
 			l.Say("The log names the file. Stop the broker, and run `pabal store check`.")

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/bridge"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/link"
 	"github.com/pabal-mq/pabal/internal/listener"
@@ -69,6 +70,8 @@ type term struct {
 	durable, spill store.Store
 	broker         *broker.Broker
 	links          *link.Manager
+	bridges        *bridge.Manager
+	piped          sync.WaitGroup // serves their ends of this broker
 	admin          *admin.Service
 }
 
@@ -115,6 +118,11 @@ func (t *term) serve(ctx context.Context) {
 	if yielding, ok := t.durable.(store.Yielding); ok {
 		leaving = yielding.Leaving()
 	}
+	t.bridges = &bridge.Manager{Logger: t.Logger}
+	t.admin = t.newService()
+	protocols := t.fence(t.protocols())
+	t.bridges.Connect = t.pipes(protocols)
+	t.runBridges(t.bridges)
 	var stopping sync.WaitGroup
 	stopping.Go(func() {
 		defer stop(nil)
@@ -129,12 +137,17 @@ func (t *term) serve(ctx context.Context) {
 		if ctx.Err() != nil {
 			t.ports.Close() // a client that reconnects at once is to be refused, not accepted and then cut off
 		}
+		if serving.Err() == nil {
+			t.runBridges(nil) // what they have on its way can still be confirmed
+		}
 		t.broker.Shutdown()
+		t.runBridges(nil)
 		t.links.Close()
 	})
-	t.admin = t.newService()
-	t.ports.Serve(serving, t.fence(t.protocols()))
+	stopping.Go(func() { t.broker.FollowClock(serving.Done()) })
+	t.ports.Serve(serving, protocols)
 	stopping.Wait()
+	t.piped.Wait()
 	t.admin.Close()
 	t.mu.Lock()
 	t.current = nil

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/bridge"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/listener"
@@ -40,6 +41,8 @@ type Server struct {
 	definitions broker.Definitions // the last that were loaded
 	users       auth.Definitions
 	current     *broker.Broker // nil between two ownerships
+	bridgeSpecs []bridge.Spec
+	bridging    *bridge.Manager // that broker's, while it serves
 
 	started func() // lets Start return
 	stop    context.CancelFunc
@@ -53,7 +56,7 @@ func Start(o Options) (s *Server, err error) {
 	if o.FS == nil {
 		o.FS = disk.OS{}
 	}
-	s = &Server{Options: o, definitions: o.Config.Definitions, users: o.Config.Users, done: make(chan struct{})}
+	s = &Server{Options: o, definitions: o.Config.Definitions, users: o.Config.Users, bridgeSpecs: o.Config.Bridges, done: make(chan struct{})}
 	if s.ports, err = listener.Listen(o.Config.Listeners, o.Logger); err != nil {
 		return nil, err
 	}
@@ -113,7 +116,7 @@ func (s *Server) Addr() string { return s.ports.Addrs()[0].String() }
 // Listeners describes the ports.
 func (s *Server) Listeners() []listener.Status { return s.ports.Status() }
 
-// Reload applies the definitions, the users and the listeners' settings of c. If they are wrong, nothing changes.
+// Reload applies the definitions, the users, the bridges and the listeners' settings of c. If they are wrong, nothing changes.
 func (s *Server) Reload(c *config.Config) error {
 	if !reflect.DeepEqual(c.Server, s.Config.Server) {
 		s.Logger.Warn("server settings differ from the running ones, and change only at a restart")
@@ -127,6 +130,9 @@ func (s *Server) Reload(c *config.Config) error {
 		s.current.ApplyUsers(c.Users)
 	}
 	s.definitions, s.users = c.Definitions, c.Users
+	if s.bridgeSpecs = c.Bridges; s.bridging != nil {
+		s.bridging.Apply(c.Bridges)
+	}
 	if !s.ports.Update(c.Listeners) {
 		s.Logger.Warn("the listeners' addresses differ from the running ones, and change only at a restart")
 	}

@@ -22,7 +22,7 @@ func Commands() []*cobra.Command {
 		statusCommand(), whoAmICommand(), diskCommand(), historyCommand(), auditCommand(),
 		queueCommands(), messageCommands(), deadLetterCommands(), undoCommands(), jobCommands(),
 		topicCommands(), subscriptionCommands(), exchangeCommands(), bindingCommands(), aliasCommands(), policyCommands(), ruleCommands(),
-		vhostCommands(), connectionCommands(), consumerCommands(), transactionCommands(), listenerCommands(),
+		vhostCommands(), connectionCommands(), consumerCommands(), transactionCommands(), listenerCommands(), linkCommands(), bridgeCommands(),
 		userCommands(), roleCommands(), definitionsCommands(), factoryCommands(), jndiCommand(),
 	}
 }

@@ -83,7 +83,7 @@ func (c *connection) start() error {
 	c.send(&wire.ConnectionStart{
 		Minor: 9, Mechanisms: []byte(mechanisms), Locales: []byte("en_US"),
 		Properties: wire.Table{}.Add("product", "Pabal").Add("version", c.server.Version).Add("platform", "Go").
-			Add("capabilities", capabilities),
+			Add("cluster_name", c.server.Broker.ID()).Add("capabilities", capabilities),
 	})
 	ok, err := expect[*wire.ConnectionStartOk](c)
 	if err != nil {

@@ -4,7 +4,9 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 	"github.com/pabal-mq/pabal/internal/route"
 )
 
@@ -105,6 +107,11 @@ func (ch *channel) declareOrInspect(m *wire.QueueDeclare) (none broker.QueueInfo
 		if _, err := ch.conn.InspectQueue(m.Queue); broker.CodeOf(err) == broker.NotFound {
 			return none, errReserved("queue", m.Queue)
 		}
+	case m.Arguments.Get(rabbitmq.Provisional) != nil:
+		if err := ch.conn.Open(message.Destination{Name: m.Queue}); err != nil {
+			return none, err
+		}
+		return ch.conn.InspectQueue(m.Queue)
 	}
 	spec, unknown, err := queueSpec(m)
 	if err != nil {

@@ -22,6 +22,10 @@ const MaxMilliseconds = 315_360_000_000
 // Defaults is what an application written for RabbitMQ expects of a queue that it has declared.
 var Defaults = policy.Must(map[string]any{"overflow": policy.DropOldest})
 
+// Provisional is an argument of Pabal's own, for bridges. The queue is created as by its first use, so that it adopts
+// the declaration of the application that it is for.
+const Provisional = "x-pabal-provisional"
+
 // NoStreams is why the arguments of a stream are refused.
 const NoStreams = "stream queues are not supported"
 

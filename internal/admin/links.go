@@ -1,0 +1,78 @@
+package admin
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/bridge"
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/link"
+)
+
+// Forgotten says what became of the messages for a forgotten broker.
+type Forgotten struct {
+	Messages int64 `json:"messages" doc:"How many were waiting, and have gone to the queues of the same names here"`
+}
+
+// The operations on links and bridges. Both are made in the configuration.
+var (
+	ListLinks = define("GET /links", "List the links with other Pabal brokers, with their state and lag",
+		lister((*call).links, link.Status.Name))
+	ForgetLink = define("DELETE /links/{name}", "Stop keeping messages for a linked broker that is gone for good, by its id",
+		func(c *call, r Named) (f Forgotten, err error) {
+			if ids := names(c.host.Peers(), func(p broker.PeerStatus) string { return p.ID }); !slices.Contains(ids, r.Name) {
+				return f, NotFound("name", "linked broker", r.Name, ids)
+			}
+			f.Messages, err = c.host.ForgetPeer(c.ctx, r.Name)
+			return f, err
+		})
+	ListBridges = define("GET /bridges", "List the bridges to and from other projects' brokers, with their state and lag",
+		lister((*call).bridges, func(s bridge.Status) string { return s.Name }))
+)
+
+func (c *call) links() []link.Status {
+	if c.Links == nil {
+		return nil
+	}
+	return c.Links.Status(c.vhost)
+}
+
+func (c *call) bridges() []bridge.Status {
+	if c.Bridges == nil {
+		return nil
+	}
+	list := slices.DeleteFunc(c.Bridges.Status(), func(s bridge.Status) bool { return s.VHost != c.vhost })
+	for i, s := range list {
+		if s.Outbound && s.Queue != "" { // the broker knows better, also while the bridge is down
+			if q, err := c.host.Queue(s.Queue); err == nil {
+				list[i].Waiting = new(q.Ready + q.Unacknowledged)
+			}
+		}
+	}
+	return list
+}
+
+// explainer returns one for the call's virtual host, which knows how its links and bridges stand.
+func (c *call) explainer() *broker.Explainer {
+	x := c.host.Explainer()
+	for _, l := range c.links() {
+		carrier := broker.Carrier{Cause: broker.ConsumersElsewhere, Name: l.Name(), Reason: cmp.Or(l.HeldBy, l.LastError), Queues: l.Shares}
+		switch l.State {
+		case link.Down:
+			carrier.Cause = broker.LinkDown
+		case link.Held:
+			carrier.Cause = broker.LinkHeld
+		default:
+			carrier.Queues = l.Serves
+		}
+		x.Carriers = append(x.Carriers, carrier)
+	}
+	for _, b := range c.bridges() {
+		if cause := bridgeCauses[b.State]; cause != "" {
+			x.Carriers = append(x.Carriers, broker.Carrier{Cause: cause, Name: b.Name, Reason: b.LastError, Queues: []string{b.Queue}})
+		}
+	}
+	return x
+}
+
+var bridgeCauses = map[bridge.State]broker.Cause{bridge.Down: broker.BridgeDown, bridge.Held: broker.BridgeHeld}

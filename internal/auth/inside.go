@@ -1,0 +1,16 @@
+package auth
+
+import "strings"
+
+const insidePrefix = "inside/"
+
+// Inside is the address of a client that the broker itself runs, such as a bridge. It needs no login, and may do
+// everything. No address of a socket reads like one.
+type Inside string
+
+// Network implements net.Addr.
+func (Inside) Network() string { return "inside" }
+
+func (i Inside) String() string { return insidePrefix + string(i) }
+
+func isInside(remote string) bool { return strings.HasPrefix(remote, insidePrefix) }

@@ -1,0 +1,127 @@
+package bridge
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+)
+
+const (
+	openTimeout = 30 * time.Second
+	farewell    = 2 * time.Second
+)
+
+// parcel is a message as its protocol's client has it.
+type parcel interface{ size() int }
+
+// client is a connection that serves one end of a bridge. It is a context, which ends with the reason when the
+// connection does. A method that fails ends it, unless the failure is a refusal.
+type client interface {
+	context.Context
+	// identity is the same for two clients of one virtual host of Pabal.
+	identity() string
+	close()
+
+	consume() error
+	parcels() <-chan parcel
+	// acknowledge may use one frame for all if no older parcel is outstanding.
+	acknowledge(list []parcel, oldest bool) error
+	empty() (bool, error)
+
+	produce() error
+	// send returns when the broker has stored the parcels, or else with those that it may not have, and why.
+	send([]parcel) (refused []parcel, err error)
+}
+
+// counter is a client that can tell how many messages its source has ready.
+type counter interface{ ready() (int64, error) }
+
+// refusal is a broker's answer that it will not take a message.
+type refusal struct{ reason string }
+
+func (r refusal) Error() string { return "a message was refused: " + r.reason }
+
+// line is what the clients have in common.
+type line struct {
+	context.Context
+	Spec
+	url     URL
+	socket  net.Conn
+	cut     context.CancelCauseFunc
+	arrived chan parcel
+	blocked func(reason string)
+}
+
+func (l *line) parcels() <-chan parcel { return l.arrived }
+
+// fail ends the connection if there is an error, and returns the first reason that there was.
+func (l *line) fail(err error) error {
+	if err == nil {
+		return nil
+	}
+	l.cut(err)
+	return context.Cause(l)
+}
+
+// leave gives a goodbye its time, and ends the connection.
+func (l *line) leave(goodbye func()) {
+	end := func() { l.cut(net.ErrClosed) }
+	defer time.AfterFunc(farewell, end).Stop()
+	goodbye()
+	end()
+}
+
+// dialler makes a bridge's connections.
+type dialler struct {
+	sockets   context.Context // cuts them
+	inside    func() net.Conn // leads to the broker that runs the bridge
+	onBlocked func(reason string)
+}
+
+// open logs in and prepares the client, within a time limit and for as long as ctx lasts.
+func (d dialler) open(ctx context.Context, s Spec, u URL, prepare func(client) error) (client, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, openTimeout, fmt.Errorf("no answer came in %v", openTimeout))
+	defer cancel()
+	socket, err := d.dial(ctx, u)
+	if err != nil {
+		return nil, err
+	}
+	if u.local() {
+		u.VHost = s.VHost
+	}
+	l := &line{Spec: s, url: u, socket: socket, arrived: make(chan parcel, s.Window), blocked: d.onBlocked}
+	l.Context, l.cut = context.WithCancelCause(d.sockets)
+	context.AfterFunc(l, func() { _ = socket.Close() })
+	defer context.AfterFunc(ctx, func() { l.cut(context.Cause(ctx)) })()
+	logIn := logInAMQP
+	if s.protocol() == OpenWire {
+		logIn = logInOpenWire
+	}
+	c, err := logIn(l)
+	if err != nil {
+		return nil, fmt.Errorf("cannot log in over %s: %w", s.protocol(), l.fail(err))
+	}
+	if err := prepare(c); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (d dialler) dial(ctx context.Context, u URL) (socket net.Conn, err error) {
+	switch {
+	case u.local():
+		return d.inside(), nil
+	case u.tls:
+		socket, err = new(tls.Dialer).DialContext(ctx, "tcp", u.Address)
+	default:
+		socket, err = new(net.Dialer).DialContext(ctx, "tcp", u.Address)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = fmt.Errorf("cannot connect: %w", op.Err) // the rest repeats the address
+	}
+	return socket, err
+}

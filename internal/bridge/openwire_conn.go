@@ -1,0 +1,210 @@
+package bridge
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/socket"
+)
+
+const (
+	inactivity    = 30 * time.Second
+	maxFrameBytes = 1<<30 + 16<<20 // the largest message that Pabal can be set to take, and its headers
+)
+
+// exception is a broker's answer to a command that failed.
+type exception string
+
+func (e exception) Error() string { return string(e) }
+
+func thrown(t wire.Throwable) exception {
+	return exception(fmt.Sprintf("%.500s", cmp.Or(t.Message.String(), t.Class.String())))
+}
+
+// openWireClient is a client with one session. A goroutine of its own reads, and the bridge's does all the rest.
+type openWireClient struct {
+	*line
+	id      wire.ConnectionID
+	in      *socket.Reader
+	out     *socket.Writer
+	encoder wire.Encoder
+	decoder wire.Decoder
+
+	answers chan error // to the commands that asked for one, in any order
+	browsed chan *wire.MessageDispatch
+	broker  chan string // its id, once
+
+	brokerID       string
+	commands       int32
+	sent, browsers int64
+	consuming      bool
+}
+
+func logInOpenWire(l *line) (client, error) {
+	c := &openWireClient{
+		line: l, id: wire.ConnectionID{Value: wire.NewText("ID:pabal-bridge-" + rand.Text())},
+		in: socket.NewReader(l.socket, nil), out: socket.NewWriter(l.socket),
+		answers: make(chan error, l.Window+1), browsed: make(chan *wire.MessageDispatch, 16), broker: make(chan string, 1),
+	}
+	if err := c.negotiate(); err != nil {
+		return nil, err
+	}
+	c.out.KeepAlive(inactivity/3, c.encoder.Append(nil, &wire.KeepAliveInfo{}))
+	go func() {
+		c.cut(c.listen())
+		c.out.KeepAlive(0, nil)
+	}()
+	info := &wire.ConnectionInfo{ID: c.id, ClientID: c.id.Value, User: wire.OptionalText(l.url.user), Password: wire.OptionalText(l.url.password)}
+	if l.From.Topic != "" && l.From.URL.Address == l.url.Address {
+		info.ClientID = wire.NewText(l.subscription())
+	}
+	if err := c.call(info); err != nil {
+		return nil, err
+	}
+	return c, c.call(&wire.SessionInfo{ID: wire.SessionID{Connection: c.id.Value, Value: first}})
+}
+
+// negotiate asks for the plain encoding: a feature is used only if both sides want it.
+func (c *openWireClient) negotiate() error {
+	c.encoder.Version, c.decoder.Version = wire.MaxVersion, wire.MaxVersion
+	c.put(&wire.WireFormatInfo{Version: wire.MaxVersion, Properties: wire.AppendMap(nil, []message.Field{
+		{Name: "TcpNoDelayEnabled", Value: true},
+		{Name: "MaxInactivityDuration", Value: inactivity.Milliseconds()},
+		{Name: "MaxInactivityDurationInitalDelay", Value: inactivity.Milliseconds() / 3}, // so spelt on the wire
+		{Name: "ProviderName", Value: c.subscription()},
+	})})
+	if err := c.out.Flush(); err != nil {
+		return err
+	}
+	command, _ := c.read(socket.MaxPeek)
+	theirs, ok := command.(*wire.WireFormatInfo)
+	switch {
+	case !ok:
+		return errors.New("no OpenWire is spoken there: check the port, and whether it has TLS")
+	case theirs.Version < wire.MinVersion:
+		return fmt.Errorf("OpenWire %d is too old: a bridge needs ActiveMQ 5.6 or later", theirs.Version)
+	}
+	c.encoder.Version = min(theirs.Version, wire.MaxVersion)
+	c.decoder.Version, c.in.Timeout = c.encoder.Version, inactivity*3/2
+	return nil
+}
+
+func (c *openWireClient) read(limit int64) (wire.Command, error) {
+	start, err := c.in.Next(wire.SizeBytes)
+	if err != nil {
+		return nil, err
+	}
+	size := wire.FrameSize(start)
+	if size > limit {
+		return nil, fmt.Errorf("a frame of %d bytes is over the limit of %d", size, limit)
+	}
+	frame, err := c.in.Append(nil, int(size))
+	if err != nil {
+		return nil, err
+	}
+	return c.decoder.Decode(frame)
+}
+
+// listen returns why the connection has ended.
+func (c *openWireClient) listen() error {
+	defer c.in.Release()
+	for {
+		command, err := c.read(maxFrameBytes)
+		if errors.Is(err, io.EOF) {
+			return errors.New("the connection was lost")
+		} else if err != nil {
+			return err
+		}
+		switch command := command.(type) {
+		case *wire.Response:
+			hand(c.line, c.answers, nil)
+		case *wire.ExceptionResponse:
+			hand(c.line, c.answers, error(thrown(command.Exception)))
+		case *wire.MessageDispatch:
+			if command.Consumer.Value != first {
+				offer(c.browsed, command)
+			} else if command.Message.Kind != 0 {
+				hand(c.line, c.arrived, parcel(dispatch{command}))
+			}
+		case *wire.BrokerInfo:
+			offer(c.broker, command.ID.Value.String()+" "+command.Name.String())
+		case *wire.ConsumerControl:
+			if command.Close {
+				return errors.New("the broker has closed the consumer, as when its queue is deleted")
+			}
+		case *wire.ConnectionError:
+			return errors.New(thrown(command.Exception).Error())
+		case *wire.ShutdownInfo:
+			return errors.New("the broker is stopping")
+		}
+	}
+}
+
+func hand[T any](l *line, to chan T, value T) {
+	select {
+	case to <- value:
+	case <-l.Done():
+	}
+}
+
+func offer[T any](to chan T, value T) {
+	select {
+	case to <- value:
+	default:
+	}
+}
+
+func (c *openWireClient) put(command wire.Command) {
+	c.commands++
+	command.Head().CommandID = c.commands
+	c.out.Put(c.encoder.Append(c.out.Buffer(), command))
+	c.out.EndFrame()
+}
+
+// call sends commands, waits for all their answers, and returns the first failure.
+func (c *openWireClient) call(commands ...wire.Command) (failure error) {
+	for _, command := range commands {
+		command.Head().ResponseRequired = true
+		c.put(command)
+	}
+	if err := c.out.Flush(); err != nil {
+		return c.fail(err)
+	}
+	for range commands {
+		select {
+		case err := <-c.answers:
+			failure = cmp.Or(failure, err)
+		case <-c.Done():
+			if len(c.answers) > 0 { // a broker hangs up as soon as it has refused a login
+				failure = cmp.Or(failure, <-c.answers)
+			}
+			return cmp.Or(failure, c.fail(c.Err()))
+		}
+	}
+	return failure
+}
+
+func (c *openWireClient) identity() string {
+	if len(c.broker) > 0 {
+		c.brokerID = <-c.broker
+	}
+	return c.brokerID
+}
+
+// close says that no message was seen, so that none counts as redelivered.
+func (c *openWireClient) close() {
+	c.leave(func() {
+		if c.consuming {
+			_ = c.call(&wire.RemoveInfo{ID: &c.consumer(first).ID, LastDelivered: wire.NoneDelivered})
+		}
+		_ = c.call(&wire.RemoveInfo{ID: &c.id, LastDelivered: wire.NoneDelivered})
+		c.put(&wire.ShutdownInfo{})
+		_ = c.out.Flush() // nothing is left to lose
+	})
+}
