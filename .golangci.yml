@@ -115,6 +115,11 @@ linters:
           files: ["**/internal/protocol/**", "!**/internal/protocol/amqp10/**"]
           deny:
             - {pkg: github.com/pabal-mq/pabal/internal/protocol/amqp10, desc: protocols never import each other}
+        only-hornetq:
+          list-mode: lax
+          files: ["**/internal/protocol/**", "!**/internal/protocol/hornetq/**"]
+          deny:
+            - {pkg: github.com/pabal-mq/pabal/internal/protocol/hornetq, desc: protocols never import each other}
         only-stomp:
           list-mode: lax
           files: ["**/internal/protocol/**", "!**/internal/protocol/stomp/**"]

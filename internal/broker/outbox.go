@@ -26,6 +26,7 @@ type Outbox struct {
 	calls   int    // among the items
 	room    credit // in bytes
 	closed  bool
+	stopped chan struct{}
 }
 
 // item is a callback or a delivery.
@@ -38,7 +39,7 @@ type item struct {
 
 // NewOutbox returns an empty Outbox.
 func NewOutbox() *Outbox {
-	o := &Outbox{room: credit{limit: outboxBytes}}
+	o := &Outbox{room: credit{limit: outboxBytes}, stopped: make(chan struct{})}
 	o.filled.L, o.emptied.L = &o.mu, &o.mu
 	return o
 }
@@ -79,6 +80,7 @@ func (o *Outbox) close() {
 // Run is the writer's loop. It makes the calls and the deliveries, and calls flush whenever there are no more.
 // It returns when the outbox is closed, or with flush's error; the protocol must then close its socket.
 func (o *Outbox) Run(flush func() error) error {
+	defer close(o.stopped)
 	defer o.Close()
 	var items []item
 	var accepted []settlement
@@ -108,6 +110,19 @@ func (o *Outbox) Run(flush func() error) error {
 		if err := flush(); err != nil {
 			return err
 		}
+	}
+}
+
+// Stopped returns a channel that is closed when Run has returned.
+func (o *Outbox) Stopped() <-chan struct{} { return o.stopped }
+
+// CatchUp waits until the writer has come to the end of what the outbox holds, or has stopped.
+func (o *Outbox) CatchUp() {
+	done := make(chan struct{})
+	o.Do(func() { close(done) })
+	select {
+	case <-done:
+	case <-o.stopped:
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/link"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq"
@@ -27,21 +28,12 @@ var codecs = message.Codecs{
 }
 
 func (t *term) protocols() []listener.Protocol {
-	amqp := &amqp091.Server{
+	host := protocol.Host{
 		Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
 	}
-	amqp1 := &amqp10.Server{
-		Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
-	}
-	openWire := &openwire.Server{
-		Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
-		Alternatives: t.alternatives,
-	}
-	stompServer := &stomp.Server{
-		Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
-		ActiveMQ: t.Config.StompDialect == config.ActiveMQ,
-	}
-	core := &hornetq.Server{Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes)}
+	amqp, amqp1, core := &amqp091.Server{Host: host}, &amqp10.Server{Host: host}, &hornetq.Server{Host: host}
+	openWire := &openwire.Server{Host: host, Alternatives: t.alternatives}
+	stompServer := &stomp.Server{Host: host, ActiveMQ: t.Config.StompDialect == config.ActiveMQ}
 	browsers := listener.WebSocket{
 		Subprotocols: stomp.Subprotocols, Origins: t.Config.WebSocketOrigins, Logger: t.Logger, Serve: stompServer.ServeMessages,
 	}

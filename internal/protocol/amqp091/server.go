@@ -7,23 +7,17 @@ package amqp091
 
 import (
 	"bytes"
-	"log/slog"
 	"net"
-	"sync"
 
-	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
 
 // Server serves clients of one broker.
 type Server struct {
-	Broker          *broker.Broker
-	Auth            auth.Authenticator
-	Logger          *slog.Logger
-	MaxMessageBytes int
-	Version         string
+	protocol.Host
 }
 
 // Detect reports whether a connection asks for AMQP. One that asks for another version is told which is served.
@@ -38,14 +32,5 @@ func (s *Server) Serve(conn net.Conn, prefix []byte) {
 		in: socket.NewReader(conn, prefix), w: socket.NewWriter(conn), out: broker.NewOutbox(),
 		frameMax: maxFrameBytes, channels: map[uint16]*channel{},
 	}
-	c.w.Failed = c.out.Close
-	var writer sync.WaitGroup
-	writer.Go(func() {
-		_ = c.out.Run(c.w.Flush) // the reader reports how the connection ended
-		c.w.Close()
-	})
-	c.end(c.serve())
-	c.out.Close()
-	c.in.Close()
-	writer.Wait()
+	protocol.Run(c.in, c.w, c.out, func() { c.end(c.serve()) })
 }

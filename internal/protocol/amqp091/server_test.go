@@ -12,6 +12,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/store/memory"
 )
@@ -30,7 +31,7 @@ func converse(t *testing.T, input []byte, reads bool) (took time.Duration) {
 			go func() { _, _ = io.Copy(io.Discard, client) }()
 		}
 		began := time.Now()
-		(&Server{Broker: b, Auth: auth.Guest{}, Logger: quiet, MaxMessageBytes: 1 << 20}).Serve(server, []byte(wire.ProtocolHeader))
+		(&Server{Host: protocol.Host{Broker: b, Auth: auth.Guest{}, Logger: quiet, MaxMessageBytes: 1 << 20}}).Serve(server, []byte(wire.ProtocolHeader))
 		took = time.Since(began)
 		if open := b.Connections(); len(open) > 0 {
 			t.Errorf("the broker still has %+v", open)

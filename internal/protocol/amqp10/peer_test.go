@@ -14,6 +14,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
 	"github.com/pabal-mq/pabal/internal/store/memory"
 )
@@ -39,7 +40,7 @@ func withServer(t *testing.T, test func(*rig)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := &rig{t: t, server: &Server{Broker: b, Auth: b.Logins, Logger: log, MaxMessageBytes: testMessageBytes}}
+		r := &rig{t: t, server: &Server{Host: protocol.Host{Broker: b, Auth: b.Logins, Logger: log, MaxMessageBytes: testMessageBytes}}}
 		defer func() {
 			for _, pipe := range r.pipes {
 				_ = pipe.Close()

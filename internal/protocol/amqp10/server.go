@@ -8,23 +8,17 @@ package amqp10
 import (
 	"cmp"
 	"errors"
-	"log/slog"
 	"net"
-	"sync"
 
-	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
 
 // Server serves clients of one broker.
 type Server struct {
-	Broker          *broker.Broker
-	Auth            auth.Authenticator
-	Logger          *slog.Logger
-	MaxMessageBytes int
-	Version         string
+	protocol.Host
 }
 
 // Detect reports whether a connection asks for AMQP 1.0, in any of its layers.
@@ -40,16 +34,7 @@ func (s *Server) Serve(conn net.Conn, prefix []byte) {
 		in: socket.NewReader(conn, prefix), w: socket.NewWriter(conn), out: broker.NewOutbox(),
 		sessions: map[uint16]*session{}, transactions: map[string]*transaction{},
 	}
-	c.w.Failed = c.out.Close
-	var writer sync.WaitGroup
-	writer.Go(func() {
-		_ = c.out.Run(c.w.Flush) // the reader reports how the connection ended
-		c.w.Close()
-	})
-	c.end(c.serve())
-	c.out.Close()
-	c.in.Close()
-	writer.Wait()
+	protocol.Run(c.in, c.w, c.out, func() { c.end(c.serve()) })
 }
 
 // conditions translates the broker's codes. All the others are PreconditionFailed.

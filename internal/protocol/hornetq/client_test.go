@@ -13,6 +13,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
 	"github.com/pabal-mq/pabal/internal/store/memory"
 )
@@ -42,7 +43,7 @@ func withServer(t *testing.T, test func(*rig)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := &rig{t: t, server: &Server{Broker: b, Auth: auth.Guest{}, Logger: log, MaxMessageBytes: testMessageBytes}}
+		r := &rig{t: t, server: &Server{Host: protocol.Host{Broker: b, Auth: auth.Guest{}, Logger: log, MaxMessageBytes: testMessageBytes}}}
 		defer b.Close()
 		defer r.hangUp()
 		test(r)

@@ -73,7 +73,7 @@ func (c *connection) serve() error {
 // beforeRead makes one batch of all that the last read brought.
 func (c *connection) beforeRead() error {
 	if len(c.logins) == 0 {
-		c.out.caughtUp()
+		c.out.CatchUp()
 	}
 	for _, s := range c.unconfirmed {
 		s.confirm()

@@ -12,31 +12,13 @@ import (
 type output struct {
 	*broker.Outbox
 	w       *socket.Writer
-	stopped chan struct{} // closed when the writer has ended
-	blocked atomic.Int32  // the logins whose sends a full queue or store holds back
+	blocked atomic.Int32 // the logins whose sends a full queue or store holds back
 
 	coder wire.Coder
 	// What is needed for each message, and would otherwise be allocated.
 	response   wire.Response
 	receive    wire.Receive
 	properties wire.Properties
-}
-
-func (o *output) run() {
-	defer close(o.stopped)
-	o.w.Failed = o.Close
-	_ = o.Run(o.w.Flush) // the reader reports how the connection ended
-	o.w.Close()
-}
-
-// caughtUp waits until the writer has come to the end of what the outbox holds.
-func (o *output) caughtUp() {
-	done := make(chan struct{})
-	o.Do(func() { close(done) })
-	select {
-	case <-done:
-	case <-o.stopped:
-	}
 }
 
 // channel is one of a connection's streams of packets.

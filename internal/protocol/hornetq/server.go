@@ -9,23 +9,19 @@ package hornetq
 
 import (
 	"bytes"
-	"log/slog"
 	"net"
 	"sync"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
 
 // Server serves Core connections. It must not be copied once it is in use.
 type Server struct {
-	Broker          *broker.Broker
-	Auth            auth.Authenticator
-	Logger          *slog.Logger
-	MaxMessageBytes int // of a body and its properties
+	protocol.Host
 
 	mu      sync.Mutex
 	holders map[holding]*connection
@@ -59,15 +55,11 @@ func Detect(prefix []byte) bool {
 func (s *Server) Serve(conn net.Conn, prefix []byte) {
 	c := &connection{
 		server: s, socket: conn, in: socket.NewReader(conn, prefix), version: wire.Oldest,
-		out:    &output{Outbox: broker.NewOutbox(), w: socket.NewWriter(conn), stopped: make(chan struct{})},
+		out:    &output{Outbox: broker.NewOutbox(), w: socket.NewWriter(conn)},
 		logins: map[string]*login{}, sessions: map[int64]*session{}, holdings: map[holding]struct{}{},
 		released: make(chan struct{}),
 	}
-	go c.out.run()
-	c.end(c.serve())
-	c.out.Close()
-	c.in.Close()
-	<-c.out.stopped
+	protocol.Run(c.in, c.out.w, c.out.Outbox, func() { c.end(c.serve()) })
 }
 
 // hold notes that a session or a temporary queue is the connection's.
@@ -103,7 +95,7 @@ func (c *connection) takeOver(h holding) {
 	_ = old.socket.Close()
 	select {
 	case <-old.released:
-	case <-c.out.stopped: // the two have cut each other off
+	case <-c.out.Stopped(): // the two have cut each other off
 	}
 }
 

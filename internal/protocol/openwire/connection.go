@@ -71,7 +71,7 @@ func (c *connection) serve() error {
 // beforeRead makes one batch of all that the last read brought.
 func (c *connection) beforeRead() error {
 	if c.login == nil {
-		c.out.caughtUp()
+		c.out.CatchUp()
 		return nil
 	}
 	c.login.conn.Flush()

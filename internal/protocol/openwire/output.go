@@ -9,21 +9,13 @@ import (
 // output is the writer's side of a connection. The reader may use only the outbox, send and reply.
 type output struct {
 	*broker.Outbox
-	w       *socket.Writer
-	stopped chan struct{} // closed when the writer has ended
+	w *socket.Writer
 
 	encoder wire.Encoder
 	// The frequent commands, which would otherwise be allocated.
 	dispatch    wire.MessageDispatch
 	response    wire.Response
 	producerAck wire.ProducerAck
-}
-
-func (o *output) run() {
-	defer close(o.stopped)
-	o.w.Failed = o.Close
-	_ = o.Run(o.w.Flush) // the reader reports how the connection ended
-	o.w.Close()
 }
 
 // send has the writer write a command.
@@ -70,14 +62,4 @@ func (o *output) writeDispatch() {
 		o.w.EndFrame()
 	}
 	o.dispatch = wire.MessageDispatch{}
-}
-
-// caughtUp waits until the writer has come to the end of what the outbox holds.
-func (o *output) caughtUp() {
-	done := make(chan struct{})
-	o.Do(func() { close(done) })
-	select {
-	case <-done:
-	case <-o.stopped:
-	}
 }

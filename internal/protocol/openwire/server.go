@@ -5,23 +5,18 @@
 package openwire
 
 import (
-	"log/slog"
 	"net"
 	"sync"
 
-	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
 
 // Server serves OpenWire connections. It must not be copied once it is in use.
 type Server struct {
-	Broker          *broker.Broker
-	Auth            auth.Authenticator
-	Logger          *slog.Logger
-	MaxMessageBytes int    // of a body and its properties
-	Version         string // the product's, which clients are told
+	protocol.Host
 
 	// Alternatives, if set, returns each HOST:PORT at which a failover client may look for the broker next.
 	Alternatives func(client net.Addr) []string
@@ -41,13 +36,9 @@ func Detect(prefix []byte) bool {
 func (s *Server) Serve(conn net.Conn, prefix []byte) {
 	c := &connection{
 		server: s, socket: conn, in: socket.NewReader(conn, prefix),
-		out: &output{Outbox: broker.NewOutbox(), w: socket.NewWriter(conn), stopped: make(chan struct{})},
+		out: &output{Outbox: broker.NewOutbox(), w: socket.NewWriter(conn)},
 	}
-	go c.out.run()
-	c.end(c.serve())
-	c.out.Close()
-	c.in.Close()
-	<-c.out.stopped
+	protocol.Run(c.in, c.out.w, c.out.Outbox, func() { c.end(c.serve()) })
 }
 
 // claim gives a login its connection id. A failover client comes back with the same id while its old socket may

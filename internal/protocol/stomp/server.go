@@ -7,24 +7,18 @@ package stomp
 
 import (
 	"bytes"
-	"log/slog"
 	"net"
 	"slices"
-	"sync"
 
-	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
 
 // Server serves clients of one broker.
 type Server struct {
-	Broker          *broker.Broker
-	Auth            auth.Authenticator
-	Logger          *slog.Logger
-	MaxMessageBytes int
-	Version         string
+	protocol.Host
 
 	// ActiveMQ decides for ActiveMQ where it and RabbitMQ contradict each other.
 	ActiveMQ bool
@@ -52,14 +46,5 @@ func (s *Server) serve(conn net.Conn, prefix []byte, frameByFrame bool) {
 		subscriptions: map[string]*subscription{}, unsettled: map[uint64]*subscription{},
 		transactions: map[string]*transaction{}, temporaries: map[string]message.Destination{},
 	}
-	c.w.Failed = c.out.Close
-	var writer sync.WaitGroup
-	writer.Go(func() {
-		_ = c.out.Run(c.w.Flush) // the reader reports how the connection ended
-		c.w.Close()
-	})
-	c.end(c.serve())
-	c.out.Close()
-	c.in.Close()
-	writer.Wait()
+	protocol.Run(c.in, c.w, c.out, func() { c.end(c.serve()) })
 }

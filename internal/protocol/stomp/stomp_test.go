@@ -13,6 +13,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/stomp/wire"
 	"github.com/pabal-mq/pabal/internal/store/memory"
 )
@@ -35,7 +36,7 @@ func converse(t *testing.T, activeMQ bool, client func(io.Writer)) (answer strin
 		var running sync.WaitGroup
 		running.Go(func() {
 			defer theirs.Close()
-			(&Server{Broker: b, Auth: b.Logins, Logger: log, MaxMessageBytes: 1 << 20, ActiveMQ: activeMQ}).Serve(theirs, nil)
+			(&Server{Host: protocol.Host{Broker: b, Auth: b.Logins, Logger: log, MaxMessageBytes: 1 << 20}, ActiveMQ: activeMQ}).Serve(theirs, nil)
 		})
 		running.Go(func() { client(ours) })
 		all, _ := io.ReadAll(ours)
