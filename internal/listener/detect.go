@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"time"
 )
@@ -26,6 +27,10 @@ type Protocol struct {
 	// Serve runs a connection, whose prefix has been read already, until it ends or is closed.
 	Serve func(conn net.Conn, prefix []byte)
 
+	// Choose, if set, takes the place of Serve. It may wait, though not for long once the listener stops, and returns
+	// what serves the connection. Nil postpones the connection until the listener's next Serve.
+	Choose func() func(conn net.Conn, prefix []byte)
+
 	// Grace is how long Serve has to end by itself, once the listener stops.
 	Grace time.Duration
 }
@@ -37,12 +42,25 @@ func (p *Protocol) grace(ended context.Context) time.Duration {
 	return p.Grace
 }
 
-func serve(ctx context.Context, conn net.Conn, protocols []Protocol, logger *slog.Logger) {
-	defer conn.Close()
+// visitor is a client's connection, with what has been read of it.
+type visitor struct {
+	conn   net.Conn
+	prefix []byte
+}
+
+// serve runs a client and closes its connection, unless its protocol postpones it.
+func (c *visitor) serve(ctx context.Context, protocols []Protocol, logger *slog.Logger) (postponed bool) {
+	conn := c.conn
 	detected := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	protocol, prefix := detect(conn, protocols)
+	protocol := c.detect(protocols)
 	detected()
-	switch {
+	if protocol != nil && protocol.Choose != nil {
+		if protocol = (&Protocol{Serve: protocol.Choose(), Grace: protocol.Grace}); protocol.Serve == nil {
+			return true
+		}
+	}
+	defer conn.Close()
+	switch prefix := c.prefix; {
 	case protocol != nil:
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(protocol.grace(ctx), func() { _ = conn.Close() }) })()
 		protocol.Serve(conn, prefix)
@@ -52,26 +70,28 @@ func serve(ctx context.Context, conn net.Conn, protocols []Protocol, logger *slo
 		// The bytes stay out of the log: in an unknown protocol they may be a password.
 		logger.Warn("closed a connection: "+diagnose(prefix, protocols), "remote", conn.RemoteAddr())
 	}
+	return false
 }
 
-// detect returns the connection's protocol, or nil, and the bytes that it has read.
-func detect(conn net.Conn, protocols []Protocol) (*Protocol, []byte) {
-	_ = conn.SetReadDeadline(time.Now().Add(detectTimeout))
-	prefix := make([]byte, 0, maxPrefixBytes)
-	for len(prefix) < maxPrefixBytes {
-		n, err := conn.Read(prefix[len(prefix):maxPrefixBytes])
-		prefix = prefix[:len(prefix)+n]
-		if err != nil {
-			break
-		}
+// detect reads until it can return the client's protocol, or nil.
+func (c *visitor) detect(protocols []Protocol) *Protocol {
+	_ = c.conn.SetReadDeadline(time.Now().Add(detectTimeout))
+	c.prefix = slices.Grow(c.prefix, maxPrefixBytes-len(c.prefix))
+	for {
 		for i := range protocols {
-			if protocols[i].Detect(prefix) {
-				_ = conn.SetReadDeadline(time.Time{})
-				return &protocols[i], prefix
+			if len(c.prefix) > 0 && protocols[i].Detect(c.prefix) {
+				_ = c.conn.SetReadDeadline(time.Time{})
+				return &protocols[i]
 			}
 		}
+		if len(c.prefix) == maxPrefixBytes {
+			return nil
+		}
+		n, err := c.conn.Read(c.prefix[len(c.prefix):maxPrefixBytes])
+		if c.prefix = c.prefix[:len(c.prefix)+n]; err != nil {
+			return nil
+		}
 	}
-	return nil, prefix
 }
 
 func diagnose(prefix []byte, protocols []Protocol) string {

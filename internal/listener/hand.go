@@ -29,7 +29,9 @@ func (l *Listener) takeHanded(ctx context.Context, protocols []Protocol, running
 		case h := <-l.handed:
 			running.Go(func() {
 				defer close(h.ended)
-				serve(ctx, h.conn, protocols, l.logger)
+				if (&visitor{conn: h.conn}).serve(ctx, protocols, l.logger) {
+					_ = h.conn.Close() // its owner cannot wait for another Serve
+				}
 			})
 		case <-ctx.Done():
 			return

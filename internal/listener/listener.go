@@ -2,7 +2,7 @@
 // A connection's RemoteAddr is an *auth.Peer.
 //
 // Binding and serving are apart: clients that arrive before a Serve, or between two, wait in the kernel's backlog.
-// Serve owns every goroutine and connection that it starts, and returns only when all have ended.
+// Serve owns every goroutine and connection that it starts, and returns only when all have ended or been postponed.
 package listener
 
 import (
@@ -94,6 +94,9 @@ func (l *Listener) Update(specs []Spec) (whole bool) {
 func (l *Listener) Close() {
 	for _, port := range l.ports {
 		_ = port.Close()
+		for _, c := range port.takePostponed() {
+			_ = c.conn.Close()
+		}
 	}
 }
 
@@ -106,6 +109,9 @@ func (l *Listener) Serve(ctx context.Context, protocols []Protocol) {
 	var running sync.WaitGroup
 	for _, port := range l.ports {
 		_ = port.SetDeadline(time.Time{}) // only a closed port refuses, which accept notices
+		for _, c := range port.takePostponed() {
+			running.Go(func() { port.resume(ctx, c, protocols) })
+		}
 		running.Go(func() { l.accept(ctx, port, protocols, &running) })
 	}
 	l.takeHanded(ctx, protocols, &running)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -84,7 +85,7 @@ func TestAConnectionOutlastsTheListenerByItsGrace(t *testing.T) {
 		echo.Grace = time.Minute
 		ctx, stop := context.WithCancel(t.Context())
 		client, server := net.Pipe()
-		go serve(ctx, server, []Protocol{echo}, quiet)
+		go (&visitor{conn: server}).serve(ctx, []Protocol{echo}, quiet)
 		exchange(t, client, "ECHO", "ECHO")
 		stop()
 		began := time.Now()
@@ -93,6 +94,38 @@ func TestAConnectionOutlastsTheListenerByItsGrace(t *testing.T) {
 			t.Errorf("closed after %v with %v; want %v", time.Since(began), err, echo.Grace)
 		}
 	})
+}
+
+func TestAPostponedClientIsServedByTheNextServeOrClosedWithThePort(t *testing.T) {
+	l := listen(t)
+	postpone := func() net.Conn {
+		conn, err := net.Dial("tcp", l.Addrs()[0].String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+		_ = conn.SetDeadline(time.Now().Add(time.Minute))
+		exchange(t, conn, "ECHO", "")
+		ctx, stop := context.WithCancel(t.Context())
+		l.Serve(ctx, []Protocol{{Detect: protocols[0].Detect, Choose: func() func(net.Conn, []byte) { stop(); return nil }}})
+		return conn
+	}
+	first := postpone()
+	ctx, stop := context.WithCancel(t.Context())
+	var serving sync.WaitGroup
+	serving.Go(func() { l.Serve(ctx, protocols) })
+	exchange(t, first, " again", "ECHO again")
+	stop()
+	serving.Wait()
+	if n := l.Status()[0].Connections; n != 0 {
+		t.Errorf("the port counts %d connections; want 0", n)
+	}
+
+	second := postpone()
+	l.Close()
+	if rest, err := io.ReadAll(second); err != nil || len(rest) > 0 {
+		t.Errorf("got %q, %v; want a closed connection", rest, err)
+	}
 }
 
 func TestTakenPortSaysWhatToDo(t *testing.T) {
@@ -107,7 +140,7 @@ func TestDetectionWaitsForEnoughBytesAndThenLiftsItsDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, server := net.Pipe()
 		defer client.Close()
-		go serve(t.Context(), server, protocols, quiet)
+		go (&visitor{conn: server}).serve(t.Context(), protocols, quiet)
 		exchange(t, client, "EC", "")
 		exchange(t, client, "HO", "ECHO")
 		time.Sleep(2 * detectTimeout)
@@ -130,7 +163,7 @@ func TestStrangersAreCutOff(t *testing.T) {
 			client, server := net.Pipe()
 			go func() { _, _ = io.WriteString(client, c.send) }()
 			began := time.Now()
-			serve(t.Context(), server, protocols, slog.New(slog.NewTextHandler(&log, nil)))
+			(&visitor{conn: server}).serve(t.Context(), protocols, slog.New(slog.NewTextHandler(&log, nil)))
 			if took := time.Since(began); took != c.after {
 				t.Errorf("%s: cut off after %v; want %v", name, took, c.after)
 			}

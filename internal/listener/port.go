@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,6 +50,9 @@ type port struct {
 	spec        atomic.Pointer[Spec] // a connection keeps the one under which it came
 	connections atomic.Int64
 	warned      time.Time // of being full; only the goroutine that accepts has it
+
+	mu        sync.Mutex
+	postponed []*visitor // they count as connections
 }
 
 func (p *port) status() Status {
@@ -82,12 +86,37 @@ func (p *port) admit() bool {
 
 // serve runs a connection that has been admitted.
 func (p *port) serve(ctx context.Context, raw *net.TCPConn, protocols []Protocol) {
-	defer p.connections.Add(-1)
+	if conn := p.open(ctx, raw); conn != nil {
+		p.resume(ctx, &visitor{conn: conn}, protocols)
+	} else {
+		p.connections.Add(-1)
+	}
+}
+
+// resume runs a client until it ends or is postponed.
+func (p *port) resume(ctx context.Context, c *visitor, protocols []Protocol) {
+	if !c.serve(ctx, protocols, p.logger) {
+		p.connections.Add(-1)
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.postponed = append(p.postponed, c)
+}
+
+func (p *port) takePostponed() (clients []*visitor) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	clients, p.postponed = p.postponed, nil
+	return clients
+}
+
+// open returns the connection as a protocol is to see it, or closes it and returns nil.
+func (p *port) open(ctx context.Context, raw *net.TCPConn) net.Conn {
 	s := p.spec.Load()
 	peer := &auth.Peer{Addr: raw.RemoteAddr(), Listener: s.Name, TLS: s.TLS != nil, Anonymous: s.Anonymous}
 	if s.TLS == nil {
-		serve(ctx, plainConn{raw, peer}, protocols, p.logger)
-		return
+		return plainConn{raw, peer}
 	}
 	conn := secureConn{tls.Server(raw, s.TLS), peer}
 	if err := conn.handshake(ctx); err != nil {
@@ -95,9 +124,9 @@ func (p *port) serve(ctx context.Context, raw *net.TCPConn, protocols []Protocol
 		if !errors.Is(err, io.EOF) && ctx.Err() == nil { // load balancers probe by connecting
 			p.logger.Warn("closed a connection: "+diagnoseHandshake(err), "listener", s.Name, "remote", peer.Addr)
 		}
-		return
+		return nil
 	}
-	serve(ctx, conn, protocols, p.logger)
+	return conn
 }
 
 func diagnoseHandshake(err error) string {

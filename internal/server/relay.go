@@ -22,6 +22,9 @@ import (
 // handOffTimeout bounds each end's part in setting up a tunnel.
 const handOffTimeout = 10 * time.Second
 
+// takeOverTime is how long a client waits for a node that has been elected to stop following.
+const takeOverTime = time.Second
+
 // healthRequests are the starts of the only connections that a follower answers itself.
 var healthRequests = [][]byte{[]byte("GET /healthz"), []byte("HEAD /healthz")}
 
@@ -45,16 +48,42 @@ func (s *Server) following(ctx context.Context, node *replicated.Node) []listene
 			return len(prefix) >= len("OPTIONS ") &&
 				!slices.ContainsFunc(healthRequests, func(start []byte) bool { return bytes.HasPrefix(start, prefix) })
 		},
-		Serve: func(conn net.Conn, prefix []byte) {
-			if err := passOn(ctx, node, conn, prefix); err != nil {
-				s.Logger.Debug("turned a client away", "remote", conn.RemoteAddr(), "why", err)
-				if refusal := listener.HTTP(unavailable(err.Error()), s.Logger); refusal.Detect(prefix) {
-					refusal.Serve(conn, prefix)
-				}
-				turnAway(conn, prefix, err.Error())
-			}
-		},
+		Choose: func() func(net.Conn, []byte) { return s.towardLeader(ctx, node) },
 	}}
+}
+
+// towardLeader waits out an election, and returns what to do with a client. That is nil if this node has won, and so
+// ctx has ended: its own broker is to serve the client.
+func (s *Server) towardLeader(ctx context.Context, node *replicated.Node) func(net.Conn, []byte) {
+	dialling, cancel := context.WithTimeout(ctx, handOffTimeout)
+	defer cancel()
+	leader, err := node.DialLeader(dialling)
+	if err == nil {
+		return func(conn net.Conn, prefix []byte) {
+			defer leader.Close()
+			if err := passOn(leader, conn, prefix); err != nil {
+				s.refuse(conn, prefix, err)
+			}
+		}
+	}
+	if node.Status().Role == replicated.Leader {
+		select {
+		case <-ctx.Done():
+		case <-time.After(takeOverTime):
+		}
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return func(conn net.Conn, prefix []byte) { s.refuse(conn, prefix, err) }
+}
+
+func (s *Server) refuse(conn net.Conn, prefix []byte, why error) {
+	s.Logger.Debug("turned a client away", "remote", conn.RemoteAddr(), "why", why)
+	if refusal := listener.HTTP(unavailable(why.Error()), s.Logger); refusal.Detect(prefix) {
+		refusal.Serve(conn, prefix)
+	}
+	turnAway(conn, prefix, why.Error())
 }
 
 // origin is what a follower knows of a client. It leads the tunnel, as length:2 (big-endian) | JSON.
@@ -80,14 +109,7 @@ func (o origin) encode() ([]byte, error) {
 }
 
 // passOn connects a client to the leader until either hangs up. After an error the client is as it was.
-func passOn(ctx context.Context, node *replicated.Node, client net.Conn, prefix []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, handOffTimeout)
-	defer cancel()
-	leader, err := node.DialLeader(ctx)
-	if err != nil {
-		return err
-	}
-	defer leader.Close()
+func passOn(leader, client net.Conn, prefix []byte) error {
 	header, err := originOf(client).encode()
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -46,6 +47,26 @@ func TestAnyNodeServesAndTheLeadersDeathLosesNothing(t *testing.T) {
 	pabal(t, false, "majority", "cluster", "status", "--url", second.client)
 	leader.start()
 	leader.expectNumbers("orders", 40)
+}
+
+// Core's clients take half a minute to notice that a connection was closed while they made it.
+func TestClientsThatWaitOutAnElectionAreServedByWhicheverNodeWins(t *testing.T) {
+	t.Parallel()
+	leader := start(t, `cluster_timeout = "2s"`).settle()
+	leader.kill()
+	var waiting sync.WaitGroup
+	for _, n := range leader.others() {
+		waiting.Go(func() {
+			n.awaitLog("cannot reach a node")
+			conn, err := amqp.Dial(n.url())
+			if err != nil {
+				t.Errorf("a client of %s was turned away: %v", n.client, err)
+				return
+			}
+			_ = conn.Close()
+		})
+	}
+	waiting.Wait()
 }
 
 func TestARollingRestartFlagsNothingAsRedelivered(t *testing.T) {
