@@ -68,3 +68,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The node {{ $labels.node }} is out of contact with its cluster's leader"
+
+      - alert: PabalLinkDown
+        expr: pabal_link_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The link {{ $labels.link }} of {{ $labels.instance }} carries nothing"
+
+      - alert: PabalBridgeDown
+        expr: pabal_bridge_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The bridge {{ $labels.bridge }} of {{ $labels.instance }} is not running"

@@ -228,6 +228,27 @@ func TestExplain(t *testing.T) {
 	})
 }
 
+func TestExplainGivesNoAlarmForAConsumerThatWorksThroughALargePrefetch(t *testing.T) {
+	once(t, func(r *rig) {
+		r.send("q", series("m%d", 1, 200))
+		k := r.consume("q", 20)
+		work := func(first, last int) {
+			for i := first; i <= last; i++ {
+				r.pass(5 * time.Second)
+				k.ack(fmt.Sprint("m", i))
+			}
+		}
+		work(1, 25)
+		r.explains("q", "prefetch-full")
+		r.pass(10 * time.Second)
+		r.explains("q", "prefetch-full!")
+		work(27, 30)
+		r.explains("q", "prefetch-full")
+		work(31, 150)
+		r.explains("q", "prefetch-full!") // it has forgotten m26
+	})
+}
+
 func TestExplainKnowsQueuesThatNeedNoConsumer(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
 		r.declare("work", "")

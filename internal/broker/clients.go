@@ -53,7 +53,8 @@ type ConsumerStatus struct {
 	OldestID       uint64    `json:"oldest_id,omitempty"` // the message that it has held longest
 	OldestSince    time.Time `json:"oldest_since,omitzero"`
 
-	feed *feed
+	feed        *feed
+	newestSince time.Time // when it got the last of those that it holds
 }
 
 // Connections returns the connections of all virtual hosts, oldest first.
@@ -133,6 +134,7 @@ func (s *Session) status() SessionStatus {
 			feeds[u.feed] = u.feed.status()
 		}
 		c := feeds[u.feed]
+		c.newestSince = timeOf(u.since)
 		if c.Unacknowledged++; c.Unacknowledged == 1 {
 			c.OldestID, c.OldestSince = u.id, timeOf(u.since)
 		}

@@ -41,9 +41,9 @@ const (
 )
 
 const (
-	// worryAfter is how long a message may be held before that is no longer the ordinary course of work.
+	// worryAfter is how long nothing may move before that is no longer the ordinary course of work.
 	worryAfter = 10 * time.Second
-	// forgottenAfter is the same for a message that holds no other back.
+	// forgottenAfter is how long a message may be held while others move.
 	forgottenAfter = 10 * time.Minute
 	// missesMatterFor is how long a message that matched no binding is worth a mention.
 	missesMatterFor = 10 * time.Minute
@@ -112,8 +112,12 @@ func (e *explanation) add(f Finding) { e.findings = append(e.findings, f) }
 
 func worrying(since time.Time) bool { return !since.IsZero() && time.Since(since) >= worryAfter }
 
-func holdsLong(consumers []ConsumerStatus) bool {
-	return slices.ContainsFunc(consumers, func(c ConsumerStatus) bool { return worrying(c.OldestSince) })
+// anyStalls says whether one of the consumers, for which messages wait, has stopped taking them or has forgotten one.
+// The age of its oldest does not tell: a consumer that works through a large prefetch holds each message for long.
+func anyStalls(consumers []ConsumerStatus) bool {
+	return slices.ContainsFunc(consumers, func(c ConsumerStatus) bool {
+		return c.Unacknowledged > 0 && (worrying(c.newestSince) || time.Since(c.OldestSince) >= forgottenAfter)
+	})
 }
 
 // deliveries says why ready messages are not being delivered.
@@ -134,17 +138,17 @@ func (e *explanation) deliveries() {
 	exclusive := i >= 0 && len(served) > 1
 	if exclusive {
 		served = served[i : i+1]
-		e.add(Finding{Cause: HeldByExclusive, Alarm: holdsLong(served), Count: int64(len(e.attached) - 1), Consumers: served})
+		e.add(Finding{Cause: HeldByExclusive, Alarm: anyStalls(served), Count: int64(len(e.attached) - 1), Consumers: served})
 	}
 	sample, takers := e.unwanted(served)
 	switch {
 	case sample != nil:
 		e.add(Finding{Cause: NoSelectorMatches, Alarm: true, Count: e.Ready, Consumers: served, Message: sample})
 	case len(e.Groups) > 0 && !e.allFull(takers):
-		e.add(Finding{Cause: HeldByGroup, Alarm: holdsLong(e.holders), Count: e.Ready, Names: e.Groups, Consumers: e.holders})
+		e.add(Finding{Cause: HeldByGroup, Alarm: anyStalls(e.holders), Count: e.Ready, Names: e.Groups, Consumers: e.holders})
 	}
 	if len(takers) > 0 && e.allFull(takers) && !exclusive {
-		f := Finding{Cause: PrefetchFull, Alarm: holdsLong(takers), Count: e.Ready, Consumers: takers}
+		f := Finding{Cause: PrefetchFull, Alarm: anyStalls(takers), Count: e.Ready, Consumers: takers}
 		if len(e.Capped) > 0 {
 			f.Names = []string{"max_pending"}
 		}

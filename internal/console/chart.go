@@ -18,7 +18,7 @@ const (
 )
 
 // windows are the times that a chart may cover: the shortest that holds all of its history.
-var windows = []time.Duration{time.Minute, 2 * time.Minute, 6 * time.Minute, 12 * time.Minute, 30 * time.Minute, time.Hour}
+var windows = []time.Duration{time.Minute, 2 * time.Minute, 3 * time.Minute, 6 * time.Minute, 12 * time.Minute, 30 * time.Minute, time.Hour}
 
 type chart struct {
 	Title       string

@@ -134,10 +134,14 @@ func (d *drawing) queue(name string) *node {
 // forward adds the targets of a composite, and says whether they are all that gets its messages.
 func (d *drawing) forward(n *node, from admin.Destination) (only bool) {
 	for _, to := range d.composites[from].To {
+		conditions := []string{to.Selector}
+		if to.Exclusive {
+			conditions = append(conditions, d.Say("exclusive"))
+		}
 		if to.Topic {
-			n.lead(d.topic(to.Name), to.Selector)
+			n.lead(d.topic(to.Name), conditions...)
 		} else {
-			n.lead(d.queue(to.Name), to.Selector)
+			n.lead(d.queue(to.Name), conditions...)
 		}
 	}
 	return d.composites[from].ForwardOnly

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pabal-mq/pabal/internal/bridge"
+	"github.com/pabal-mq/pabal/internal/link"
+	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/test/harness"
 )
 
@@ -25,11 +28,14 @@ func TestPromtoolAcceptsMetricsAndAlerts(t *testing.T) {
 	dir := filepath.Join(harness.Root(t), "examples", "prometheus")
 	harness.Run(t, dir, nil, "promtool", "check", "rules", "alerts.yml")
 	harness.Run(t, dir, nil, "promtool", "test", "rules", "alerts_test.yml")
+	var joined strings.Builder // what only a broker with others around it serves
+	s.ok(monitor.Scrape{Nodes: []monitor.Node{{}}, Links: []link.Status{{}}, Bridges: []bridge.Status{{Waiting: new(int64)}}}.Write(&joined))
+	metrics += joined.String()
 	for _, path := range []string{filepath.Join(dir, "alerts.yml"), "../../docs/monitoring.md"} {
 		text, err := os.ReadFile(path)
 		s.ok(err)
 		for _, name := range regexp.MustCompile(`pabal_\w+`).FindAllString(string(text), -1) {
-			if !strings.Contains(metrics, "\n"+name) && !strings.HasPrefix(name, "pabal_cluster_") { // test/cluster has those
+			if !strings.Contains(metrics, "\n"+name) {
 				t.Errorf("%s names %s, which the broker does not serve", path, name)
 			}
 		}

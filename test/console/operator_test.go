@@ -122,8 +122,11 @@ func TestUpdatesKeepScrollAndTyping(t *testing.T) {
 	b.shows("#misses", "lost")
 	b.holds("document.activeElement.value === 'half a na'")
 
+	run(b, chromedp.Evaluate[chromedp.Void](`window.real = fetch; window.fetch = async () => new Response("waiting: <no> leader", {status: 503})`))
+	b.shows("#offline:not([hidden])", "waiting: <no> leader")
+	run(b, chromedp.Evaluate[chromedp.Void]("window.fetch = real"))
 	s.Stop()
-	b.shows("#offline:not([hidden])", "브로커가 응답하지 않습니다")
+	b.shows("#offline:not([hidden]):has(#why:empty)", "브로커가 응답하지 않습니다")
 }
 
 func TestWorksByKeyboardWithoutJavaScript(t *testing.T) {

@@ -235,10 +235,10 @@ func (p page) omits(part string) page {
 	return p
 }
 
-var link = regexp.MustCompile(`<a [^>]*href="(/[^"#]*)"`)
+var anchor = regexp.MustCompile(`<a [^>]*href="(/[^"#]*)"`)
 
 func (p page) links() (paths []string) {
-	for _, match := range link.FindAllStringSubmatch(p.html, -1) {
+	for _, match := range anchor.FindAllStringSubmatch(p.html, -1) {
 		paths = append(paths, html.UnescapeString(match[1]))
 	}
 	return paths

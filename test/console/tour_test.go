@@ -72,6 +72,7 @@ func TestEveryPageFitsItsScreen(t *testing.T) {
 		{"route", "/route?name=events&key=order.paid&properties=region%3DEU"}, {"clients", "/clients"},
 		{"client", fmt.Sprint("/clients/", s.queue("ledger").ConsumerList[0].Connection)}, {"transactions", "/transactions"},
 		{"storage", "/storage"}, {"policies", "/policies"}, {"policy", "/policies/thumbnails"}, {"users", "/users"},
+		{"factories", "/factories"}, {"factory", "/new/factory"}, {"links", "/links"},
 		{"user", "/new/user"}, {"missing", "/queues/email"}, {"empty", "/queues?vhost=staging"}, {"login", "/login"},
 	}
 	b.login()

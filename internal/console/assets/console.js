@@ -8,6 +8,7 @@ const restFactor = 50;
 
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const offline = /** @type {HTMLElement} */ (document.querySelector("#offline"));
+const why = /** @type {HTMLElement} */ (document.querySelector("#why"));
 
 /** @type {AbortController | undefined} */
 let pending;
@@ -22,9 +23,10 @@ async function refresh() {
   try {
     const response = await fetch(location.href, { headers: { "Pabal-Refresh": "1" }, signal: request.signal });
     if (response.redirected || response.status === 404) return location.reload(); // logged out, or deleted
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    const fresh = response.ok ? page.querySelector("main") : null;
+    const text = await response.text();
+    const fresh = response.ok ? new DOMParser().parseFromString(text, "text/html").querySelector("main") : null;
     offline.hidden = fresh !== null;
+    why.textContent = response.headers.get("Content-Type")?.startsWith("text/plain") ? text : ""; // as from a node without a majority
     if (fresh) {
       localizeTimes(fresh);
       morph(main, fresh);
@@ -34,6 +36,7 @@ async function refresh() {
   } catch {
     if (request.signal.aborted) return;
     offline.hidden = false;
+    why.textContent = "";
   }
   timer = setTimeout(tick, pauseMs);
 }
