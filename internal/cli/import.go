@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/importer"
+)
+
+func importCommand() *cobra.Command {
+	var strict bool
+	var datasources []string
+	options := importer.Options{Datasources: map[string]string{}}
+	cmd := &cobra.Command{
+		Use: "import FILE...", Short: "Print the TOML for the configuration of JEUS, JBoss, Artemis, ActiveMQ or RabbitMQ",
+		Long: "Print the TOML for the configuration of JEUS MQ, JBoss, WildFly, HornetQ, Artemis, ActiveMQ or RabbitMQ.\n" +
+			"A report on every setting goes to standard error. The file - is standard input.",
+		Example: "  pabal import JMSMain.xml > pabal.toml", Args: ui.Needs("file", cobra.ArbitraryArgs),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			for _, pair := range datasources {
+				name, url, ok := strings.Cut(pair, "=")
+				if !ok || strings.Contains(name, "://") || url == "" {
+					return ui.Usagef("--datasource must be NAME=URL, such as shopdb=postgres://USER:PASSWORD@HOST/DATABASE")
+				}
+				options.Datasources[strings.TrimSpace(name)] = url
+			}
+			files := make([]importer.File, len(args))
+			for i, name := range args {
+				content, err := readImported(name, cmd.InOrStdin())
+				if err != nil {
+					return err
+				}
+				files[i] = importer.File{Name: name, Content: content}
+			}
+			result, err := importer.Import(files, options)
+			if err == nil {
+				err = printReport(cmd.ErrOrStderr(), result.Report, strict)
+			}
+			if err == nil {
+				_, err = io.WriteString(cmd.OutOrStdout(), result.TOML)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&strict, "strict", false, "fail if a setting is unsupported")
+	cmd.Flags().StringVar(&options.Profile, "profile", "", "the `NAME` of the profile in JBoss's domain.xml, or of the server in JEUS's")
+	cmd.Flags().StringArrayVar(&datasources, "datasource", nil, "the database of a JDBC store, as `NAME=URL`")
+	return cmd
+}
+
+func readImported(name string, stdin io.Reader) ([]byte, error) {
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		stdin = file
+	}
+	return io.ReadAll(io.LimitReader(stdin, importer.MaxFileBytes+1))
+}
+
+// printReport fails if the report forbids the import. With mistakes in the files it shows only those.
+func printReport(stderr io.Writer, report importer.Report, strict bool) error {
+	out := bufio.NewWriter(stderr)
+	defer out.Flush()
+	mistakes, unsupported := report.Count(importer.Mistake), report.Count(importer.Unsupported)
+	for _, e := range report {
+		if mistakes == 0 || e.Verdict == importer.Mistake {
+			fmt.Fprintln(out, ui.Cell(e.String()))
+		}
+	}
+	if mistakes > 0 {
+		return fmt.Errorf("nothing is imported: mend the %s above", ui.Count(mistakes, "mistake"))
+	}
+	fmt.Fprintf(out, "%d carried over, %d not needed, %d unsupported, %s\n", report.Count(importer.Carried),
+		report.Count(importer.Needless), unsupported, ui.Count(report.Count(importer.Warning), "warning"))
+	if strict && unsupported > 0 {
+		return fmt.Errorf("nothing is imported, because of --strict and %s", ui.Count(unsupported, "unsupported setting"))
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package importer
+
+import (
+	"cmp"
+	"slices"
+)
+
+var pluginWords = []words{
+	{Needless, "SIGHUP makes Pabal read its file again", "runtimeConfigurationPlugin"},
+	{Needless, "Pabal has its own log, and its console draws the routes", "loggingBrokerPlugin destinationDotFilePlugin connectionDotFilePlugin"},
+	{Unsupported, "use the HTTP API or the metrics; see docs/monitoring.md", "statisticsBrokerPlugin"},
+	{Unsupported, "a message is persistent if its sender says so: set the delivery mode there", "forcePersistencyModeBrokerPlugin"},
+	{Unsupported, `give the policies dead_letter_queue = ""`, "discardingDLQBrokerPlugin"},
+	{Unsupported, "with selector_aware, a queue without a consumer gets nothing: give the [[queue]] a selector instead", "virtualSelectorCacheBrokerPlugin"},
+	{Unsupported, noJava, "bean camelRoutesBrokerPlugin traceBrokerPathPlugin udpTraceBrokerPlugin multicastTraceBrokerPlugin destinationPathSeparatorPlugin"},
+}
+
+func (a *activeMQ) security(plugins *node) {
+	external := plugins.each("jaasAuthenticationPlugin", "jaasDualAuthenticationPlugin", "jaasCertificateAuthenticationPlugin", "shiroPlugin")
+	for _, n := range external {
+		n.unsupported("its users are in other files or a directory, so only guests on loopback are let in: add a [[user]] for each; see docs/security.md")
+	}
+	simple, rules := plugins.get("simpleAuthenticationPlugin"), plugins.get("authorizationPlugin")
+	a.authorization(rules)
+	for _, n := range simple.get("users").each("authenticationUser") {
+		a.user(n, n.need("username").text(), n.need("password"), n.get("groups").commas())
+	}
+	name, group := simple.get("anonymousUser"), simple.get("anonymousGroup")
+	if allowed := simple.get("anonymousAccessAllowed"); allowed.on() {
+		if t := a.user(allowed, cmp.Or(name.text(), "anonymous"), nil, []string{cmp.Or(group.text(), "anonymous")}); t != nil {
+			a.anonymous(allowed, t)
+		}
+	} else {
+		name.needless("anonymousAccessAllowed is off")
+		group.needless("anonymousAccessAllowed is off")
+	}
+	for _, user := range a.tables["user"] {
+		if roles, _ := user.get("roles").([]string); rules == nil {
+			user.push("permissions", everything())
+		} else if a.byName[claim{"role", everyone}] != nil && !slices.Contains(roles, everyone) {
+			user.put("roles", append(roles, everyone))
+		}
+	}
+	switch {
+	case simple == nil && external == nil && rules == nil && plugins.peek("bean") == nil:
+		if a.unlocked = a.broker; a.broker == a.root && a.tables["listener"] == nil {
+			a.warn(a.broker, "Amazon MQ keeps users outside this file: add a [[user]] for each, in place of allow_anyone")
+		}
+	case a.tables["user"] == nil && external == nil:
+		a.warn(cmp.Or(rules, plugins), "the users are not in this file, so only guests on loopback are let in: add a [[user]] for each, with its groups as roles")
+	}
+}
+
+// everyone is the group to which ActiveMQ counts all users.
+const everyone = "*"
+
+// authorization adds each entry's permissions to its groups: in ActiveMQ too, all entries that match count.
+func (a *activeMQ) authorization(plugin *node) {
+	wrapper := plugin.get("map")
+	wrapper.skip(words{Unsupported, "write the roles and their permissions into the new file", "bean cachedLDAPAuthorizationMap lDAPAuthorizationMap simpleAuthorizationMap"})
+	rules := wrapper.get("authorizationMap")
+	rules.skip(words{Needless, "temporary destinations need no permission", "tempDestinationAuthorizationEntry"}, words{Needless, noTuning, "groupClass"})
+	for _, n := range rules.get("authorizationEntries").each("authorizationEntry") {
+		n.skip(words{Needless, noTuning, "groupClass"})
+		var groups []string
+		actions := map[string][]string{}
+		for _, kind := range [][]string{{"write", "send"}, {"read", "consume"}, {"admin", "create", "manage"}} {
+			for _, group := range n.get(kind[0]).commas() {
+				if actions[group] == nil {
+					groups = append(groups, group)
+				}
+				actions[group] = append(actions[group], kind[1:]...)
+				n.get(kind[0]).carried("allow %s", literal(kind[1:]))
+			}
+		}
+		list := kinds(n)
+		if list == nil {
+			n.needless("temporary destinations need no permission")
+		}
+		for _, d := range list {
+			for _, group := range groups {
+				a.role(group).push("permissions", inline("pattern", d.name, "apply_to", d.kind+"s", "allow", actions[group]))
+				if d.kind == topic && slices.Contains(actions[group], "consume") && !slices.Contains(actions[group], "create") {
+					a.warn(n, "a durable subscription needs create on its topic, which read does not give: add that to the roles that make one, or declare a [[subscription]]")
+				}
+			}
+		}
+	}
+}

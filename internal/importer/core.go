@@ -1,0 +1,199 @@
+package importer
+
+import (
+	"fmt"
+	"strings"
+)
+
+// core reads HornetQ and its successor Artemis, by themselves or in JBoss EAP or WildFly. They have one model in three
+// spellings: WildFly has attributes where the others have elements, and no wrappers around its lists.
+type core struct {
+	*plan
+	servers    []*node
+	sockets    map[*node]*sockets // by server
+	artemis    bool
+	connectors map[string]endpoint
+	defaults   *table
+}
+
+func readCore(p *plan, roots []*node) error {
+	c := &core{plan: p, sockets: map[*node]*sockets{}, connectors: map[string]endpoint{}}
+	for _, root := range roots {
+		if err := c.findServer(root); err != nil {
+			return err
+		}
+	}
+	c.defaults = p.add("policy", nil, "name", "the old broker's defaults", "pattern", "#", "rank", int64(-1), "delivery_limit", int64(10),
+		"dead_letter_queue", "", "on_expiry", "delete", "max_priority", int64(9), "duplicate_key", "_AMQ_DUPL_ID")
+	// Each step takes all files, because one may refer to what another defines.
+	for _, step := range []func(*node){c.settings, c.acceptors, c.readConnectors, c.factories, c.jmsDestinations, c.addresses, c.diverts, c.peers} {
+		for _, server := range c.servers {
+			step(server)
+		}
+	}
+	c.addressSettings()
+	c.security()
+	return nil
+}
+
+// all returns what the servers have of a list.
+func (c *core) all(wrapper string, names ...string) (found []*node) {
+	for _, server := range c.servers {
+		found = append(found, server.within(wrapper, names...)...)
+	}
+	return found
+}
+
+func messaging(profile *node) *node {
+	for _, s := range profile.each("subsystem") {
+		if strings.HasPrefix(s.space, "urn:jboss:domain:messaging") {
+			return s
+		}
+	}
+	return nil
+}
+
+func (c *core) findServer(root *node) (err error) {
+	properties := map[string]string{}
+	for _, property := range root.peek("system-properties").each("property") {
+		properties[property.peek("name").plain()] = property.peek("value").plain()
+	}
+	root.expand(properties)
+	holder, profile := root, root.peek("profile")
+	if root.name == "domain" {
+		var profiles []*node
+		for _, profile := range root.peek("profiles").each("profile") {
+			if messaging(profile) != nil {
+				profiles = append(profiles, profile)
+			}
+		}
+		if profile, err = c.choose(root, "profile with messaging", profiles); err != nil {
+			return err
+		}
+	}
+	if profile != nil || root.name == "server" && strings.HasPrefix(root.space, "urn:jboss:domain") {
+		if holder = messaging(profile); holder == nil {
+			return fmt.Errorf("%s has no messaging subsystem: give standalone-full.xml, or whichever file the server runs with", root.file)
+		}
+	}
+	holder.scope = true
+	servers := []*node{holder}
+	if holder.name == "subsystem" || holder.name == "messaging-deployment" || holder.name == "configuration" && holder.space != "urn:hornetq" {
+		if inside := holder.each("hornetq-server", "server", "core", "jms"); inside != nil {
+			servers = inside
+			holder.skip(subsystemWords...)
+		}
+	}
+	for i, server := range servers {
+		if i > 0 && server.name == servers[0].name {
+			server.unsupported("only the first server is imported: put this one in a file of its own, for a second broker")
+			continue
+		}
+		c.servers, c.sockets[server] = append(c.servers, server), socketsOf(root, profile)
+		c.artemis = c.artemis || strings.Contains(server.space, "activemq")
+	}
+	return nil
+}
+
+func (c *core) settings(s *node) {
+	s.skip(serverWords...)
+	c.persistence(s.get("persistence-enabled"))
+	journal := s.get("journal") // WildFly's
+	journal.skip(journalWords)
+	c.fillServer(s, row{"journal-file-size", "journal.file_size", (*node).size}, row{"journal-min-files", "journal.initial_files", (*node).integer})
+	c.fillServer(journal, row{"file-size", "journal.file_size", (*node).size}, row{"min-files", "journal.initial_files", (*node).integer})
+	c.fillServer(s, row{"global-max-size", "memory_budget", (*node).size})
+	for _, kind := range []*node{s.get("journal-type"), journal.get("type")} {
+		kind.choice("ASYNCIO", "NIO", "MAPPED")
+		kind.needless("Pabal writes and syncs in one way, which needs no AIO library")
+	}
+	if dir := s.get("journal-directory"); dir.peek("path") != nil {
+		dir.needless("the journal is in ./pabal-data, unless data says otherwise")
+	} else {
+		c.directory(dir)
+	}
+	c.defaults.fill(s, row{"id-cache-size", "duplicate_window", (*node).integer})
+	if source := journal.get("datasource"); source != nil {
+		c.database(source, jdbc{name: source.text()})
+	}
+	s.get("store").skip(words{Needless, "the journal is Pabal's default", "file-store"})
+	if db := s.get("store").get("database-store"); db != nil {
+		db.otherwise = "Pabal has drivers, tables and a lease of its own"
+		c.database(db, jdbc{"database-store", db.get("jdbc-connection-url"), db.get("jdbc-user"), db.get("jdbc-password")})
+	}
+	wildcards := s.get("wildcard-addresses")
+	wildcards.skip(words{Unsupported, "Pabal's words are divided by dots, and its wildcards are * and #: rewrite the patterns", "delimiter=. any-words=# single-word=* routing-enabled=true"})
+}
+
+func (c *core) factories(s *node) {
+	for _, n := range s.within("jms-connection-factories", "connection-factory", "pooled-connection-factory") {
+		n.skip(factoryWords...)
+		t := c.factory(n, n.need("name").text(), entries(n), (*node).list)
+		if t == nil {
+			continue
+		}
+		kind, xa := n.get("factory-type", "signature"), n.get("xa")
+		name := kind.choice("GENERIC", "QUEUE", "TOPIC", "XA_GENERIC", "XA_QUEUE", "XA_TOPIC")
+		if name = strings.NewReplacer("_", "", "generic", "").Replace(strings.ToLower(name)); xa.on() || n.name == "pooled-connection-factory" {
+			name = "xa" + strings.TrimPrefix(name, "xa")
+		}
+		if name != "" {
+			t.set("type", name, kind)
+		}
+		if n.name == "pooled-connection-factory" {
+			c.warn(n, "a pooled-connection-factory is the application server's resource adapter: keep it there, and point its connector at Pabal; see docs/from-jboss.md")
+		}
+		t.fill(n, row{"client-id", "client_id", (*node).str})
+		c.connect(t, references(n, "connectors"))
+		attempts, interval := n.get("reconnect-attempts"), n.get("retry-interval")
+		if count, _ := attempts.whole64(); count == 0 {
+			interval.needless("the factory does not reconnect")
+			continue
+		} else if t.set("reconnect", true, attempts); count > 0 {
+			t.set("reconnect_attempts", min(count, 1e9), attempts)
+		}
+		t.set("reconnect_interval", noLimitIsZero(interval.millis()), interval)
+	}
+}
+
+// entries returns the nodes that hold JNDI names.
+func entries(n *node) (found []*node) {
+	for _, e := range n.within("entries", "entry") {
+		found = append(found, e.inner("name"))
+	}
+	for _, e := range n.each("entries", "legacy-entries") {
+		if e.plain() != "" {
+			found = append(found, e)
+		}
+	}
+	return found
+}
+
+// references returns the nodes that hold the names of connectors.
+func references(n *node, wrapper string) (found []*node) {
+	for _, list := range n.each(wrapper) {
+		if list.plain() != "" {
+			found = append(found, list)
+		}
+		for _, ref := range list.each("connector-ref") {
+			found = append(found, ref.inner("connector-name"))
+		}
+	}
+	return found
+}
+
+// connect gives a factory the listener that has the port of its first connector.
+func (c *core) connect(factory *table, refs []*node) {
+	for _, ref := range refs {
+		for _, name := range ref.list() {
+			for _, l := range c.tables["listener"] {
+				if strings.HasSuffix(fmt.Sprint(l.get("address")), ":"+c.connectors[name].port) && factory.get("listener") == nil {
+					factory.set("listener", l.get("name"), ref)
+				}
+			}
+		}
+		if ref.verdict == 0 {
+			ref.needless("the factory connects to one listener, by default the first; pabal jndi --host gives it more addresses")
+		}
+	}
+}

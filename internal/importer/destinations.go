@@ -1,0 +1,85 @@
+package importer
+
+import (
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+)
+
+// The kinds of destination.
+const (
+	queue = "queue"
+	topic = "topic"
+)
+
+type destination struct{ kind, name string }
+
+// declare defines a destination. It returns nil if that cannot be.
+func (p *plan) declare(d destination, from *node) *table {
+	if d.kind == queue && strings.HasPrefix(d.name, "amq.") {
+		from.unsupported(`names that start with "amq." are Pabal's own: rename it`)
+		return nil
+	}
+	if d.kind == "" || d.name == "" {
+		from.unsupported("it has no name or no type, and is left out")
+		return nil
+	}
+	return p.ensure(d.kind, d.name, from, "name", d.name)
+}
+
+func (p *plan) declared(d destination) bool { return p.byName[claim(d)] != nil }
+
+// forward adds a target to the composite of a destination.
+func (p *plan) forward(from, to destination, selector any, n *node) (composite, target *table) {
+	composite = p.ensure("composite", from.kind+" "+from.name, n, from.kind, from.name)
+	target = inline(to.kind, to.name, "selector", selector)
+	composite.push("to", target)
+	return composite, target
+}
+
+type alias struct {
+	name   string
+	target destination
+	from   *node
+}
+
+// finishAliases waits for the end, because an alias must not hide a destination that is defined later.
+func (p *plan) finishAliases() {
+	targets := map[string]destination{}
+	for _, a := range p.aliases {
+		key := broker.AliasKey(a.name)
+		other, taken := targets[key]
+		switch {
+		case a.name == "":
+		case a.name == a.target.name:
+			a.from.carried("the destination has this name already")
+		case taken && other != a.target:
+			a.from.unsupported("%.80q is the JNDI name of %.80q too, and that one counts: rename one", a.name, other.name)
+		case key != a.target.name && p.declared(destination{a.target.kind, key}):
+			a.from.unsupported("%.80q would hide the %s of that name: rename one", a.name, a.target.kind)
+		default:
+			targets[key] = a.target
+			p.ensure("alias", a.name, a.from, "name", a.name, a.target.kind, a.target.name)
+		}
+	}
+}
+
+// factory defines a connection factory with the JNDI names that are still free. It returns nil if its own is not.
+func (p *plan) factory(n *node, name string, entries []*node, names func(*node) []string) *table {
+	if name == "" || !p.first("connection factory", broker.AliasKey(name), n) {
+		return nil
+	}
+	t := p.add("connection_factory", n, "name", name)
+	own := map[string]bool{broker.AliasKey(name): true}
+	var aliases []string
+	for _, entry := range entries {
+		for _, alias := range names(entry) {
+			if key := broker.AliasKey(alias); alias != name && (own[key] || p.first("connection factory", key, entry)) {
+				own[key], aliases = true, append(aliases, alias)
+				t.put("aliases", aliases)
+			}
+			entry.carried("a name of the factory")
+		}
+	}
+	return t
+}

@@ -1,0 +1,179 @@
+package importer
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/bridge"
+	"github.com/pabal-mq/pabal/internal/config"
+	"github.com/pabal-mq/pabal/internal/mtls"
+)
+
+const (
+	loopback  = "127.0.0.1"
+	adminPort = "15672"
+
+	useStandby = "run a cluster of three, or two brokers on one database, of which the second waits: see docs/cluster.md and docs/sql.md"
+	useLinks   = "Pabal discovers no brokers: add a [[link]] with the address of each; see docs/links.md"
+)
+
+var hostURL = regexp.MustCompile(`^([A-Za-z0-9+]+)://(?:\[([^\]]*)\]|([^:/@]*))(?::(\d+))?(?:/.*)?$`)
+
+// endpoint is a URL without options.
+type endpoint struct{ scheme, host, port string }
+
+func parseEndpoint(text string) (e endpoint, ok bool) {
+	m := hostURL.FindStringSubmatch(strings.TrimSpace(text))
+	if m == nil {
+		return e, false
+	}
+	return endpoint{strings.ToLower(m[1]), m[2] + m[3], m[4]}, true
+}
+
+func (e endpoint) address() string { return net.JoinHostPort(cmp.Or(e.host, loopback), e.port) }
+
+// stores is the TLS settings of a listener.
+type stores struct {
+	key, keyPassword, trust, trustPassword *node
+	clients                                string // "required" or "optional", if they show certificates
+}
+
+// listen adds a listener, unless its address has one. It returns nil if it cannot: what had TLS never does without.
+func (p *plan) listen(n *node, name string, e endpoint, tls *stores) *table {
+	if port, err := strconv.ParseUint(e.port, 10, 16); err != nil {
+		n.unsupported("it has no port from 0 to 65535, and is left out: add a [[listener]]")
+		return nil
+	} else if e.port = fmt.Sprint(port); tls != nil && (tls.key.text() == "" || tls.clients != "" && tls.trust.text() == "") {
+		n.unsupported("the files do not say where its key store or trust store is, so it is left out: add a [[listener]] with them; see docs/security.md")
+		return nil
+	}
+	if t := p.byName[claim{"listener", e.address()}]; t != nil {
+		n.carried("it shares the listener %q, which serves every protocol", t.get("name"))
+		if (tls != nil) != (t.get("key_store") != nil) {
+			n.unsupported("the listener %q has its address, and only one of them has TLS: give it a port of its own", t.get("name"))
+			return nil
+		}
+		return t
+	}
+	for name = cmp.Or(name, e.address()); p.taken[claim{"listener", name}]; {
+		name += "-" + e.port
+	}
+	p.taken[claim{"listener", name}] = true
+	t := p.ensure("listener", e.address(), n, "name", name)
+	t.set("address", e.address(), n)
+	if tls != nil {
+		t.set("key_store", strings.TrimPrefix(tls.key.text(), "file:"), tls.key)
+		t.set("key_store_password", tls.keyPassword.password(), tls.keyPassword)
+		if tls.clients != "" {
+			t.set("trust_store", strings.TrimPrefix(tls.trust.text(), "file:"), tls.trust)
+			t.set("trust_store_password", tls.trustPassword.password(), tls.trustPassword)
+			t.put("client_certificate", tls.clients)
+		}
+		for _, unused := range []*node{tls.trust, tls.trustPassword} {
+			if unused != nil && unused.verdict == 0 {
+				unused.needless("this listener asks clients for no certificate")
+			}
+		}
+		p.warn(n, "the listener %q has TLS: its stores must be on the broker's machine, where a relative path starts at the working directory", name)
+	}
+	return t
+}
+
+// clientCertificates reads the two flags with which Java asks for them.
+func clientCertificates(need, want *node) string {
+	switch needed, wanted := need.on(), want.on(); {
+	case needed:
+		return "required"
+	case wanted:
+		return "optional"
+	}
+	return ""
+}
+
+func (t *table) limitConnections(n *node) {
+	if limit := n.limit(); limit != unlimited {
+		t.set("max_connections", limit, n)
+	}
+}
+
+// finishAccess lets in whom the old broker let in, and leaves a way to administer the new one.
+func (p *plan) finishAccess(root *node) {
+	listeners, users := p.tables["listener"], p.tables["user"]
+	if users == nil && p.unlocked != nil {
+		p.tables[""][0].fallback("allow_anyone", true, "as before, clients need no password; take this out once there is a [[user]]")
+		p.warn(p.unlocked, "the old broker let anyone in, and so does allow_anyone: add users before the broker is reachable from a network that you do not trust")
+	} else {
+		for _, l := range p.open {
+			user := p.ensure("user", "anonymous", nil, "name", "anonymous", "permissions", []*table{everything()})
+			l.put("anonymous", user.get("name"))
+			l.put("unknown_as_anonymous", true)
+			p.warn(l.from, "the listener %q lets anyone in, as the old one did", l.get("name"))
+		}
+	}
+	if users = p.tables["user"]; users != nil && !slices.ContainsFunc(users, func(u *table) bool { return u.get("access") == "admin" }) {
+		p.warn(root, `no user may administer the broker: give one access = "admin", or set %s`, config.AdminPasswordVariable)
+	}
+	if listeners == nil {
+		p.warn(root, "the files give no address to listen on, so Pabal's default ports are used, on loopback only: set listen for clients on other machines")
+	} else if !slices.ContainsFunc(listeners, func(l *table) bool { return strings.HasSuffix(fmt.Sprint(l.get("address")), ":"+adminPort) }) {
+		p.listen(nil, "console", endpoint{port: adminPort}, nil).comment = "Where the console is, and where pabal's commands look for the broker."
+	}
+}
+
+func everything() *table { return inline("pattern", "#", "allow", []string{"all"}) }
+
+// link shares destinations with another broker.
+func (p *plan) link(n *node, e endpoint) *table {
+	if port, err := strconv.ParseUint(e.port, 10, 16); err != nil || port == 0 || e.host == "" {
+		n.unsupported("the files do not give the other broker's host and port: add a [[link]] with them; see docs/links.md")
+		return nil
+	}
+	p.warn(n, "a [[link]] joins two Pabal brokers, each with every other: move them together, and give all the same %s, without which this file does not load", mtls.Variable)
+	return p.ensure("link", strings.ToLower(e.address()), n, "address", e.address())
+}
+
+// bridgeEnd is one side of a bridge. That of this broker has no URL.
+type bridgeEnd struct {
+	url string
+	bridge.End
+}
+
+func (e bridgeEnd) table() *table {
+	t := &table{}
+	for _, kv := range [][2]string{{"url", e.url}, {queue, e.Queue}, {topic, e.Topic}, {"exchange", e.Exchange}, {"key", e.Key}, {"selector", e.Selector}} {
+		if kv[1] != "" {
+			t.put(kv[0], kv[1])
+		}
+	}
+	return t
+}
+
+func (p *plan) bridge(n *node, name, vhost string, from, to bridgeEnd) *table {
+	var fromErr, toErr error
+	if from.url != "" {
+		from.URL, fromErr = bridge.ParseURL(from.url)
+	}
+	if to.url != "" {
+		to.URL, toErr = bridge.ParseURL(to.url)
+	}
+	spec := bridge.Spec{Name: name, VHost: vhost, From: from.End, To: to.End, Window: bridge.DefaultWindow}
+	if err := cmp.Or(fromErr, toErr, spec.Check(p.bridges)); err != nil {
+		n.unsupported("a [[bridge]] cannot do this: %v; see docs/bridges.md", err)
+		return nil
+	}
+	p.bridges = append(p.bridges, spec)
+	return p.add("bridge", n, "name", name, "vhost", vhostKey(vhost), "from", from.table(), "to", to.table())
+}
+
+// vhostKey leaves the default out.
+func vhostKey(name string) any {
+	if name == "/" {
+		return nil
+	}
+	return name
+}

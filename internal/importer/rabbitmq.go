@@ -1,0 +1,322 @@
+package importer
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
+)
+
+// rabbit reads definitions.json.
+type rabbit struct {
+	*plan
+	exchangePolicies []exchangePolicy
+}
+
+// exchangePolicy is a policy as it concerns exchanges, which in Pabal have none.
+type exchangePolicy struct {
+	vhost     string
+	pattern   *regexp.Regexp
+	priority  int64
+	alternate *node
+}
+
+// arguments is those of a queue that stand for a setting. A policy has them without the x-.
+var arguments = strings.Fields(`message-ttl expires consumer-timeout max-length max-length-bytes max-priority overflow dead-letter-exchange
+	dead-letter-routing-key delivery-limit single-active-consumer`)
+
+var rabbitQueueWords = []words{
+	{Needless, "all queues are of one kind, on disk, and replicated if the broker is a cluster; see docs/cluster.md", `ha-mode ha-params ha-sync-mode
+		ha-sync-batch-size ha-promote-on-shutdown ha-promote-on-failure ha-policy queue-mode queue-version queue-master-locator
+		queue-leader-locator quorum-initial-group-size quorum-target-group-size target-group-size max-in-memory-length max-in-memory-bytes`},
+	{Needless, "dead-lettering is always atomic", "dead-letter-strategy"},
+	{Unsupported, useSetup, "federation-upstream federation-upstream-set"},
+	{Unsupported, rabbitmq.NoStreams, "max-age stream-max-segment-size-bytes stream-filter-size-bytes"},
+	{Unsupported, "give the queue a duplicate_key", "message-deduplication=false"},
+}
+
+func readRabbitMQ(p *plan, roots []*node) error {
+	r := &rabbit{plan: p}
+	steps := []struct {
+		key  string
+		read func(*node)
+	}{
+		{"vhosts", r.virtualHost}, {"users", r.account}, {"permissions", r.permission}, {"policies", r.policy}, {"exchanges", r.exchange},
+		{"queues", r.queue}, {"bindings", r.binding}, {"parameters", r.parameter}, {"topic_permissions", r.topicPermission},
+	}
+	for _, step := range steps {
+		for _, root := range roots {
+			for _, n := range root.each(step.key) {
+				step.read(n)
+			}
+		}
+	}
+	for _, root := range roots {
+		root.scope = true
+		root.skip(words{Needless, "it describes the old broker", `rabbit_version rabbitmq_version product_name product_version global_parameters
+			rabbitmq_definition_format original_cluster_name original_vhost_name explanation description metadata limits`})
+		if !slices.ContainsFunc(root.kids, func(n *node) bool { return n.seen }) {
+			return fmt.Errorf("%s has none of the keys of RabbitMQ's definitions, such as \"queues\": make them with rabbitmqctl export_definitions", root.file)
+		}
+	}
+	return nil
+}
+
+// vhost returns the virtual host of a definition, which it defines if the files do not.
+func (r *rabbit) vhost(n *node) string {
+	name := cmp.Or(n.get("vhost").text(), "/")
+	r.defineVHost(name, nil)
+	return name
+}
+
+func (r *rabbit) defineVHost(name string, n *node) {
+	if name != "/" {
+		r.ensure("vhost", name, n, "name", name)
+	}
+	n.carried("[[vhost]]")
+}
+
+func (r *rabbit) virtualHost(n *node) {
+	r.defineVHost(cmp.Or(n.need("name").text(), "/"), n)
+	n.skip(words{Needless, "all queues are of one kind, and a virtual host has only a name", "metadata description tags default_queue_type tracing"},
+		words{Unsupported, "use a listener's max_connections; a virtual host has no limits", "limits"})
+}
+
+// settings carries over the arguments of a queue, which have a prefix, or the definition of a policy.
+func (r *rabbit) settings(n *node, prefix string, t *table) {
+	for _, w := range rabbitQueueWords {
+		w.names = prefix + strings.Join(strings.Fields(w.names), " "+prefix)
+		n.skip(w)
+	}
+	for _, name := range arguments {
+		kid := n.get(prefix + name)
+		if kid == nil {
+			continue
+		}
+		text := kid.plain()
+		switch name {
+		case "overflow":
+			text = cmp.Or(kid.choice("drop-head", "reject-publish", "reject-publish-dlx"), "drop-head")
+		case "single-active-consumer":
+			text = fmt.Sprint(kid.on())
+		case "dead-letter-exchange", "dead-letter-routing-key":
+		default:
+			text = fmt.Sprint(cmp.Or[any](kid.integer(), 1))
+		}
+		value := rabbitmq.TypedArguments(map[string]string{"x-" + name: text})["x-"+name]
+		fields := []message.Field{{Name: "x-" + name, Value: value}}
+		if name == "dead-letter-routing-key" { // its exchange may come from a policy
+			fields = append(fields, message.Field{Name: "x-dead-letter-exchange", Value: ""})
+		}
+		var spec broker.QueueSpec
+		if _, err := rabbitmq.SetArguments(&spec, fields); err != nil {
+			_, why, _ := strings.Cut(err.Error(), "': ")
+			kid.mistake("%s", why)
+		} else if len(fields) > 1 {
+			delete(spec.Settings, "dead_letter_exchange")
+		}
+		carry(spec.Settings, t, kid)
+	}
+}
+
+func carry(layer policy.Layer, t *table, from *node) {
+	for _, key := range slices.Sorted(maps.Keys(layer)) {
+		value := any(layer[key])
+		if n, err := json.Number(layer[key]).Int64(); err == nil && !strings.HasPrefix(key, "dead_letter") {
+			value = n
+		}
+		if key == "remove_unused_after" && t.kind == queue {
+			from.unsupported("a queue of the file is never removed: take it out, and let its client declare it")
+		} else {
+			t.set(key, value, from)
+		}
+	}
+}
+
+// pattern compiles one of Erlang's regular expressions, if Go's can.
+func pattern(n *node, text string) *regexp.Regexp {
+	compiled, err := regexp.Compile(text)
+	if err != nil {
+		n.unsupported("Pabal's regular expressions have no look-around and no back-references, so this is left out: rewrite it (%.200v)", err)
+	}
+	return compiled
+}
+
+// notBuiltIn is how a policy leaves out the names that start with "amq.", which no queue of Pabal's users has.
+var notBuiltIn = regexp.MustCompile(`^\^\(\?!amq\\?\.\)`)
+
+func (r *rabbit) policy(n *node) {
+	vhost, name, source, definition := r.vhost(n), n.need("name").text(), n.get("pattern"), n.get("definition")
+	priority, _ := n.get("priority").whole64()
+	kind := n.get("apply-to", "apply_to")
+	scope := cmp.Or(kind.choice("all", "queues", "exchanges", "classic_queues", "quorum_queues", "streams"), "all")
+	compiled := pattern(n, cmp.Or(notBuiltIn.ReplaceAllString(source.text(), "^"), "^"))
+	if scope == "streams" {
+		n.unsupported(rabbitmq.NoStreams)
+	}
+	if n.verdict == Unsupported {
+		return
+	}
+	if alternate := definition.get("alternate-exchange"); scope == "all" || scope == "exchanges" {
+		r.exchangePolicies = append(r.exchangePolicies, exchangePolicy{vhost, compiled, priority, alternate})
+		if alternate != nil {
+			r.warn(alternate, "an alternate exchange from a policy is set on the exchanges of this file only, and a client that declares one of them must now name it too")
+		}
+	} else {
+		alternate.needless("the policy is for queues")
+	}
+	t := &table{}
+	if scope != "exchanges" {
+		t = r.add("policy", n, "vhost", vhostKey(vhost), "name", name, "regexp", compiled.String(), "apply_to", "queues", "rank", priority, "inherit", false)
+	}
+	r.settings(definition, "", t)
+	if t.fallback("overflow", "drop-oldest", "RabbitMQ's default"); strings.HasSuffix(scope, "_queues") {
+		kind.unsupported("all queues are of one kind, so the policy holds for all that it matches: narrow its pattern")
+	}
+	if scope == "exchanges" {
+		for _, kid := range definition.each(arguments...) {
+			kid.needless("the policy is for exchanges")
+		}
+	}
+}
+
+// lasting reports whether a queue or an exchange can be the file's. Others are left out, so that their clients can go on
+// declaring them as they do.
+func lasting(n *node, name string) bool {
+	transient, autoDelete := n.get("durable").off(), n.get("auto_delete").on()
+	switch {
+	case name == "":
+		n.needless("the default exchange is built in")
+	case strings.HasPrefix(name, "amq."):
+		n.needless(`names that start with "amq." are the broker's own`)
+	case transient || autoDelete:
+		n.unsupported("what the file defines is durable and never deleted, so this is left out: let its client declare and bind it, or make it durable")
+	}
+	return n.verdict < Needless
+}
+
+func (r *rabbit) queue(n *node) {
+	vhost, name, args := r.vhost(n), n.need("name").text(), n.get("arguments")
+	for _, kind := range []*node{n.get("type"), args.get("x-queue-type")} {
+		if kind.choice("classic", "quorum", "stream") == "stream" {
+			n.unsupported("%s, so this is left out: use a topic exchange with a queue for each reader", rabbitmq.NoStreams)
+		}
+		kind.needless("%s", rabbitQueueWords[0].why)
+	}
+	if n.verdict == Mistake || !lasting(n, name) || !r.first(queue, vhost+"\x00"+name, n) {
+		n.otherwise = "the queue is left out"
+		return
+	}
+	t := r.add(queue, n, "vhost", vhostKey(vhost), "name", name)
+	if r.settings(args, "x-", t); t.get("max_messages") != nil || t.get("max_bytes") != nil {
+		r.ensure("policy", vhost, nil, "vhost", vhostKey(vhost), "name", "RabbitMQ's defaults", "pattern", "#", "apply_to", "queues",
+			"rank", int64(-1_000_000), "overflow", "drop-oldest")
+	}
+}
+
+func (r *rabbit) exchange(n *node) {
+	vhost, name, args := r.vhost(n), n.get("name").text(), n.get("arguments")
+	kind := n.get("type")
+	delayed := strings.EqualFold(kind.plain(), "x-delayed-message")
+	if inner := args.get("x-delayed-type"); delayed {
+		kind = inner
+	} else {
+		inner.needless("the exchange does not delay")
+	}
+	if strings.HasPrefix(kind.plain(), "x-") {
+		n.unsupported("Pabal's exchanges are direct, fanout, topic and headers, so this is left out")
+	}
+	if n.verdict != 0 || !lasting(n, name) || !r.first("exchange", vhost+"\x00"+name, n) {
+		return
+	}
+	t := r.ensure("exchange", vhost+"\x00"+name, n, "vhost", vhostKey(vhost), "name", name)
+	if t.set("type", cmp.Or(kind.choice("direct", "fanout", "topic", "headers"), "direct"), kind); delayed {
+		t.put("delayed", true)
+	}
+	if internal := n.get("internal"); internal.on() {
+		t.set("internal", true, internal)
+	}
+	var best *exchangePolicy
+	for i, p := range r.exchangePolicies {
+		if p.vhost == vhost && p.pattern.MatchString(name) && (best == nil || p.priority > best.priority) {
+			best = &r.exchangePolicies[i]
+		}
+	}
+	alternate := args.get("alternate-exchange")
+	if alternate == nil && best != nil {
+		alternate = best.alternate
+	}
+	t.set("alternate", alternate.str(), alternate)
+}
+
+var builtInExchanges = map[string]string{"amq.direct": "direct", "amq.fanout": "fanout", "amq.topic": "topic", "amq.headers": "headers", "amq.match": "headers"}
+
+// exchangeType returns nothing for an exchange that the new file lacks.
+func (r *rabbit) exchangeType(vhost, name string) any {
+	if t := r.byName[claim{"exchange", vhost + "\x00" + name}]; t != nil {
+		return t.get("type")
+	}
+	return builtInExchanges[name]
+}
+
+func (r *rabbit) binding(n *node) {
+	vhost, source, target, args := r.vhost(n), n.get("source").text(), n.need("destination").text(), n.get("arguments")
+	key, exists := queue, r.taken[claim{queue, vhost + "\x00" + target}]
+	if n.get("destination_type").choice(queue, "exchange") == "exchange" {
+		key, exists = "to_exchange", r.exchangeType(vhost, target) != ""
+	}
+	routingKey := n.get("routing_key")
+	n.get("properties_key").needless("it only names the binding")
+	switch {
+	case source == "":
+		n.needless("the default exchange reaches every queue")
+	case r.exchangeType(vhost, source) == "" || !exists:
+		n.unsupported("the new file does not define both %.80q and %.80q, so this is left out: let a client bind them", source, target)
+	case r.exchangeType(vhost, source) == "headers":
+		headers(args, r.add("binding", n, "vhost", vhostKey(vhost), "exchange", source, key, target, "key", routingKey.str()))
+	default:
+		r.add("binding", n, "vhost", vhostKey(vhost), "exchange", source, key, target, "key", routingKey.str())
+		if args != nil && args.kids != nil {
+			args.needless("only a headers exchange reads them")
+		}
+	}
+}
+
+func headers(args *node, binding *table) {
+	if args == nil {
+		return
+	}
+	match, fields := args.get("x-match"), &table{}
+	how, withX := strings.CutSuffix(match.choice("all", "any", "all-with-x", "any-with-x"), "-with-x")
+	if how == "any" {
+		binding.set("match", how, match)
+	}
+	for _, kid := range args.kids {
+		value := kid.scalar
+		if number, ok := value.(json.Number); ok {
+			if value, _ = number.Float64(); !strings.ContainsAny(kid.raw, ".eE") {
+				value = kid.integer()
+			}
+		}
+		switch {
+		case kid == match:
+		case strings.HasPrefix(kid.name, "x-") && !withX:
+			kid.needless("RabbitMQ did not match it")
+		case value == nil || fields.index(kid.name) >= 0:
+			kid.absent = false
+			kid.unsupported("the file matches a header against one string, number or boolean, so the binding is without this: let a client bind")
+		default:
+			fields.put(kid.name, value)
+			binding.put("headers", fields)
+			kid.carried("headers")
+		}
+	}
+}
