@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,6 +30,9 @@ const patience = 30 * time.Second
 type Options struct {
 	URI       amqp.URI
 	QueueType string // the x-queue-type; the broker's default if empty
+
+	// Linked, if set, is a broker that shares the queues with the first. The consumers connect to it.
+	Linked *amqp.URI
 
 	Count    int64         // sending ends after this many messages,
 	Duration time.Duration // or after this long; zero is no limit
@@ -120,23 +124,34 @@ func (r *run) declare() error {
 // delete deletes the queues, and returns how many messages were left in them.
 func (r *run) delete() (left int64, err error) {
 	for _, queue := range r.queues {
-		deleted, err := r.administer(&wire.QueueDelete{Queue: queue}, &wire.QueueDeleteOk{})
+		answers, err := r.administer(&wire.QueueDelete{Queue: queue}, &wire.QueueDeleteOk{})
 		if err != nil {
 			return left, fmt.Errorf("the queue %s is left behind: %w", queue, err)
 		}
-		left += int64(deleted.(*wire.QueueDeleteOk).Messages)
+		for _, deleted := range answers {
+			left += int64(deleted.(*wire.QueueDeleteOk).Messages)
+		}
 	}
 	return left, nil
 }
 
-func (r *run) administer(request, reply wire.Method) (wire.Method, error) {
-	c, err := dial(context.Background(), r.URI)
-	if err != nil {
-		return nil, err
+// administer asks each broker, and returns their answers.
+func (r *run) administer(request, reply wire.Method) (answers []wire.Method, err error) {
+	for _, uri := range slices.Compact([]*amqp.URI{&r.URI, r.consumersAt()}) {
+		c, err := dial(context.Background(), *uri)
+		if err != nil {
+			return nil, err
+		}
+		answer, err := c.call(request, reply)
+		if c.close(); err != nil {
+			return nil, err
+		}
+		answers = append(answers, answer)
 	}
-	defer c.close()
-	return c.call(request, reply)
+	return answers, nil
 }
+
+func (r *run) consumersAt() *amqp.URI { return cmp.Or(r.Linked, &r.URI) }
 
 func (r *run) watch() {
 	for tick := time.Tick(250 * time.Millisecond); r.Progress != nil; {
@@ -167,7 +182,7 @@ func (r *run) measure(ctx context.Context) {
 		began = r.ledger.now()
 	}
 	var running sync.WaitGroup
-	consumers := connect(r, r.Consumers*len(r.queues), r.newConsumer)
+	consumers := connect(r, *r.consumersAt(), r.Consumers*len(r.queues), r.newConsumer)
 	for _, c := range consumers {
 		running.Go(func() { r.check(c.run()); c.close() })
 	}
@@ -190,7 +205,7 @@ func (r *run) measure(ctx context.Context) {
 
 // produce sends everything, and returns when it began.
 func (r *run) produce(sending context.Context) time.Duration {
-	producers := connect(r, r.Producers, r.newProducer)
+	producers := connect(r, r.URI, r.Producers, r.newProducer)
 	if r.Duration > 0 {
 		var cancel context.CancelFunc
 		sending, cancel = context.WithTimeout(sending, r.Duration)
@@ -214,10 +229,10 @@ func (r *run) produce(sending context.Context) time.Duration {
 }
 
 // connect returns n clients, or fails the run.
-func connect[Client any](r *run, n int, prepare func(c *conn, number int) (Client, error)) []Client {
+func connect[Client any](r *run, uri amqp.URI, n int, prepare func(c *conn, number int) (Client, error)) []Client {
 	clients := make([]Client, n)
 	for i := range clients {
-		c, err := dial(r.ctx, r.URI)
+		c, err := dial(r.ctx, uri)
 		if err == nil {
 			clients[i], err = prepare(c, i)
 		}

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -102,7 +103,8 @@ func (d dialler) open(ctx context.Context, s Spec, u URL, prepare func(client) e
 	}
 	c, err := logIn(l)
 	if err != nil {
-		return nil, fmt.Errorf("cannot log in over %s: %w", s.protocol(), l.fail(err))
+		l.cut(err)
+		return nil, fmt.Errorf("cannot log in over %s: %w", s.protocol(), cmp.Or(context.Cause(ctx), err))
 	}
 	if err := prepare(c); err != nil {
 		c.close()

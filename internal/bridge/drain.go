@@ -23,6 +23,9 @@ func (d Drain) Run(ctx context.Context) (int64, error) {
 	if err := s.checkSizes(); err != nil {
 		return 0, err
 	}
+	if err := probe(ctx, s); err != nil {
+		return 0, err
+	}
 	worked := false // the flow's goroutine's
 	meter := newMeter(s, func(now Status) { worked = worked || now.State == Running })
 	f := &flow{Spec: s, meter: meter, dialler: dialler{onBlocked: meter.block}, draining: true}
@@ -48,6 +51,18 @@ func (d Drain) Run(ctx context.Context) (int64, error) {
 			stop(fmt.Errorf("no message has moved for %v: %s", d.Patience, whyStuck(now)))
 		}
 	}
+}
+
+// probe looks at the source first, so that a misspelt name leaves no queue at the target.
+func probe(ctx context.Context, s Spec) error {
+	c, err := dialler{sockets: ctx, onBlocked: func(string) {}}.open(ctx, s, s.From.URL, func(c client) error {
+		_, err := c.empty()
+		return err
+	})
+	if err == nil {
+		c.close()
+	}
+	return at(s.From, err)
 }
 
 func whyStuck(s Status) string {

@@ -74,8 +74,8 @@ func (c *openWireClient) producer() wire.ProducerID {
 
 func (c *openWireClient) produce() error {
 	info := &wire.ProducerInfo{ID: c.producer()}
-	if !c.keepsDestinations() {
-		info.Destination = destinationOf(c.destination())
+	if to := c.destination(); !hasWildcard(to.Queue + to.Topic) {
+		info.Destination = destinationOf(to)
 	}
 	return c.call(info)
 }

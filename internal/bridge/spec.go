@@ -143,6 +143,13 @@ func (s Spec) destination() End {
 	return to
 }
 
+// sends returns the destination, with the keys that its messages keep.
+func (s Spec) sends() End {
+	to := s.destination()
+	to.Key = cmp.Or(to.Key, s.From.Key)
+	return to
+}
+
 // Check says what is wrong with a bridge that is to run beside others.
 func (s Spec) Check(others []Spec) error {
 	openWire := s.protocol() == OpenWire
@@ -153,7 +160,7 @@ func (s Spec) Check(others []Spec) error {
 		return errors.New(`"from" needs one of "queue", "topic" and "exchange", and "to" may have one`)
 	case s.From.Key != "" && s.From.Exchange == "" || s.To.Key != "" && to.Exchange == "":
 		return errors.New(`a "key" needs an "exchange"`)
-	case s.To.Topic != "" && s.To.Topic != s.From.Topic && strings.ContainsAny(s.To.Topic, "*>#"):
+	case s.To.Topic != "" && s.To.Topic != s.From.Topic && hasWildcard(s.To.Topic):
 		return errors.New(`the topic in "to" cannot have wildcards: leave it out, and each message keeps its own`)
 	case openWire && s.From.Exchange+to.Exchange != "":
 		return errors.New(`OpenWire has no exchanges: name a "queue" or a "topic"`)
@@ -166,7 +173,7 @@ func (s Spec) Check(others []Spec) error {
 		if other.Name == s.Name {
 			return fmt.Errorf("two bridges are named %.64q: rename one", s.Name)
 		}
-		if other.VHost == s.VHost && s.destination().feeds(other.From) && other.destination().feeds(s.From) {
+		if other.VHost == s.VHost && s.sends().feeds(other.From) && other.sends().feeds(s.From) {
 			return fmt.Errorf("this bridge and %.64q would pass messages round for ever: keep one direction for each name", other.Name)
 		}
 	}
@@ -190,11 +197,32 @@ func (s Spec) checkSizes() error {
 // subscription names what collects a topic's messages for the bridge.
 func (s Spec) subscription() string { return "pabal.bridge." + s.Name }
 
+func hasWildcard(name string) bool { return strings.ContainsAny(name, "*>#") }
+
 func (e End) places() int {
 	return len(slices.DeleteFunc([]string{e.Queue, e.Topic, e.Exchange}, func(name string) bool { return name == "" }))
 }
 
+// feeds says whether a bridge's source may get what is sent to e.
 func (e End) feeds(source End) bool {
-	return e.URL.Address == source.URL.Address && e.URL.VHost == source.URL.VHost && e.place() == source.place() &&
-		(e.Key == "" || e.Key == source.Key)
+	switch {
+	case e.URL.Address != source.URL.Address || e.URL.VHost != source.URL.VHost:
+		return false
+	case e.Topic != "" && source.Topic != "":
+		return overlap(e.Topic, source.Topic)
+	}
+	return e.place() == source.place() && (e.Key == "" || overlap(e.Key, source.Key))
+}
+
+func overlap(a, b string) bool {
+	x, y := strings.Split(a, "."), strings.Split(b, ".")
+	for i := range min(len(x), len(y)) {
+		switch {
+		case strings.ContainsAny(x[i]+y[i], ">#"):
+			return true
+		case x[i] != y[i] && x[i] != "*" && y[i] != "*":
+			return false
+		}
+	}
+	return len(x) == len(y)
 }
