@@ -87,6 +87,24 @@ linters:
             - {pkg: net, desc: the core does no I/O of its own}
             - {pkg: os, desc: the core does no I/O of its own}
             - {pkg: syscall, desc: the core does no I/O of its own}
+        link:
+          list-mode: lax
+          files: ["**/internal/link/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/broker
+            - github.com/pabal-mq/pabal/internal/mtls
+            - github.com/pabal-mq/pabal/internal/protocol/socket
+            - github.com/pabal-mq/pabal/internal/store/codec
+        bridge:
+          list-mode: lax
+          files: ["**/internal/bridge/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/message
+            - github.com/pabal-mq/pabal/internal/protocol/openwire/wire
+            - github.com/pabal-mq/pabal/internal/protocol/rabbitmq
+            - github.com/pabal-mq/pabal/internal/protocol/socket
         protocols:
           list-mode: lax
           files: ["**/internal/protocol/**", "!$test"]
