@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -85,6 +86,27 @@ func (s *Server) alternatives(client net.Addr) (addresses []string) {
 		}
 	}
 	return addresses
+}
+
+// backup returns one of the alternatives, for a client that can keep no more: that of the first node in contact after
+// the one through which it came. It returns "" if there is none.
+func (s *Server) backup(client net.Conn) string {
+	if s.source.node == nil || auth.PeerOf(client.RemoteAddr()).TLS {
+		return ""
+	}
+	status := s.source.node.Status()
+	if entry, ok := client.LocalAddr().(followerAddr); ok {
+		status.Node = entry.node
+	}
+	own := slices.IndexFunc(status.Members, func(m replicated.Member) bool { return m.Address == status.Node })
+	var silent string // right after an election, some have not been heard from
+	for _, m := range slices.Concat(status.Members[own+1:], status.Members[:max(own, 0)]) {
+		if m.Client != "" && m.InContact {
+			return m.Client
+		}
+		silent = cmp.Or(silent, m.Client)
+	}
+	return silent
 }
 
 // nodeNetwork implements replicated.Network with TCP and mutual TLS.

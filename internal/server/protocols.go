@@ -31,7 +31,7 @@ func (t *term) protocols() []listener.Protocol {
 	host := protocol.Host{
 		Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
 	}
-	amqp, amqp1, core := &amqp091.Server{Host: host}, &amqp10.Server{Host: host}, &hornetq.Server{Host: host}
+	amqp, amqp1, core := &amqp091.Server{Host: host}, &amqp10.Server{Host: host}, &hornetq.Server{Host: host, Backup: t.backup}
 	openWire := &openwire.Server{Host: host, Alternatives: t.alternatives}
 	stompServer := &stomp.Server{Host: host, ActiveMQ: t.Config.StompDialect == config.ActiveMQ}
 	browsers := listener.WebSocket{

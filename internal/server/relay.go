@@ -61,7 +61,7 @@ func (s *Server) towardLeader(ctx context.Context, node *replicated.Node) func(n
 	if err == nil {
 		return func(conn net.Conn, prefix []byte) {
 			defer leader.Close()
-			if err := passOn(leader, conn, prefix); err != nil {
+			if err := passOn(leader, conn, prefix, s.Config.Cluster.Address()); err != nil {
 				s.refuse(conn, prefix, err)
 			}
 		}
@@ -90,10 +90,11 @@ func (s *Server) refuse(conn net.Conn, prefix []byte, why error) {
 type origin struct {
 	Remote, Local netip.AddrPort
 	Peer          auth.Peer // without its address
+	Node          string    // the follower's cluster address
 }
 
-func originOf(conn net.Conn) origin {
-	o := origin{Peer: *auth.PeerOf(conn.RemoteAddr())}
+func originOf(conn net.Conn, node string) origin {
+	o := origin{Node: node, Peer: *auth.PeerOf(conn.RemoteAddr())}
 	o.Remote, _ = netip.ParseAddrPort(o.Peer.Addr.String()) // one that is not TCP stays invalid, and so is not local
 	o.Local, _ = netip.ParseAddrPort(conn.LocalAddr().String())
 	o.Peer.Addr = nil
@@ -109,8 +110,8 @@ func (o origin) encode() ([]byte, error) {
 }
 
 // passOn connects a client to the leader until either hangs up. After an error the client is as it was.
-func passOn(leader, client net.Conn, prefix []byte) error {
-	header, err := originOf(client).encode()
+func passOn(leader, client net.Conn, prefix []byte, node string) error {
+	header, err := originOf(client, node).encode()
 	if err != nil {
 		return err
 	}
@@ -162,7 +163,13 @@ func (s *Server) takeClient(ctx context.Context, tunnel net.Conn) {
 		return
 	}
 	o.Peer.Addr = net.TCPAddrFromAddrPort(o.Remote)
-	s.ports.Hand(ctx, relayed{tunnel, &o.Peer, net.TCPAddrFromAddrPort(o.Local)})
+	s.ports.Hand(ctx, relayed{tunnel, &o.Peer, followerAddr{net.TCPAddrFromAddrPort(o.Local), o.Node}})
+}
+
+// followerAddr is the local address of a client that came through a follower.
+type followerAddr struct {
+	net.Addr
+	node string // its cluster address
 }
 
 // relayed is a tunnel with the addresses that its client has at the follower.

@@ -26,7 +26,7 @@ func TestLoopbackOnlyAccessGoesByTheRelayedClientsAddress(t *testing.T) {
 		follower, leader := net.Pipe()
 		go s.takeClient(t.Context(), leader)
 		address := &net.TCPAddr{IP: net.ParseIP(ip), Port: 4000}
-		header, err := originOf(relayed{remote: address, local: address}).encode()
+		header, err := originOf(relayed{remote: address, local: address}, "").encode()
 		if err != nil {
 			t.Fatal(err)
 		}

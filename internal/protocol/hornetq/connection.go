@@ -1,6 +1,7 @@
 package hornetq
 
 import (
+	"bytes"
 	"errors"
 	"net"
 	"time"
@@ -29,6 +30,7 @@ type connection struct {
 	coder    wire.Coder
 	released chan struct{} // closed when the broker has back all that the connection held
 
+	artemis  bool              // by its greeting, the client has Artemis's classes and not HornetQ's
 	version  wire.Version      // of the latest session
 	ttl      time.Duration     // zero for no limit
 	logins   map[string]*login // by user: each session logs in for itself
@@ -56,6 +58,7 @@ func (c *connection) serve() error {
 	c.in.BeforeRead = c.beforeRead
 	start, err := c.in.Peek(greetingBytes)
 	if err == nil && greets(start) {
+		c.artemis = bytes.HasPrefix(start, []byte(artemisGreeting))
 		err = c.in.Discard(greetingBytes)
 	}
 	for err == nil {
@@ -160,7 +163,7 @@ func (c *connection) control(ch channel, f wire.Frame) error {
 		if p.FromBroker {
 			return fatal{unsupportedPacket.errorf("Pabal cannot join a HornetQ or Artemis cluster: use a bridge"), f.Channel}
 		}
-		ch.send(p.Version.TopologyType(), &wire.Topology{NodeID: c.server.Broker.ID(), Event: time.Now().UnixMilli(), Version: spoken})
+		c.announce(ch, p.Version.TopologyType())
 	case *wire.CheckFailover:
 		ch.send(wire.TypeFailoverChecked, &wire.Flag{Value: true})
 	case *wire.Reattach:
@@ -176,6 +179,26 @@ func (c *connection) control(ch channel, f wire.Frame) error {
 		return errMisplaced(f)
 	}
 	return nil
+}
+
+// announce tells the client of the broker and, in a cluster, where to go if its node dies. The address that the client
+// has dialled is never replaced: behind a proxy or NAT it alone may work. So the backup goes between two announcements
+// that stand for that address, of which one suffices in whatever order the client's threads take them.
+func (c *connection) announce(ch channel, t wire.Type) {
+	backups := []*wire.Connector{nil}
+	if c.server.Backup != nil {
+		if host, port, err := net.SplitHostPort(c.server.Backup(c.socket)); err == nil {
+			class := "org.hornetq.core.remoting.impl.netty.NettyConnectorFactory"
+			if c.artemis {
+				class = "org.apache.activemq.artemis.core.remoting.impl.netty.NettyConnectorFactory"
+			}
+			backups = append(backups, &wire.Connector{Class: class, Host: host, Port: port}, nil)
+		}
+	}
+	now := time.Now().UnixMilli()
+	for i, backup := range backups {
+		ch.send(t, &wire.Topology{NodeID: c.server.Broker.ID(), Event: now + int64(i), Version: spoken, Backup: backup, More: i < len(backups)-1})
+	}
 }
 
 // setTTL bounds the client's silence. The client watches the broker's too, so it gets pings while its own wait behind

@@ -22,6 +22,8 @@ import (
 // Server serves Core connections. It must not be copied once it is in use.
 type Server struct {
 	protocol.Host
+	// Backup returns the HOST:PORT at which a client finds the cluster if its own node dies, or "". It may be nil.
+	Backup func(client net.Conn) string
 
 	mu      sync.Mutex
 	holders map[holding]*connection
@@ -33,8 +35,10 @@ type holding struct{ user, name string }
 // greetingBytes is the length of what all clients but HornetQ 2.3's send before their first frame.
 const greetingBytes = 7
 
+const artemisGreeting = "ARTEMIS"
+
 func greets(prefix []byte) bool {
-	return bytes.HasPrefix(prefix, []byte("ARTEMIS")) || bytes.HasPrefix(prefix, []byte("HORNETQ"))
+	return bytes.HasPrefix(prefix, []byte(artemisGreeting)) || bytes.HasPrefix(prefix, []byte("HORNETQ"))
 }
 
 // Detect reports whether a connection starts with a greeting, or with a frame that a client may send first.

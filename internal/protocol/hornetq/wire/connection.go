@@ -46,11 +46,35 @@ func (p *SubscribeTopology) code(c *Coder) {
 	c.int32((*int32)(&p.Version))
 }
 
-// Topology announces the only broker. It names no connector, so the client keeps the one that it has used.
+// Topology announces the only broker. It names no connector for it: without a backup either, the client puts in the one
+// that it has used. What an announcement leaves out, the client keeps from earlier ones.
 type Topology struct {
 	NodeID  string
-	Event   int64
+	Event   int64 // a client ignores what is not later than the last
 	Version Version
+	Backup  *Connector
+	More    bool // another announcement follows
+}
+
+// Connector tells a client how to reach a broker.
+type Connector struct {
+	Class, Host, Port string
+}
+
+func (p *Connector) code(c *Coder) {
+	const stringKind = 3
+	name, parameters, kind := "pabal-backup", int32(2), byte(stringKind)
+	c.string(&name)
+	c.string(&p.Class)
+	c.int32(&parameters)
+	for _, parameter := range []struct {
+		key   string
+		value *string
+	}{{"host", &p.Host}, {"port", &p.Port}} {
+		c.string(&parameter.key)
+		c.byte(&kind)
+		c.string(parameter.value)
+	}
 }
 
 func (p *Topology) code(c *Coder) {
@@ -58,8 +82,8 @@ func (p *Topology) code(c *Coder) {
 	c.string(&p.NodeID)
 	c.int64(&p.Event)
 	c.present(false) // a connector
-	c.present(false) // a backup's connector
-	c.present(true)  // this is the last node
+	optional(c, &p.Backup, func(backup *Connector) { backup.code(c) })
+	p.More = !c.present(!p.More)
 	c.present(false) // a backup group
 	if c.kind == TypeTopologyV4 {
 		c.present(false) // a scale-down group

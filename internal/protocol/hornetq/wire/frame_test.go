@@ -33,7 +33,8 @@ var samples = []struct {
 	{Oldest, TypeReceiveLarge, &Receive{Message: Message{UUID: make([]byte, UUIDBytes)}, LargeBytes: 7}, ""},
 	{Correlated, TypeSendChunk, &Chunk{Bytes: []byte{1}, TotalBytes: 5, Answer: true, Correlation: 3}, ""},
 	{Oldest, TypeCreateSession, &CreateSession{Name: "s", Channel: 10, Version: 123, User: "u", XA: true, DefaultAddress: "a"}, ""},
-	{Oldest, TypeTopologyV4, &Topology{"node", 1, Correlated}, ""},
+	{Oldest, TypeTopologyV4, &Topology{"node", 1, Correlated, nil, false}, ""},
+	{Oldest, TypeTopologyV4, &Topology{"node", 1, Correlated, &Connector{"a.Class", "mq2", "5445"}, true}, ""},
 	{Correlated, TypeCreateConsumer, &CreateConsumer{1, "q", "a = 1", true, true, 5}, ""},
 	{Correlated, TypeCreateQueueV2, &CreateQueue{Address: "a", Queue: "q", Routing: Anycast, Attributes: Attributes{
 		MaxConsumers: new(int32(2)), PurgeOnNoConsumers: new(true), LastValueKey: "k", Enabled: new(false),

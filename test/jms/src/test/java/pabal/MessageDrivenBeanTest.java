@@ -20,6 +20,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import pabal.support.Await;
+import pabal.support.Broker;
 import pabal.support.Container;
 import pabal.support.CoreOnly;
 import pabal.support.CoreProvider;
@@ -179,6 +180,29 @@ class MessageDrivenBeanTest extends JmsTest {
         }
         expectQueue(queue);
         assertEquals(numbers(0, 100), inNumericOrder(ledger.await(100)));
+    }
+
+    /** The adapter knows one address, and learns another from the cluster. Node 0 is the leader. */
+    @ParameterizedTest
+    @ValueSource(ints = {0, 1})
+    @PabalOnly
+    @CoreOnly
+    void beanMovesToAnotherNodeWhenItsOwnDies(int node) throws Exception {
+        List<Broker> nodes = Broker.cluster();
+        nodes.forEach(this::closeLater);
+        broker = nodes.get(2);
+        Relay nat = closeLater(new Relay(nodes.get(node)));
+        Container container = closeLater(new Container(broker.url(), CoreProvider.with(PROVIDER.adapter(nat.url()), Map.of("HA", true))));
+        container.deploy(queue, null, 1, (message, transaction) -> ledger.write(transaction, body(message)));
+        send(queue, "before");
+        ledger.await(1);
+        Await.until("its commit is through", () -> container.inDoubt().isEmpty());
+
+        nat.close();
+        nodes.get(node).kill();
+        Await.until("the others have noticed", () -> nodes.get(1 - node).log().contains("the connection was lost"));
+        session().createProducer(queue).send(text("after"));
+        assertEquals(List.of("before", "after"), ledger.await(2));
     }
 
     /** Each session has a connection of its own, and all share one subscription. */
