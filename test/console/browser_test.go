@@ -122,7 +122,9 @@ func (b browser) holds(condition string) {
 // stickWithJMS runs Stuck.java until the test ends.
 func (s *site) stickWithJMS() {
 	build := "-Dbuild=" + s.t.TempDir()
-	cmd := exec.Command("mvn", "--batch-mode", "--quiet", build, "compile", "exec:java")
+	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Minute) // Maven may have to fetch its plugins
+	s.t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", build, "compile", "exec:java")
 	cmd.Dir, cmd.Env, cmd.Stderr = "java", append(os.Environ(), "BROKER_URL=tcp://"+s.Addr()), s.t.Output()
 	input, err := cmd.StdinPipe()
 	s.ok(err)

@@ -3,6 +3,7 @@
 package console
 
 import (
+	"context"
 	"html"
 	"io"
 	"net/http"
@@ -59,7 +60,9 @@ func (s *site) ok(err error) {
 
 func call[Request, Result any](s *site, op admin.Op[Request, Result], request Request) Result {
 	s.t.Helper()
-	result, err := op.Do(s.t.Context(), &httpapi.Client{URL: s.url(""), User: "ops", Password: "secret", Transport: http.DefaultTransport}, request)
+	ctx, cancel := context.WithTimeout(s.t.Context(), harness.Patience)
+	defer cancel()
+	result, err := op.Do(ctx, &httpapi.Client{URL: s.url(""), User: "ops", Password: "secret", Transport: http.DefaultTransport}, request)
 	s.ok(err)
 	return result
 }
