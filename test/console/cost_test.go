@@ -51,10 +51,11 @@ func refresh(address string) error {
 		return err
 	}
 	defer response.Body.Close()
-	if content, err := io.ReadAll(response.Body); err != nil || !bytes.Contains(content, []byte(`data-mode="live"`)) {
-		return fmt.Errorf("%s gives %s, and no live page (%v)", address, response.Status, err)
+	content, err := io.ReadAll(response.Body)
+	if err == nil && !bytes.Contains(content, []byte(`data-mode="live"`)) {
+		return fmt.Errorf("%s gives %s, and no live page", address, response.Status)
 	}
-	return nil
+	return err
 }
 
 // TestCostOfAnOpenConsole runs the durable workload against the binary, in turn with and without three live pages.
