@@ -54,7 +54,7 @@ var connectorWords = []words{
 }
 
 var networkWords = []words{
-	{Needless, "a link works both ways, follows its consumers' credit, and knows its peer by a shared secret", `name duplex userName password dynamicOnly
+	{Needless, "a link works both ways, follows its consumers' credit, and knows its peer by a shared secret", `name duplex userName password remoteUserName remotePassword dynamicOnly
 		prefetchSize advisoryPrefetchSize advisoryAckPercentage conduitSubscriptions conduitNetworkQueueSubscriptions dispatchAsync alwaysSyncSend
 		decreaseNetworkConsumerPriority consumerPriorityBase suppressDuplicateQueueSubscriptions suppressDuplicateTopicSubscriptions
 		bridgeTempDestinations useCompression syncDurableSubs useVirtualDestSubs checkDuplicateMessagesOnDuplex advisoryForFailedForward
@@ -71,8 +71,14 @@ func readActiveMQ(p *plan, roots []*node) error {
 		brokers := []*node{root}
 		if root.name != "broker" {
 			root.watched, brokers = true, root.each("broker")
-			root.skip(words{Unsupported, "other files are not followed; Pabal has its own console in place of jetty.xml", "import"},
-				words{Unsupported, "Pabal runs no Camel routes: run them as a client", "camelContext"})
+			root.skip(words{Unsupported, "Pabal runs no Camel routes: run them as a client", "camelContext"})
+			for _, n := range root.each("import") {
+				if strings.Contains(n.peek("resource").plain(), "jetty") {
+					n.needless("Pabal has a console of its own")
+				} else {
+					n.unsupported(notFollowed)
+				}
+			}
 		}
 		for _, n := range brokers {
 			if a != nil {
@@ -210,8 +216,8 @@ func (a *activeMQ) connector(n *node) {
 	if tls != nil {
 		t.fill(a.broker.get("sslContext").inner("sslContext"), row{"keyStoreKeyPassword", "key_password", (*node).password})
 	}
-	t.limitConnections(uri.get("maximumConnections"))
-	frame := uri.get("wireFormat.maxFrameSize")
+	limit, frame := uri.get("maximumConnections"), uri.get("wireFormat.maxFrameSize")
+	t.limitConnections(limit.limit(), limit)
 	if size := frame.positive(); size > a.largestFrame && a.server("max_message_size", frame.size(), frame) {
 		a.largestFrame = size
 	} else {

@@ -53,7 +53,7 @@ func (a *activeMQ) policies(plugins *node) {
 	if rest == nil {
 		fallback.needless("the entries for > come before it")
 	}
-	fallback.each(queue, topic)
+	unless("the default entry is for all destinations", fallback.each(queue, topic)...)
 	a.entry(fallback, rest)
 	if a.shared[queue].get("default_ttl") != nil {
 		for _, pattern := range slices.Compact(slices.Sorted(slices.Values(a.deadLetters))) {

@@ -1,8 +1,13 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/policy"
 )
 
 // core reads HornetQ and its successor Artemis, by themselves or in JBoss EAP or WildFly. They have one model in three
@@ -26,11 +31,12 @@ func readCore(p *plan, roots []*node) error {
 	c.defaults = p.add("policy", nil, "name", "the old broker's defaults", "pattern", "#", "rank", int64(-1), "delivery_limit", int64(10),
 		"dead_letter_queue", "", "on_expiry", "delete", "max_priority", int64(9), "duplicate_key", "_AMQ_DUPL_ID")
 	// Each step takes all files, because one may refer to what another defines.
-	for _, step := range []func(*node){c.settings, c.acceptors, c.readConnectors, c.factories, c.jmsDestinations, c.addresses, c.diverts, c.peers} {
+	for _, step := range []func(*node){c.settings, c.acceptors, c.readConnectors, c.jmsDestinations, c.addresses, c.diverts, c.peers} {
 		for _, server := range c.servers {
 			step(server)
 		}
 	}
+	c.factories()
 	c.addressSettings()
 	c.security()
 	return nil
@@ -100,9 +106,9 @@ func (c *core) settings(s *node) {
 	c.persistence(s.get("persistence-enabled"))
 	journal := s.get("journal") // WildFly's
 	journal.skip(journalWords)
-	c.fillServer(s, row{"journal-file-size", "journal.file_size", (*node).size}, row{"journal-min-files", "journal.initial_files", (*node).integer})
-	c.fillServer(journal, row{"file-size", "journal.file_size", (*node).size}, row{"min-files", "journal.initial_files", (*node).integer})
-	c.fillServer(s, row{"global-max-size", "memory_budget", (*node).size})
+	c.fillServer(s, row{"journal-file-size", "journal.file_size", fileSize}, row{"journal-min-files", "journal.initial_files", (*node).integer},
+		row{"global-max-size", "memory_budget", (*node).size})
+	c.fillServer(journal, row{"file-size", "journal.file_size", fileSize}, row{"min-files", "journal.initial_files", (*node).integer})
 	for _, kind := range []*node{s.get("journal-type"), journal.get("type")} {
 		kind.choice("ASYNCIO", "NIO", "MAPPED")
 		kind.needless("Pabal writes and syncs in one way, which needs no AIO library")
@@ -125,35 +131,60 @@ func (c *core) settings(s *node) {
 	wildcards.skip(words{Unsupported, "Pabal's words are divided by dots, and its wildcards are * and #: rewrite the patterns", "delimiter=. any-words=# single-word=* routing-enabled=true"})
 }
 
-func (c *core) factories(s *node) {
-	for _, n := range s.within("jms-connection-factories", "connection-factory", "pooled-connection-factory") {
-		n.skip(factoryWords...)
-		t := c.factory(n, n.need("name").text(), entries(n), (*node).list)
-		if t == nil {
-			continue
-		}
-		kind, xa := n.get("factory-type", "signature"), n.get("xa")
-		name := kind.choice("GENERIC", "QUEUE", "TOPIC", "XA_GENERIC", "XA_QUEUE", "XA_TOPIC")
-		if name = strings.NewReplacer("_", "", "generic", "").Replace(strings.ToLower(name)); xa.on() || n.name == "pooled-connection-factory" {
-			name = "xa" + strings.TrimPrefix(name, "xa")
-		}
-		if name != "" {
-			t.set("type", name, kind)
-		}
-		if n.name == "pooled-connection-factory" {
-			c.warn(n, "a pooled-connection-factory is the application server's resource adapter: keep it there, and point its connector at Pabal; see docs/from-jboss.md")
-		}
-		t.fill(n, row{"client-id", "client_id", (*node).str})
-		c.connect(t, references(n, "connectors"))
-		attempts, interval := n.get("reconnect-attempts"), n.get("retry-interval")
-		if count, _ := attempts.whole64(); count == 0 {
-			interval.needless("the factory does not reconnect")
-			continue
-		} else if t.set("reconnect", true, attempts); count > 0 {
-			t.set("reconnect_attempts", min(count, 1e9), attempts)
-		}
-		t.set("reconnect_interval", noLimitIsZero(interval.millis()), interval)
+// fileSize leaves out the tiny files that JBoss is shipped with, so that it starts quickly.
+func fileSize(n *node) any {
+	if bytes, ok := policy.ParseSize(n.text()); ok && bytes < 1<<20 {
+		n.needless("files this small would only slow the journal down")
+		return nil
 	}
+	return n.size()
+}
+
+func (c *core) factories() {
+	list := c.all("jms-connection-factories", "connection-factory", "pooled-connection-factory")
+	owners := map[string]*node{}
+	for _, n := range slices.Backward(list) {
+		for _, entry := range entries(n) {
+			for _, name := range entry.list() {
+				owners[broker.AliasKey(name)] = n
+			}
+		}
+	}
+	for _, n := range list {
+		// In Pabal a factory's own name can be looked up too, and must not take the place of another's entry.
+		name := n.need("name").text()
+		for name != "" && (cmp.Or(owners[broker.AliasKey(name)], n) != n || c.taken[claim{"connection factory", broker.AliasKey(name)}]) {
+			name = fmt.Sprintf("%s-%d", name, n.line)
+		}
+		n.skip(factoryWords...)
+		if t := c.factory(n, name, entries(n), (*node).list); t != nil {
+			c.fillFactory(n, t)
+		}
+	}
+}
+
+func (c *core) fillFactory(n *node, t *table) {
+	kind, xa := n.get("factory-type", "signature"), n.get("xa")
+	name := kind.choice("GENERIC", "QUEUE", "TOPIC", "XA_GENERIC", "XA_QUEUE", "XA_TOPIC")
+	if name = strings.NewReplacer("_", "", "generic", "").Replace(strings.ToLower(name)); xa.on() || n.name == "pooled-connection-factory" {
+		name = "xa" + strings.TrimPrefix(name, "xa")
+	}
+	if name != "" {
+		t.set("type", name, kind)
+	}
+	if n.name == "pooled-connection-factory" {
+		c.warn(n, "a pooled-connection-factory is the application server's resource adapter: keep it there, and point its connector at Pabal; see docs/from-jboss.md")
+	}
+	t.fill(n, row{"client-id", "client_id", (*node).str})
+	c.connect(t, references(n, "connectors"))
+	attempts, interval := n.get("reconnect-attempts"), n.get("retry-interval")
+	if count, _ := attempts.whole64(); count == 0 {
+		interval.needless("the factory does not reconnect")
+		return
+	} else if t.set("reconnect", true, attempts); count > 0 {
+		t.set("reconnect_attempts", min(count, 1e9), attempts)
+	}
+	t.set("reconnect_interval", noLimitIsZero(interval.millis()), interval)
 }
 
 // entries returns the nodes that hold JNDI names.
@@ -192,8 +223,6 @@ func (c *core) connect(factory *table, refs []*node) {
 				}
 			}
 		}
-		if ref.verdict == 0 {
-			ref.needless("the factory connects to one listener, by default the first; pabal jndi --host gives it more addresses")
-		}
+		unless("the factory connects to one listener, by default the first; pabal jndi --host gives it more addresses", ref)
 	}
 }

@@ -266,12 +266,16 @@ func (c *core) backOff(t *table, chain settingChain) {
 // target reads where dead or expired messages go, and reports whether this setting says so.
 func (c *core) target(t *table, chain settingChain, key, word, prefix string) bool {
 	names := []string{word + "-address", "auto-create-" + word + "-resources", word + "-queue-prefix", word + "-queue-suffix"}
+	unless("no queue is made for each address", chain[0].each(names[2:]...)...)
 	address := chain.get(names[0])
+	perAddress := chain.get(names[1]).on()
 	if !chain.own(names...) || address == nil || address.unresolved() && address.text() == "" {
 		return false
 	}
 	to := c.resolve(address.text())
-	if chain.get(names[1]).on() {
+	if perAddress {
+		chain.get(names[2]).carried("%s", key)
+		chain.get(names[3]).carried("%s", key)
 		if given := chain.get(names[2]); given != nil {
 			prefix = given.text()
 		}
@@ -301,9 +305,7 @@ func (c *core) full(t *table, chain settingChain) {
 		return
 	}
 	rule.carried("what does not fit in memory is read from the journal")
-	if count != nil && count.verdict == 0 {
-		count.needless("Pabal pages by bytes")
-	}
+	unless("Pabal pages by bytes", count)
 	if limit := size.size(); limit != unlimited {
 		t.set("memory_high", limit, size)
 	}

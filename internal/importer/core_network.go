@@ -107,13 +107,12 @@ func (c *core) acceptors(s *node) {
 			clients: clientCertificates(n.get("needClientAuth", "need-client-auth"), n.get("wantClientAuth", "want-client-auth")),
 		}
 		if flag, context := n.get("sslEnabled", "ssl-enabled"), n.get("ssl-context"); !flag.on() && !flag.unresolved() && context == nil {
-			for _, unused := range []*node{tls.key, tls.keyPassword, tls.trust, tls.trustPassword} {
-				unused.needless("TLS is off")
-			}
+			tls.unused("TLS is off")
 			tls = nil
 		}
 		if t := c.listen(n, n.get("name").text(), e, tls); t != nil {
-			t.limitConnections(n.get("connectionsAllowed", "connections-allowed"))
+			limit := n.get("connectionsAllowed", "connections-allowed")
+			t.limitConnections(limit.limit(), limit)
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package importer
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
@@ -64,21 +66,23 @@ func (p *plan) finishAliases() {
 	}
 }
 
-// factory defines a connection factory with the JNDI names that are still free. It returns nil if its own is not.
+// factory defines a connection factory with its JNDI names. It returns nil if its own name is taken.
 func (p *plan) factory(n *node, name string, entries []*node, names func(*node) []string) *table {
 	if name == "" || !p.first("connection factory", broker.AliasKey(name), n) {
 		return nil
 	}
-	t := p.add("connection_factory", n, "name", name)
-	own := map[string]bool{broker.AliasKey(name): true}
-	var aliases []string
+	t := p.ensure("connection_factory", broker.AliasKey(name), n, "name", name)
 	for _, entry := range entries {
 		for _, alias := range names(entry) {
-			if key := broker.AliasKey(alias); alias != name && (own[key] || p.first("connection factory", key, entry)) {
-				own[key], aliases = true, append(aliases, alias)
-				t.put("aliases", aliases)
+			key := broker.AliasKey(alias)
+			owner := cmp.Or(p.byName[claim{t.kind, key}], t)
+			p.byName[claim{t.kind, key}], p.taken[claim{"connection factory", key}] = owner, true
+			if aliases, _ := owner.get("aliases").([]string); alias != owner.get("name") && !slices.Contains(aliases, alias) {
+				owner.put("aliases", append(aliases, alias))
 			}
-			entry.carried("a name of the factory")
+			if entry.carried("a name of the factory %.80q", owner.get("name")); owner != t {
+				p.warn(entry, "%.80q goes to the earlier factory %.80q, because a name is the same with and without java:/", alias, owner.get("name"))
+			}
 		}
 	}
 	return t

@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +42,7 @@ type jeus struct {
 	root, host *node // the server that hosts the engine; nil in a JMSMain.xml
 	version    int   // 6 for all before 7; zero if a domain.xml does not say
 	channels   map[string]*table
+	checked    []*table // the listeners that take only users
 	sorts      map[string]*node
 }
 
@@ -133,6 +135,12 @@ func (j *jeus) read(parts []*node) {
 	if !checked {
 		j.unlocked = parts[0]
 	}
+	j.open = slices.DeleteFunc(j.open, func(l *table) bool {
+		if slices.Contains(j.checked, l) {
+			j.warn(l.from, "the listener %q stands for channels with and without check-security, and takes only users", l.get("name"))
+		}
+		return slices.Contains(j.checked, l)
+	})
 	each("connection-factory", j.factory)
 	each("persistence-store", j.store)
 	each("message-sort", j.sort)
@@ -164,10 +172,14 @@ func (j *jeus) channel(n *node) (checked bool) {
 	}
 	e, tls := j.address(n)
 	if t := j.listen(n, name, e, cmp.Or(j.tls(n), tls)); t != nil {
-		if t.limitConnections(limit); limit == nil {
+		if limit == nil && t.from == n {
 			t.fallback("max_connections", int64(1000), "JEUS's default")
+		} else {
+			t.limitConnections(cmp.Or[any](limit.limit(), int64(1000)), limit)
 		}
-		if j.channels[name] = t; !checked {
+		if j.channels[name] = t; checked {
+			j.checked = append(j.checked, t)
+		} else {
 			j.open = append(j.open, t)
 		}
 	}
@@ -177,10 +189,11 @@ func (j *jeus) channel(n *node) (checked bool) {
 func (j *jeus) address(n *node) (e endpoint, tls *stores) {
 	url, listener, place := n.get("server-url"), n.get("listener-name"), cmp.Or(n.get("virtual-listener"), n)
 	e.host = place.get("server-address").text()
+	unless("the channel has a port of its own", listener)
 	if port := place.get("port").positive(); port > 0 {
 		e.port = fmt.Sprint(port)
 	}
-	if url != nil && !strings.EqualFold(url.plain(), "oneport") {
+	if url != nil && !strings.EqualFold(url.text(), "oneport") {
 		var ok bool
 		if e, ok = parseEndpoint(url.plain()); !ok && strings.Contains(url.plain(), ":") {
 			url.mistake("it must be tcp://HOST:PORT, or oneport")
@@ -196,6 +209,7 @@ func (j *jeus) address(n *node) (e endpoint, tls *stores) {
 	if shared == nil && listener != nil {
 		listener.mistake("the server has no listener of this name")
 	}
+	listener.carried("the address of that listener")
 	e = endpoint{host: cmp.Or(e.host, shared.peek("listen-address").plain()), port: cmp.Or(shared.peek("listen-port").plain(), jeusBasePort)}
 	if shared != nil && e.host == "" {
 		e.host = "0.0.0.0"

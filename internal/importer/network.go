@@ -43,8 +43,13 @@ type stores struct {
 	clients                                string // "required" or "optional", if they show certificates
 }
 
+func (s *stores) unused(why string) { unless(why, s.key, s.keyPassword, s.trust, s.trustPassword) }
+
 // listen adds a listener, unless its address has one. It returns nil if it cannot: what had TLS never does without.
 func (p *plan) listen(n *node, name string, e endpoint, tls *stores) *table {
+	if tls != nil {
+		tls.unused("no listener uses it")
+	}
 	if port, err := strconv.ParseUint(e.port, 10, 16); err != nil {
 		n.unsupported("it has no port from 0 to 65535, and is left out: add a [[listener]]")
 		return nil
@@ -74,11 +79,6 @@ func (p *plan) listen(n *node, name string, e endpoint, tls *stores) *table {
 			t.set("trust_store_password", tls.trustPassword.password(), tls.trustPassword)
 			t.put("client_certificate", tls.clients)
 		}
-		for _, unused := range []*node{tls.trust, tls.trustPassword} {
-			if unused != nil && unused.verdict == 0 {
-				unused.needless("this listener asks clients for no certificate")
-			}
-		}
 		p.warn(n, "the listener %q has TLS: its stores must be on the broker's machine, where a relative path starts at the working directory", name)
 	}
 	return t
@@ -95,9 +95,11 @@ func clientCertificates(need, want *node) string {
 	return ""
 }
 
-func (t *table) limitConnections(n *node) {
-	if limit := n.limit(); limit != unlimited {
-		t.set("max_connections", limit, n)
+// limitConnections adds the limits of those that share a listener up.
+func (t *table) limitConnections(limit any, n *node) {
+	if count, ok := limit.(int64); ok {
+		before, _ := t.get("max_connections").(int64)
+		t.set("max_connections", before+count, n)
 	}
 }
 

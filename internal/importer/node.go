@@ -34,6 +34,8 @@ type account struct {
 	watched   bool   // it is not, but asked is to be checked for spelling
 	otherwise string // why the children that nobody asked for are not needed, if they may have any name
 	whole     bool   // the verdict covers all below it
+	read      bool   // its text has been used
+	unused    string // why it is not needed, if it gets no verdict
 	verdict   Verdict
 	notes     []string
 }
@@ -144,6 +146,15 @@ func (n *node) carried(format string, args ...any)     { n.judge(Carried, false,
 func (n *node) needless(format string, args ...any)    { n.judge(Needless, true, format, args...) }
 func (n *node) unsupported(format string, args ...any) { n.judge(Unsupported, true, format, args...) }
 func (n *node) mistake(format string, args ...any)     { n.judge(Mistake, false, format, args...) }
+
+// unless says why some nodes are not needed, unless something else takes them.
+func unless(why string, nodes ...*node) {
+	for _, n := range nodes {
+		if n != nil {
+			n.unused = why
+		}
+	}
+}
 
 // words is settings that do not carry over, for one reason. In names, NAME=VALUE says that with this value the setting
 // asks for nothing.

@@ -101,7 +101,7 @@ func (r *rabbit) settings(n *node, prefix string, t *table) {
 		if kid == nil {
 			continue
 		}
-		text := kid.plain()
+		text := kid.text()
 		switch name {
 		case "overflow":
 			text = cmp.Or(kid.choice("drop-head", "reject-publish", "reject-publish-dlx"), "drop-head")
@@ -132,6 +132,8 @@ func carry(layer policy.Layer, t *table, from *node) {
 		value := any(layer[key])
 		if n, err := json.Number(layer[key]).Int64(); err == nil && !strings.HasPrefix(key, "dead_letter") {
 			value = n
+		} else if t, ok := policy.ParseDuration(layer[key]); ok && !strings.HasPrefix(key, "dead_letter") {
+			value = duration(t)
 		}
 		if key == "remove_unused_after" && t.kind == queue {
 			from.unsupported("a queue of the file is never removed: take it out, and let its client declare it")
@@ -167,7 +169,7 @@ func (r *rabbit) policy(n *node) {
 	}
 	if alternate := definition.get("alternate-exchange"); scope == "all" || scope == "exchanges" {
 		r.exchangePolicies = append(r.exchangePolicies, exchangePolicy{vhost, compiled, priority, alternate})
-		if alternate != nil {
+		if unless("the policy is in force for no exchange of the files", alternate); alternate != nil {
 			r.warn(alternate, "an alternate exchange from a policy is set on the exchanges of this file only, and a client that declares one of them must now name it too")
 		}
 	} else {
@@ -227,6 +229,7 @@ func (r *rabbit) exchange(n *node) {
 	kind := n.get("type")
 	delayed := strings.EqualFold(kind.plain(), "x-delayed-message")
 	if inner := args.get("x-delayed-type"); delayed {
+		kind.carried("delayed = true")
 		kind = inner
 	} else {
 		inner.needless("the exchange does not delay")

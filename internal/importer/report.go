@@ -80,6 +80,10 @@ func (r *Report) add(n *node, inScope, covered bool) {
 	case inScope && !n.seen:
 		r.note(n, Unsupported, n.label()+n.below()+": "+n.stranger(len(*r) < 2000))
 		covered = true
+	case n.unused != "":
+		r.note(n, Needless, n.label()+": "+n.unused)
+	case inScope && n.plain() != "" && !n.read:
+		r.note(n, Unsupported, n.label()+": its text is not carried over; if it refers to something, write that in its place")
 	case inScope && n.plain() != "" && (n.line != n.parent.line || !slices.Contains(identifiers, n.name)):
 		r.note(n, Carried, n.label())
 	}
@@ -105,9 +109,11 @@ func (n *node) root() *node {
 	return n
 }
 
+const notFollowed = "other files are not followed: put what that one holds in its place"
+
 func (n *node) stranger(suggest bool) string {
 	if n.name == "include" || n.name == "import" {
-		return "other files are not followed: put what that one holds in its place"
+		return notFollowed
 	}
 	if suggest {
 		if near := spelling.Suggest(n.name, n.parent.asked); near != "" {

@@ -35,7 +35,7 @@ func (n *node) expand(properties map[string]string) {
 						return value
 					}
 				}
-				if parts[2] == "" {
+				if parts[2] == "" || strings.HasPrefix(parts[2], "::") { // as in ${VAULT::…}
 					return text
 				}
 				return parts[2][1:]
@@ -65,6 +65,9 @@ func (n *node) text() string {
 	if n.unresolved() {
 		n.unsupported("its ${…} has no default, and the files do not give its value: write the value in its place")
 		return ""
+	}
+	if n != nil {
+		n.read = true
 	}
 	return n.plain()
 }
@@ -127,7 +130,7 @@ func (n *node) choice(choices ...string) string {
 }
 
 func (n *node) flag() any {
-	text := n.plain()
+	text := n.text()
 	if text != "0" && text != "1" { // XML Schema's other spelling
 		text = n.choice("true", "false")
 	}

@@ -1,0 +1,43 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<domain xmlns="http://www.tmaxsoft.com/xml/ns/jeus" version="8.0">
+  <servers>
+    <server><name>adminServer</name><jms-engine/></server>
+    <server>
+      <name>server1</name>
+      <listeners>
+        <base>base</base>
+        <listener><name>base</name><listen-port>9936</listen-port></listener>
+      </listeners>
+      <web-engine><http-listener/></web-engine>
+      <jms-engine>
+        <service-config><name>shared</name><check-security>true</check-security></service-config>
+        <service-config>
+          <name>own</name>
+          <virtual-listener><server-address>127.0.0.1</server-address><port>9941</port></virtual-listener>
+        </service-config>
+        <engine-roll>Standby</engine-roll>
+        <message-sort><name>urgent</name><key>JMSPriority</key><type>Integer</type><direction>descending</direction></message-sort>
+        <persistence-store>
+          <jdbc>
+            <data-source>shopdb</data-source>
+            <durable-subscriber-table>
+              TRIAL_DSUB
+            </durable-subscriber-table>
+          </jdbc>
+        </persistence-store>
+      </jms-engine>
+      <jms-resource>
+        <destination>
+          <type>queue</type>
+          <name>Jobs</name>
+          <quota>64M</quota>
+          <redelivery-delay>10</redelivery-delay>
+          <dead-letter-destination>Nowhere</dead-letter-destination>
+          <override-client-attributes><expiration-time>600</expiration-time></override-client-attributes>
+          <message-sort>urgent</message-sort>
+          <message-group><message-handling>Gather</message-handling></message-group>
+        </destination>
+      </jms-resource>
+    </server>
+  </servers>
+</domain>
