@@ -63,7 +63,7 @@ func plain(err error) error {
 	case !ok:
 		return err
 	case e.Code == amqp.FrameError && !e.Server:
-		return errors.New("the connection was lost")
+		return errLost
 	default:
 		return errors.New(e.Reason)
 	}
@@ -143,10 +143,7 @@ func (c *amqpClient) consume() error {
 	}
 	go func() {
 		for d := range deliveries {
-			select {
-			case c.arrived <- &delivery{d}:
-			case <-c.Done():
-			}
+			c.arrive(&delivery{d})
 		}
 		if !c.channel.IsClosed() {
 			c.cut(errors.New("the broker has cancelled the consumer, as when its queue is deleted"))

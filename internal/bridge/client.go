@@ -15,6 +15,8 @@ const (
 	farewell    = 2 * time.Second
 )
 
+var errLost = errors.New("the connection was lost")
+
 // parcel is a message as its protocol's client has it.
 type parcel interface{ size() int }
 
@@ -57,6 +59,13 @@ type line struct {
 }
 
 func (l *line) parcels() <-chan parcel { return l.arrived }
+
+func (l *line) arrive(p parcel) {
+	select {
+	case l.arrived <- p:
+	case <-l.Done():
+	}
+}
 
 // fail ends the connection if there is an error, and returns the first reason that there was.
 func (l *line) fail(err error) error {

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"context"
 	"errors"
 
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
@@ -63,7 +64,7 @@ func (c *openWireClient) empty() (bool, error) {
 				return d.Message.Kind == 0, c.fail(c.call(&wire.RemoveInfo{ID: &info.ID, LastDelivered: wire.NoneDelivered}))
 			}
 		case <-c.Done():
-			return false, c.fail(c.Err())
+			return false, context.Cause(c)
 		}
 	}
 }

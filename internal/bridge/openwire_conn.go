@@ -2,10 +2,12 @@ package bridge
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -36,7 +38,8 @@ type openWireClient struct {
 	encoder wire.Encoder
 	decoder wire.Decoder
 
-	answers chan error // to the commands that asked for one, in any order
+	awaited sync.Map   // the ids of the commands that have yet to be answered
+	answers chan error // one for each of those, in any order
 	browsed chan *wire.MessageDispatch
 	broker  chan string // its id, once
 
@@ -117,20 +120,22 @@ func (c *openWireClient) listen() error {
 	for {
 		command, err := c.read(maxFrameBytes)
 		if errors.Is(err, io.EOF) {
-			return errors.New("the connection was lost")
+			return errLost
 		} else if err != nil {
 			return err
 		}
 		switch command := command.(type) {
 		case *wire.Response:
-			hand(c.line, c.answers, nil)
+			c.answer(command.CorrelationID, nil)
 		case *wire.ExceptionResponse:
-			hand(c.line, c.answers, error(thrown(command.Exception)))
+			if e := thrown(command.Exception); !c.answer(command.CorrelationID, e) {
+				return errors.New(e.Error())
+			}
 		case *wire.MessageDispatch:
 			if command.Consumer.Value != first {
 				offer(c.browsed, command)
 			} else if command.Message.Kind != 0 {
-				hand(c.line, c.arrived, parcel(dispatch{command}))
+				c.arrive(dispatch{command})
 			}
 		case *wire.BrokerInfo:
 			offer(c.broker, command.ID.Value.String()+" "+command.Name.String())
@@ -146,11 +151,13 @@ func (c *openWireClient) listen() error {
 	}
 }
 
-func hand[T any](l *line, to chan T, value T) {
-	select {
-	case to <- value:
-	case <-l.Done():
+// answer passes on the first answer to a command, and says whether this was it. Artemis answers some sends twice.
+func (c *openWireClient) answer(id int32, err error) bool {
+	_, awaited := c.awaited.LoadAndDelete(id)
+	if awaited {
+		c.answers <- err // it has room for all of one call
 	}
+	return awaited
 }
 
 func offer[T any](to chan T, value T) {
@@ -162,13 +169,18 @@ func offer[T any](to chan T, value T) {
 
 func (c *openWireClient) put(command wire.Command) {
 	c.commands++
-	command.Head().CommandID = c.commands
+	if command.Head().CommandID = c.commands; command.Head().ResponseRequired {
+		c.awaited.Store(c.commands, nil)
+	}
 	c.out.Put(c.encoder.Append(c.out.Buffer(), command))
 	c.out.EndFrame()
 }
 
 // call sends commands, waits for all their answers, and returns the first failure.
 func (c *openWireClient) call(commands ...wire.Command) (failure error) {
+	if c.Err() != nil { // an earlier call may have left answers behind
+		return context.Cause(c)
+	}
 	for _, command := range commands {
 		command.Head().ResponseRequired = true
 		c.put(command)
@@ -184,7 +196,7 @@ func (c *openWireClient) call(commands ...wire.Command) (failure error) {
 			if len(c.answers) > 0 { // a broker hangs up as soon as it has refused a login
 				failure = cmp.Or(failure, <-c.answers)
 			}
-			return cmp.Or(failure, c.fail(c.Err()))
+			return cmp.Or(failure, context.Cause(c))
 		}
 	}
 	return failure
