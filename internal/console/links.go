@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/admin"
@@ -32,10 +33,8 @@ type stoppedCarrier struct{ VHost, Name, Reason string }
 func (v *visit) stoppedCarriers() (list []stoppedCarrier) {
 	everywhere := admin.Listing{AllVHosts: true, Paging: admin.Paging{Limit: admin.MaxLimit}}
 	for _, l := range ask(v, admin.ListLinks, everywhere).Items {
-		if l.State == link.Held {
-			list = append(list, stoppedCarrier{l.VHost, l.Name(), l.HeldBy})
-		} else if l.State == link.Down {
-			list = append(list, stoppedCarrier{l.VHost, l.Name(), l.LastError})
+		if l.State != link.Up {
+			list = append(list, stoppedCarrier{l.VHost, l.Name(), cmp.Or(l.HeldBy, l.LastError)})
 		}
 	}
 	for _, b := range ask(v, admin.ListBridges, everywhere).Items {

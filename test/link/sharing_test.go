@@ -1,6 +1,7 @@
 package link_test
 
 import (
+	"io"
 	"net/http"
 	"os/exec"
 	"strings"
@@ -39,6 +40,18 @@ func explains(t *testing.T, p *harness.Process, queue string, cause broker.Cause
 	t.Helper()
 	if e := call(t, p, admin.Explain, admin.Named{Name: queue}); len(e.Findings) == 0 || e.Findings[0].Cause != cause || e.Healthy == alarm {
 		t.Errorf("want %s, with alarm %v, in %+v", cause, alarm, e)
+	}
+}
+
+func shows(t *testing.T, p *harness.Process, path, want string) {
+	t.Helper()
+	response, err := http.Get("http://" + p.Addr() + path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if text := string(must[[]byte](t)(io.ReadAll(response.Body))); !strings.Contains(text, want) {
+		t.Errorf("want %q at %s, in:\n%.3000s", want, path, text)
 	}
 }
 
@@ -157,6 +170,10 @@ func TestForgettingABrokerTakesItsMessagesBack(t *testing.T) {
 	must[amqp.Queue](t)(c.QueueDeclare("theirs", true, false, false, false, nil))
 	explains(t, stays, "theirs", broker.LinkDown, false)
 	command(id+"  down", "link", "list")
+	shows(t, stays, "/metrics", `pabal_link_messages_waiting{link="`+id+`",peer="`+id+`",vhost="/"} 2`)
+	shows(t, stays, "/links", "/links/"+id+"/forget")
+	shows(t, stays, "/links/"+id+"/forget", "Forget this broker?")
+	shows(t, stays, "/", "This link or bridge moves no messages")
 	command("no linked broker", "link", "forget", "other", "--yes")
 	command("took back 2 messages", "link", "forget", id, "--yes")
 	expect(t, c.consume("theirs", 0), "a", "b")
