@@ -141,3 +141,21 @@ func TestMigrationRefuses(t *testing.T) {
 		t.Errorf("the old broker has %d of the 2 messages, and Pabal %d", left, p.ready("full"))
 	}
 }
+
+// The broker is embedded, so that the race detector sees its bridges.
+func TestCleanStopsAndReloadsDoubleNothing(t *testing.T) {
+	const n = 3000
+	eachProtocol(t, func(t *testing.T, old oldBroker) {
+		fill(t, old.stompAddr, "in", n)
+		in := inbound(old.url, "queue", "in")
+		out := fmt.Sprintf("[[bridge]]\nname = 'out'\nfrom.queue = 'in'\nto = { url = %q, queue = 'out' }", old.url)
+		b := harness.Start(t, in, out)
+		harness.Eventually(t, "both bridges to run", func() bool { return strings.Count(b.Log(), "a bridge is running") == 2 })
+		b.Restart()
+		b.Reload(out)
+		b.Reload(in, out)
+		if doubles := tally(t, old.stompAddr, "out", n); doubles > 0 {
+			t.Errorf("%d messages came twice", doubles)
+		}
+	})
+}
