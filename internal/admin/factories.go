@@ -16,12 +16,12 @@ type FactoryStatus struct {
 
 // The operations on connection factories.
 var (
-	ListFactories = define("GET /connection-factories", "List connection factories", func(c *call, p Paging) (Page[FactoryStatus], error) {
+	ListFactories = define("GET /factories", "List connection factories", func(c *call, p Paging) (Page[FactoryStatus], error) {
 		return pageOf(c.factories(), p, factoryName), nil
 	})
-	GetFactory    = define("GET /connection-factories/{name}", "Show a connection factory", (*call).getFactory)
-	PutFactory    = define("PUT /connection-factories/{name}", "Create or replace a connection factory", (*call).putFactory)
-	DeleteFactory = define("DELETE /connection-factories/{name}", "Delete a connection factory", (*call).deleteFactory)
+	GetFactory    = define("GET /factories/{name}", "Show a connection factory", (*call).getFactory)
+	PutFactory    = define("PUT /factories/{name}", "Create or replace a connection factory", (*call).putFactory)
+	DeleteFactory = define("DELETE /factories/{name}", "Delete a connection factory", (*call).deleteFactory)
 )
 
 func factoryName(f FactoryStatus) string    { return f.Name }

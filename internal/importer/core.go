@@ -19,6 +19,7 @@ type core struct {
 	artemis    bool
 	connectors map[string]endpoint
 	defaults   *table
+	exceptions int // how many the permissions have
 }
 
 func readCore(p *plan, roots []*node) error {

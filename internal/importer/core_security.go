@@ -9,6 +9,9 @@ import (
 // corePermission is a kind of permission, as HornetQ and as WildFly spell it, and what it allows in Pabal.
 type corePermission struct{ name, attribute, allows, otherwise string }
 
+// maxExceptions bounds the output, which grows with the square of the settings that overlap.
+const maxExceptions = 500_000
+
 const (
 	noneNeeded   = "temporary destinations and subscriptions need no permission of their own"
 	manageByHTTP = `Pabal is managed through its HTTP API: give the role access = "monitor" or "admin"`
@@ -51,7 +54,10 @@ func (c *core) security() {
 	}
 	list := matches(settings)
 	for i, m := range list {
-		c.grant(m, list[:i])
+		if c.grant(m, list[:i]); c.exceptions > maxExceptions {
+			m.mistake("the security settings overlap so much that their permissions would need over %d exceptions: merge some", maxExceptions)
+			break
+		}
 	}
 	for _, s := range c.servers {
 		c.users(s)
@@ -111,6 +117,9 @@ func (c *core) grant(m match, better []match) {
 		kinds = []string{queue, topic}
 	}
 	roles, actions := allowed(m.node)
+	if c.exceptions += (len(except[queue]) + len(except[topic])) * max(1, len(roles)); c.exceptions > maxExceptions {
+		return
+	}
 	m.carried("permissions")
 	for _, role := range roles {
 		for _, m.kind = range kinds {

@@ -65,7 +65,7 @@ func originOf(root *node) (*origin, error) {
 			return &origins[i], nil
 		}
 	}
-	if root.name = root.correct(known); root.written != "" {
+	if root.rename(nearest(root.name, known)) {
 		return originOf(root)
 	}
 	return nil, fmt.Errorf("%s:%d: <%.64s> starts no configuration of JEUS MQ, JBoss, HornetQ, Artemis or ActiveMQ", root.file, root.line, root.name)
@@ -92,28 +92,29 @@ func Import(files []File, o Options) (Result, error) {
 	if from == nil {
 		return Result{}, errors.New("name a file")
 	}
-	for {
+	for names := (speller{}); ; {
 		p := newPlan(o)
 		err := from.read(p, roots)
-		if !mendAll(roots) {
+		if !names.mendAll(roots) {
 			return p.result(from, roots, err)
 		}
 	}
 }
 
 // mendAll renames what is misspelt. If there was any, it forgets what the readers have said.
-func mendAll(roots []*node) (mended bool) {
+func (s speller) mendAll(roots []*node) (mended bool) {
 	for _, root := range roots {
-		mended = root.mend(false) || mended
+		mended = s.mend(root, false) || mended
+	}
+	if !mended {
+		return false
 	}
 	for _, root := range roots {
 		for n := range root.all() {
-			if mended {
-				n.account = account{}
-			}
+			n.account = account{}
 		}
 	}
-	return mended
+	return true
 }
 
 func (p *plan) result(from *origin, roots []*node, err error) (Result, error) {

@@ -44,11 +44,11 @@ func show(files []File, o Options) string {
 	if err != nil {
 		return err.Error()
 	}
-	text := ""
+	var text strings.Builder
 	for _, e := range r.Report {
-		text += e.String() + "\n"
+		fmt.Fprintln(&text, e)
 	}
-	return text + "\n" + r.TOML
+	return text.String() + "\n" + r.TOML
 }
 
 func one(text string) []File { return []File{{"f", []byte(text)}} }
@@ -137,18 +137,25 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestBadInput(t *testing.T) {
 	const jeus = `<jms-server><destination><type>queue</type><name>q</name>%s</destination></jms-server>`
+	overlapping := "<core>"
+	for i := range 800 {
+		overlapping += fmt.Sprintf(`<security-setting match="#.%d"><permission type="send" roles="r"/></security-setting>`, i)
+	}
+	overlapping += "</core>"
 	for text, wants := range map[string][]string{
-		"":                                     {"f:1:1: the file is empty"},
-		"\n listen = 1":                        {"f:2:2: this is neither XML nor"},
-		"<broker>\n  <plugins></broker>":       {"f:2:20: element <plugins> closed by </broker>"},
-		"<broker>\n<plugins>":                  {"f:2:9: the file ends inside <plugins> of line 2"},
-		"<broker/><broker/>":                   {"f:1:10: a second outermost element"},
-		"<project/>":                           {"f:1: <project> starts no configuration"},
-		"<beans/>":                             {"f has no <broker>"},
-		"<brokr/>":                             {`f:1: error: unknown element "brokr"; did you mean "broker"?`},
-		"<broker brokerName='\xb0\xa1'/>":      {"f:1:", "not in the file's encoding"},
-		"{\"queues\": [],\n}":                  {"f:1:14: JSON allows no comma before the closing }"},
-		"{\"queues\": [\n{'name': 1}]}":        {"f:2:2: invalid character"},
+		"":                                {"f:1:1: the file is empty"},
+		"\n listen = 1":                   {"f:2:2: this is neither XML nor"},
+		"<broker>\n  <plugins></broker>":  {"f:2:20: element <plugins> closed by </broker>"},
+		"<broker>\n<plugins>":             {"f:2:9: the file ends inside <plugins> of line 2"},
+		"<broker/><broker/>":              {"f:1:10: a second outermost element"},
+		"<project/>":                      {"f:1: <project> starts no configuration"},
+		"<beans/>":                        {"f has no <broker>"},
+		"<brokr/>":                        {`f:1: error: unknown element "brokr"; did you mean "broker"?`},
+		"<broker brokerName='\xb0\xa1'/>": {"f:1:", "not in the file's encoding"},
+		"{\"queues\": [],\n}":             {"f:1:14: JSON allows no comma before the closing }"},
+		"{\"queues\": [\n{'name': 1}]}":   {"f:2:2: invalid character"},
+		`{"vhosts": [{"name": "shop"}], "queues": [{"name": "q", "vhost": "Shop"}]}`: {`no virtual host "Shop"; did you mean "shop"?`},
+		overlapping:                            {"over 500000 exceptions"},
 		`{"name": "app", "version": "1"}`:      {"f has none of the keys"},
 		strings.Repeat("<broker>", 100):        {"at most 64 deep"},
 		strings.Repeat(" ", MaxFileBytes+1):    {"at most 16 MiB"},
@@ -161,7 +168,7 @@ func TestBadInput(t *testing.T) {
 		`{"queues":` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + "}":                              {"at most 64 deep"},
 		`<!DOCTYPE b [<!ENTITY e SYSTEM "testdata/jeus6.txt">]><broker brokerName="&e;"/>`:                    {"other entities are not read"},
 		`<jms-server><destination><type>qeue</type></destination></jms-server>`:                               {`it needs "name"`, `did you mean "queue"?`},
-		`<domain><servers><server><jms-resourse/></server></servers></domain>`:                                {`did you mean "jms-resource"?`},
+		`<domain><servers><server><jms-resorce/></server></servers></domain>`:                                 {`did you mean "jms-resource"?`},
 		`<core><acceptors><acceptor name="a">tcp://h:1?sslEnbled=true</acceptor></acceptors></core>`:          {`did you mean "sslEnabled"?`},
 		`{"queus": [{"name": "q", "durabel": true, "arguments": {"x-mesage-ttl": 1, "x-overflow": "drop"}}]}`: {`"queues"?`, `"durable"?`, `"x-message-ttl"?`, `cannot be "drop"`},
 

@@ -42,7 +42,8 @@ type jeus struct {
 	root, host *node // the server that hosts the engine; nil in a JMSMain.xml
 	version    int   // 6 for all before 7; zero if a domain.xml does not say
 	channels   map[string]*table
-	checked    []*table // the listeners that take only users
+	checked    []*table               // the listeners that take only users
+	byJNDI     map[string]destination // by name and by export name
 	sorts      map[string]*node
 }
 

@@ -17,17 +17,17 @@ func (j *jeus) destinations(list []*node) {
 		j.warn(list[0], "JEUS's file does not say after how many failures a message is dead-lettered, so delivery_limit = 4 is assumed")
 	}
 	// One may name another as its dead-letter destination before that is defined.
-	byName := map[string]destination{}
+	j.byJNDI = map[string]destination{}
 	for _, n := range list {
 		d := destination{strings.ToLower(n.peek("type").plain()), n.peek("name").plain()}
-		byName[n.peek("export-name").plain()], byName[d.name] = d, d
+		j.byJNDI[n.peek("export-name").plain()], j.byJNDI[d.name] = d, d
 	}
 	for _, n := range list {
-		j.destination(n, byName)
+		j.destination(n)
 	}
 }
 
-func (j *jeus) destination(n *node, byName map[string]destination) {
+func (j *jeus) destination(n *node) {
 	d := destination{n.need("type").choice(queue, topic), n.need("name").text()}
 	t := &table{} // so that the rest is checked even if this much is wrong
 	if d.kind != "" && d.name != "" {
@@ -50,7 +50,7 @@ func (j *jeus) destination(n *node, byName map[string]destination) {
 		row{"resume-dispatch-factor", "resume_factor", (*node).number},
 		row{"redelivery-delay", "redelivery_delay", func(n *node) any { return noLimitIsZero(j.time(n)) }})
 	t.fill(n.get("override-client-attributes"), row{"expiration-time", "forced_ttl", func(n *node) any { return noZero(j.time(n)) }})
-	j.deadLetters(n, d, t, byName)
+	j.deadLetters(n, d, t)
 	j.sorted(n.get("message-sort"), t)
 	if j.version == 6 {
 		t.fallback("max_bytes", "1GiB", "JEUS's default")
@@ -90,9 +90,9 @@ func (j *jeus) consumers(n *node, d destination, t *table) {
 	}
 }
 
-func (j *jeus) deadLetters(n *node, d destination, t *table, byName map[string]destination) {
+func (j *jeus) deadLetters(n *node, d destination, t *table) {
 	target, name := n.get("dead-letter-destination"), jeusDeadLetters
-	switch to := byName[target.text()]; {
+	switch to := j.byJNDI[target.text()]; {
 	case target.text() == "" || target.text() == jeusDeadLetters:
 		target.carried("dead_letter_queue = %q", name)
 	case to.kind == queue:
@@ -145,10 +145,8 @@ func (j *jeus) subscriber(n *node) {
 		return
 	}
 	target := source.text()
-	for _, a := range j.aliases {
-		if a.name == target && a.target.kind == topic && !j.declared(destination{topic, target}) {
-			target = a.target.name
-		}
+	if d := j.byJNDI[target]; d.kind == topic && !j.declared(destination{topic, target}) {
+		target = d.name
 	}
 	j.add("subscription", n, "client_id", id, "name", name, topic, target).set("selector", selector, filter)
 }

@@ -200,35 +200,39 @@ func nearest(word string, names []string) string {
 	return ""
 }
 
-// correct returns the name that the node should have.
-func (n *node) correct(names []string) string {
-	if name := nearest(n.name, names); name != "" && n.written == "" && name != n.name {
-		n.written = n.name
-		return name
+// maxStrangers bounds how many different unknown names are compared with the known ones, which is slow. Further ones are
+// reported as unknown.
+const maxStrangers = 1000
+
+// speller remembers, for each unknown name and the name of its parent, what it should be.
+type speller map[[2]string]string
+
+// rename gives a misspelt node its right name, and reports whether it was one.
+func (n *node) rename(name string) bool {
+	if name == "" || name == n.name || n.written != "" {
+		return false
 	}
-	return n.name
+	n.written, n.name = n.name, name
+	return true
 }
 
-// mend renames the misspelt nodes below this one, and reports whether there were any.
-func (n *node) mend(inScope bool) (mended bool) {
+// mend renames the misspelt nodes below one, and reports whether there were any.
+func (s speller) mend(n *node, inScope bool) (mended bool) {
 	if n.whole {
 		return false
 	}
 	inScope = inScope || n.scope
-	strangers := 0
 	for _, kid := range n.kids {
 		if kid.seen || !inScope {
-			mended = kid.mend(inScope) || mended
+			mended = s.mend(kid, inScope) || mended
 		}
-		if before := kid.name; !kid.seen && (inScope || n.watched) && strangers < maxStrangers {
-			if kid.name = kid.correct(n.asked); kid.name == before {
-				strangers++
+		if !kid.seen && (inScope || n.watched) && n.asked != nil {
+			key := [2]string{n.name, kid.name}
+			if _, known := s[key]; !known && len(s) < maxStrangers {
+				s[key] = nearest(kid.name, n.asked)
 			}
-			mended = mended || kid.name != before
+			mended = kid.rename(s[key]) || mended
 		}
 	}
 	return mended
 }
-
-// maxStrangers bounds how many unknown children of one node are compared with the known names, which is slow.
-const maxStrangers = 100

@@ -18,6 +18,7 @@ import (
 // rabbit reads definitions.json.
 type rabbit struct {
 	*plan
+	listed           []string // the first of the virtual hosts, for suggestions
 	exchangePolicies []exchangePolicy
 }
 
@@ -72,7 +73,15 @@ func readRabbitMQ(p *plan, roots []*node) error {
 
 // vhost returns the virtual host of a definition, which it defines if the files do not.
 func (r *rabbit) vhost(n *node) string {
-	name := cmp.Or(n.get("vhost").text(), "/")
+	given := n.get("vhost")
+	name := cmp.Or(given.text(), "/")
+	if name != "/" && r.listed != nil && r.byName[claim{"vhost", name}] == nil {
+		if near := nearest(name, r.listed); near != "" {
+			given.mistake("there is no virtual host %.64q; did you mean %.64q?", name, near)
+			return name
+		}
+		r.warn(given, "the virtual host %.64q is not among the vhosts, and has been added", name)
+	}
 	r.defineVHost(name, nil)
 	return name
 }
@@ -85,7 +94,10 @@ func (r *rabbit) defineVHost(name string, n *node) {
 }
 
 func (r *rabbit) virtualHost(n *node) {
-	r.defineVHost(cmp.Or(n.need("name").text(), "/"), n)
+	name := cmp.Or(n.need("name").text(), "/")
+	if r.defineVHost(name, n); len(r.listed) < 100 {
+		r.listed = append(r.listed, name)
+	}
 	n.skip(words{Needless, "all queues are of one kind, and a virtual host has only a name", "metadata description tags default_queue_type tracing"},
 		words{Unsupported, "use a listener's max_connections; a virtual host has no limits", "limits"})
 }

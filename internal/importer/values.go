@@ -145,7 +145,7 @@ func (n *node) off() bool { return n.flag() == false }
 
 func (n *node) whole64() (int64, bool) {
 	text := n.given()
-	value, err := strconv.ParseInt(text, 10, 64)
+	value, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 64)
 	if err != nil && text != "" {
 		n.mistake("it cannot be %.64q: it must be a whole number", text)
 	}

@@ -10,6 +10,8 @@ import java.nio.file.Path;
 import java.util.Properties;
 import javax.naming.Context;
 import javax.naming.InitialContext;
+import javax.transaction.xa.XAResource;
+import javax.transaction.xa.Xid;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -18,6 +20,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Timeout(60)
 class JndiTest {
     static final long PATIENCE = 30_000;
+
+    record Branch(int getFormatId, byte[] getGlobalTransactionId, byte[] getBranchQualifier) implements Xid {}
 
     static Context context(String origin, String client) throws Exception {
         var properties = new Properties();
@@ -74,12 +78,17 @@ class JndiTest {
             send(session, topic, "near", "region", "서울");
         }
         var factory = assertInstanceOf(XAConnectionFactory.class, context.lookup("jms/BillingFactory"));
-        try (var connection = ((ConnectionFactory) factory).createConnection()) {
+        try (var connection = factory.createXAConnection()) {
             assertEquals("billing", connection.getClientID());
             connection.start();
-            var subscriber = connection.createSession(false, Session.AUTO_ACKNOWLEDGE).createDurableSubscriber(topic, "prices", "region = '서울'", false);
+            var session = connection.createXASession();
+            var subscriber = session.createDurableSubscriber(topic, "prices", "region = '서울'", false);
+            var xid = new Branch(1, new byte[] {1}, new byte[] {1});
+            session.getXAResource().start(xid, XAResource.TMNOFLAGS);
             assertEquals("near", text(subscriber));
             assertNull(subscriber.receiveNoWait());
+            session.getXAResource().end(xid, XAResource.TMSUCCESS);
+            session.getXAResource().commit(xid, true);
         }
     }
 
