@@ -95,7 +95,7 @@ type origin struct {
 
 func originOf(conn net.Conn, node string) origin {
 	o := origin{Node: node, Peer: *auth.PeerOf(conn.RemoteAddr())}
-	o.Remote, _ = netip.ParseAddrPort(o.Peer.Addr.String()) // one that is not TCP stays invalid, and so is not local
+	o.Remote, _ = netip.ParseAddrPort(o.Peer.String()) // one that is not TCP stays invalid, and so is not local
 	o.Local, _ = netip.ParseAddrPort(conn.LocalAddr().String())
 	o.Peer.Addr = nil
 	return o

@@ -58,7 +58,8 @@ func TestEveryRouteAsAnonymousAsTheWrongUserAndAsTheRightOne(t *testing.T) {
 			}
 			status, answer := a.as(user, user+"-secret").raw(request, "")
 			reached := status < http.StatusInternalServerError && !slices.Contains([]int{401, 403, 405}, status) && !strings.Contains(answer, " route")
-			if refusal == 0 && !reached && !(status == http.StatusOK && strings.HasSuffix(route, "backup")) || refusal != 0 && status != refusal {
+			reached = reached || status == http.StatusOK && strings.HasSuffix(route, "backup")
+			if refusal == 0 && !reached || refusal != 0 && status != refusal {
 				t.Errorf("%s as %q: %d %.200s", route, user, status, answer)
 			}
 		}

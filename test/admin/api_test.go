@@ -35,7 +35,7 @@ func TestAWrongRequestNamesItsField(t *testing.T) {
 		{"PUT /queues", "", "405  "},
 		{"POST /queues", "", "400 name "},
 		{"POST /queues", `{"name": 1}`, "400 name "},
-		{"POST /queues", `{"nmae": "q"}`, "400 nmae name"},
+		{"POST /queues", `{"nmae": "q"}`, "400 nmae name"}, //nolint:misspell // on purpose
 		{"POST /queues", `{"name": "q",}`, "400  "},
 		{"POST /queues", `{"name": "q"} {}`, "400  "},
 		{"POST /queues", `{"name": "` + strings.Repeat("x", 1025) + `"}`, "400 name "},

@@ -32,6 +32,9 @@ func openShell(a api, home string) *terminal {
 		a.ok(unix.IoctlSetPointerInt(int(fd), unix.TIOCSPTLCK, 0))
 		a.ok(unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &unix.Winsize{Row: 50, Col: 200}))
 		number = must(unix.IoctlGetInt(int(fd), unix.TIOCGPTN))
+		mode := must(unix.IoctlGetTermios(int(fd), unix.TCGETS))
+		mode.Lflag |= unix.NOFLSH // or an interrupt may discard the prompt that answers it
+		a.ok(unix.IoctlSetTermios(int(fd), unix.TCSETS, mode))
 	}))
 	tty := must(os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0))
 	defer tty.Close()
@@ -79,9 +82,9 @@ func TestThePromptCompletesAsksAndRemembers(t *testing.T) {
 	s.press("half a line\x03", "^C", "pabal> ")
 	s.press("cd sub\t/h\t\r", "pabal subsystem=messaging/hornetq-server=default> ")
 	s.press(":read-children-n\t(child-type=jms-queue)\r", `["주문 서"]`, "default> ")
-	s.press("receive q\r")
+	s.press("receive q\r", "\n")
 	harness.Eventually(t, "the consumer", func() bool { return do(a, admin.ListConsumers, admin.ConsumerListing{}).Total == 1 })
-	s.press("\x03", "^C", "default> ")
+	s.press("\x03", "default> ") // the terminal's own "^C" may come before it or after
 	s.press("whoami --url ops:ops-secret@"+strings.TrimPrefix(a.URL, "http://")+"\r", "with admin access", "default> ")
 	s.press("\x04")
 	a.ok(s.cmd.Wait())

@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -74,8 +75,11 @@ func TestRabbitHoleReadsQueuesAndTheirRouting(t *testing.T) {
 	d := must(c.ListDefinitions())
 	equal(a, "definitions", fmt.Sprint(len(*d.Vhosts), len(*d.Queues), len(*d.Exchanges), len(*d.Bindings)), "1 2 1 1")
 
-	must(c.PurgeQueue("/", "orders/eu")).Body.Close()
-	must(c.DeleteQueue("/", "empty")).Body.Close()
+	purged, purgeErr := c.PurgeQueue("/", "orders/eu")
+	deleted, err := c.DeleteQueue("/", "empty")
+	a.ok(errors.Join(purgeErr, err))
+	purged.Body.Close()
+	deleted.Body.Close()
 	equal(a, "what can be undone", do(a, admin.ListUndoables, admin.Listing{}).Total, 2)
 }
 
@@ -87,7 +91,9 @@ func TestRabbitHoleClosesAConnection(t *testing.T) {
 	equal(a, "channels", must(c.GetConnection(listed.Name)).Channels, 1)
 	equal(a, "its consumer", must(c.ListConsumers())[0].ChannelDetails.ConnectionName, listed.Name)
 	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
-	must(c.CloseConnection(listed.Name)).Body.Close()
+	response, err := c.CloseConnection(listed.Name)
+	a.ok(err)
+	response.Body.Close()
 	equal(a, "the code", (<-closed).Code, amqp.ConnectionForced)
 	harness.Eventually(t, "its message to go back", func() bool { return must(c.GetQueue("/", "orders/eu")).MessagesReady == 3 })
 }

@@ -114,7 +114,7 @@ func TestRequeueRestoresThePlace(t *testing.T) {
 	equal(t, "redelivered", c.expect(deliveries, "1", "2", "3").Redelivered, true)
 	equal(t, "redelivered", c.expect(deliveries, "4").Redelivered, false)
 
-	c.must(c.Recover(true))
+	c.must(c.Recover(true)) //nolint:staticcheck // deprecated, and still sent by clients
 	equal(t, "redelivered", c.expect(deliveries, "1", "2", "3", "4").Redelivered, true)
 	c.must(c.Nack(0, true, false))
 	c.must(c.Close())

@@ -131,7 +131,7 @@ func TestWhatSurvivesARestart(t *testing.T) {
 
 	closed := c.conn.NotifyClose(make(chan *amqp.Error, 1))
 	b.Restart()
-	receive(t, closed)
+	_ = receive(t, closed)
 	c = dial(t, b.AMQP())
 	c.queue("q", arguments)
 	refused(t, errorOf(c.channel().QueueDeclare("q", true, false, false, false, amqp.Table{"x-max-length": 10})), 406, "x-queue-type")

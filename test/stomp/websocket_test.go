@@ -51,12 +51,12 @@ func TestWebSocketGetsOneFrameInEachMessage(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer ws.CloseNow()
+	defer func() { _ = ws.CloseNow() }()
 	ws.SetReadLimit(-1)
 	large, tcp := strings.Repeat("파발", 50_000), connect(t, b)
 	tcp.Send("/queue/q", large)
 	tcp.Send("/queue/q", "\xff")
-	for i, part := range []string{"CONN", "ECT\n\n\x00SUBSCRIBE\ndestin", "ation:/queue/q\n\n\x00"} {
+	for i, part := range []string{"CON", "NECT\n\n\x00SUBSCRIBE\ndestin", "ation:/queue/q\n\n\x00"} {
 		if err := ws.Write(ctx, websocket.MessageText+websocket.MessageType(i%2), []byte(part)); err != nil {
 			t.Fatal(err)
 		}

@@ -30,7 +30,7 @@ func (c *Client) Call(ctx context.Context, op *admin.Operation, request, result 
 	if err != nil {
 		return err
 	}
-	response, err := c.Transport.RoundTrip(r)
+	response, err := c.Transport.RoundTrip(r) //nolint:bodyclose // a download's Write closes it
 	if err != nil {
 		return err
 	}

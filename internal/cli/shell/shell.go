@@ -91,12 +91,12 @@ func (s *shell) run(ctx context.Context, line string) error {
 }
 
 func (s *shell) runWords(words ...string) error {
-	switch first := strings.ToLower(append(words, "help")[0]); {
-	case first == "exit" || first == "quit":
+	switch first := strings.ToLower(append(words, "help")[0]); first {
+	case "exit", "quit":
 		return errExit
-	case first == "serve" || first == "shell":
+	case "serve", "shell":
 		return fmt.Errorf("%s cannot be run inside the shell", first)
-	case first == "?" || first == "help":
+	case "?", "help":
 		if words = append([]string{"help"}, words[min(1, len(words)):]...); len(words) == 1 {
 			defer fmt.Fprintf(s.cmd.OutOrStdout(), "\n%s\n", help)
 		}

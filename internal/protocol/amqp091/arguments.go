@@ -31,7 +31,8 @@ func exchangeSpec(m *wire.ExchangeDeclare) (spec broker.ExchangeSpec, err error)
 		Name: m.Exchange, Durable: m.Durable, AutoDelete: m.AutoDelete, Internal: m.Internal,
 		Delayed: m.Type == "x-delayed-message",
 	}
-	kind, ok := m.Type, true
+	var ok bool
+	kind := m.Type
 	if spec.Delayed {
 		if kind, ok = m.Arguments.Get("x-delayed-type").Text(); !ok {
 			return spec, wire.PreconditionFailed.Errorf("an x-delayed-message exchange needs the argument x-delayed-type")

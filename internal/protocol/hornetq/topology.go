@@ -204,7 +204,7 @@ func (s *session) delete(name string) error {
 	}
 	a := parseAddress(name)
 	queue, topic := s.conn.Lookup(a.as(false)), s.conn.Lookup(a.as(true))
-	if !queue.Exists && !(topic.Exists && topic.Temporary) || queue.Topic && !queue.Temporary {
+	if temporaryTopic := topic.Exists && topic.Temporary; !queue.Exists && !temporaryTopic || queue.Topic && !queue.Temporary {
 		return s.errMissing(a, name)
 	}
 	if queue.Exists {

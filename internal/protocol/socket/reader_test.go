@@ -43,7 +43,8 @@ func TestReaderYieldsTheStreamHoweverItIsCut(t *testing.T) {
 			defer r.Release()
 			for rest := stream; len(rest) > 0; {
 				n := size(rng, len(rest))
-				got, err := rest[:n], error(nil)
+				got := rest[:n]
+				var err error
 				switch rng.IntN(3) {
 				case 0:
 					got, err = r.Next(n)

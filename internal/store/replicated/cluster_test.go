@@ -147,7 +147,7 @@ func (h *host) cutPower(random *rand.Rand) {
 		}
 		r.die(random)
 		h.disk, h.run = r.remains, nil
-		h.cluster.running.Go(func() { _ = r.halt() })
+		h.running.Go(func() { _ = r.halt() })
 	}
 }
 
@@ -219,15 +219,6 @@ func (c *cluster) settle() (leader *host) {
 	c.t.Helper()
 	c.eventually("all nodes to be ready", func() bool { leader = c.ready(); return leader != nil })
 	return leader
-}
-
-func (c *cluster) others(than *host) (hosts []*host) {
-	for _, h := range c.hosts {
-		if h != than {
-			hosts = append(hosts, h)
-		}
-	}
-	return hosts
 }
 
 func (h *host) acquire() store.Owned {

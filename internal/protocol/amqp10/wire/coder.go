@@ -109,8 +109,9 @@ func (c *Coder) flag(p *bool) {
 		c.put(Append(c.b, *p))
 		return
 	}
-	v, ok := c.next(), false
-	if *p, ok = v.Bool(); !ok && v != nil {
+	v := c.next()
+	value, ok := v.Bool()
+	if *p = value; !ok && v != nil {
 		c.bad = true
 	}
 }

@@ -39,7 +39,8 @@ func (v Value) Items() iter.Seq[Value] {
 			v.elements(yield)
 		} else if v.IsList() || v.IsMap() {
 			count, rest := contents(v[0], v[1:])
-			for item := Value(nil); count > 0; count-- {
+			for range count {
+				var item Value
 				if item, rest = Next(rest); item == nil || !yield(item) {
 					return
 				}
@@ -70,7 +71,8 @@ func (v Value) Pairs() iter.Seq2[Value, Value] {
 			return
 		}
 		count, rest := contents(v[0], v[1:])
-		for key, value := Value(nil), Value(nil); count > 1; count -= 2 {
+		for range count / 2 {
+			var key, value Value
 			key, rest = Next(rest)
 			if value, rest = Next(rest); value == nil || !yield(key, value) {
 				return

@@ -13,24 +13,51 @@ const (
 	None    Descriptor = math.MaxUint64
 	Unknown Descriptor = math.MaxUint64 - 1
 
-	TypeOpen, TypeBegin, TypeAttach         Descriptor = 0x10, 0x11, 0x12
-	TypeFlow, TypeTransfer, TypeDisposition Descriptor = 0x13, 0x14, 0x15
-	TypeDetach, TypeEnd, TypeClose          Descriptor = 0x16, 0x17, 0x18
-	TypeError                               Descriptor = 0x1d
+	TypeOpen        Descriptor = 0x10
+	TypeBegin       Descriptor = 0x11
+	TypeAttach      Descriptor = 0x12
+	TypeFlow        Descriptor = 0x13
+	TypeTransfer    Descriptor = 0x14
+	TypeDisposition Descriptor = 0x15
+	TypeDetach      Descriptor = 0x16
+	TypeEnd         Descriptor = 0x17
+	TypeClose       Descriptor = 0x18
+	TypeError       Descriptor = 0x1d
 
-	TypeReceived, TypeAccepted, TypeRejected, TypeReleased, TypeModified Descriptor = 0x23, 0x24, 0x25, 0x26, 0x27
-	TypeSource, TypeTarget, TypeDeleteOnClose                            Descriptor = 0x28, 0x29, 0x2b
+	TypeReceived      Descriptor = 0x23
+	TypeAccepted      Descriptor = 0x24
+	TypeRejected      Descriptor = 0x25
+	TypeReleased      Descriptor = 0x26
+	TypeModified      Descriptor = 0x27
+	TypeSource        Descriptor = 0x28
+	TypeTarget        Descriptor = 0x29
+	TypeDeleteOnClose Descriptor = 0x2b
 
-	TypeCoordinator, TypeDeclare, TypeDischarge, TypeDeclared, TypeTxState Descriptor = 0x30, 0x31, 0x32, 0x33, 0x34
+	TypeCoordinator Descriptor = 0x30
+	TypeDeclare     Descriptor = 0x31
+	TypeDischarge   Descriptor = 0x32
+	TypeDeclared    Descriptor = 0x33
+	TypeTxState     Descriptor = 0x34
 
-	TypeMechanisms, TypeInit, TypeChallenge, TypeResponse, TypeOutcome Descriptor = 0x40, 0x41, 0x42, 0x43, 0x44
+	TypeMechanisms Descriptor = 0x40
+	TypeInit       Descriptor = 0x41
+	TypeChallenge  Descriptor = 0x42
+	TypeResponse   Descriptor = 0x43
+	TypeOutcome    Descriptor = 0x44
 
-	TypeHeader, TypeDeliveryAnnotations, TypeAnnotations Descriptor = 0x70, 0x71, 0x72
-	TypeProperties, TypeApplicationProperties            Descriptor = 0x73, 0x74
-	TypeData, TypeSequence, TypeValue, TypeFooter        Descriptor = 0x75, 0x76, 0x77, 0x78
+	TypeHeader                Descriptor = 0x70
+	TypeDeliveryAnnotations   Descriptor = 0x71
+	TypeAnnotations           Descriptor = 0x72
+	TypeProperties            Descriptor = 0x73
+	TypeApplicationProperties Descriptor = 0x74
+	TypeData                  Descriptor = 0x75
+	TypeSequence              Descriptor = 0x76
+	TypeValue                 Descriptor = 0x77
+	TypeFooter                Descriptor = 0x78
 
 	// Apache's filters.
-	TypeNoLocal, TypeSelector Descriptor = 0x468c_0000_0003, 0x468c_0000_0004
+	TypeNoLocal  Descriptor = 0x468c_0000_0003
+	TypeSelector Descriptor = 0x468c_0000_0004
 )
 
 // descriptors has the name that each may be given by instead (section 1.2).
