@@ -170,6 +170,13 @@ func (s *Session) Holds(tag Tag) bool {
 	return s.each(Range{tag, tag}, func(*unacked) {}) > 0
 }
 
+// Closed says whether the session has ended, which a consumer timeout may have brought about.
+func (s *Session) Closed() bool {
+	s.conn.out.mu.Lock()
+	defer s.conn.out.mu.Unlock()
+	return s.closed
+}
+
 // Oldest returns the first delivery that is waiting to be settled, or zero.
 func (s *Session) Oldest() Tag {
 	s.conn.out.mu.Lock()

@@ -3,6 +3,7 @@ package hornetq
 import (
 	"bytes"
 	"testing"
+	"time"
 	"testing/synctest"
 
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
@@ -72,6 +73,23 @@ func TestStaleAcknowledgementConsumesNothingAndFailsTheCommit(t *testing.T) {
 		c.send(wire.TypeAck, &wire.Ack{Message: c.receive("a").ID + 1000})
 		c.send(wire.TypeCommit, wire.Empty{})
 		c.expectException(rolledBack, "no longer has")
+		c.holds(1)
+	})
+}
+
+func TestCommitFailsAfterATimeoutEvenBeforeTheAcknowledgement(t *testing.T) {
+	withServer(t, func(r *rig) {
+		r.policy(map[string]any{"consumer_timeout": "1s"})
+		session := newSession(spoken)
+		session.AutoCommitAcks = false
+		c := r.open(session)
+		c.publish("a")
+		c.consume(wire.UnlimitedCredit)
+		c.receive("a")
+		time.Sleep(2 * time.Second)
+		c.expect(wire.TypeDisconnectConsumer)
+		c.send(wire.TypeCommit, wire.Empty{})
+		c.expectException(rolledBack, "timed out")
 		c.holds(1)
 	})
 }

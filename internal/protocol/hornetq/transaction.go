@@ -30,8 +30,19 @@ func (s *session) commit() error {
 	for _, c := range s.consumers {
 		c.ackedInTx = false
 	}
+	s.failIfTimedOut(s.tx)
 	s.tx.Commit(s.finished)
 	return errAnswered
+}
+
+// failIfTimedOut dooms a transaction if a consumer has lost its messages. The client closes such a consumer in another
+// thread, so the acknowledgement that would show the loss may come after the commit.
+func (s *session) failIfTimedOut(tx *broker.Tx) {
+	for _, c := range s.consumers {
+		if !s.options.AutoCommitAcks && c.deliveries.Closed() {
+			tx.Fail(rolledBack.errorf("a consumer timed out, and its messages have been or will be delivered again"))
+		}
+	}
 }
 
 // finished answers a commit or a rollback. It is for the writer.
@@ -136,6 +147,7 @@ func (s *session) dissociate(t wire.Type, xid broker.XID, failed bool) (err erro
 	switch {
 	case tx != nil && (t == wire.TypeXASuspend || s.xid == xid):
 		s.tx = nil
+		s.failIfTimedOut(tx)
 	case t == wire.TypeXASuspend:
 		return illegalState.errorf("the session works for no transaction")
 	default:
