@@ -79,7 +79,8 @@ func TestThePromptCompletesAsksAndRemembers(t *testing.T) {
 	s.press("n\n", "nothing was changed", "pabal> ")
 	s.press("\x1b[A\r", "[y/N] ")
 	s.press("y\n", "purged 1 message", "pabal> ")
-	s.press("half a line\x03", "^C", "pabal> ")
+	s.press("half a line", "half a line") // the editor shows its prompt before it takes over the interrupt key
+	s.press("\x03", "^C", "pabal> ")
 	s.press("cd sub\t/h\t\r", "pabal subsystem=messaging/hornetq-server=default> ")
 	s.press(":read-children-n\t(child-type=jms-queue)\r", `["주문 서"]`, "default> ")
 	s.press("receive q\r", "\n")

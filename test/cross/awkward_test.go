@@ -21,7 +21,8 @@ func awkwardMessagesArrive(t *testing.T, from *party10, to protocol) {
 			MessageID: long, CorrelationID: []byte{0xff}, Subject: &long, ReplyTo: new("/exchanges/x/y"), ContentType: new("text/plain"),
 		}},
 	}
-	if to.name == "QpidJMS" { // it gets what was sent, and fails on a text that is none
+	if to.name == "QpidJMS" { // it gets what was sent, and itself declines an array in a map, and a text that is none
+		messages[2].Value = []any{map[string]any{"nested": []any{int32(1)}}}
 		messages[len(messages)-1].Properties.ContentType = nil
 	}
 	sender, err := from.session.NewSender(from.ctx, queue, nil)

@@ -13,9 +13,10 @@ import java.util.concurrent.CopyOnWriteArrayList;
 public final class Relay implements AutoCloseable {
     private final ServerSocket listener = new ServerSocket(0, 16, InetAddress.getLoopbackAddress());
     private final List<Link> links = new CopyOnWriteArrayList<>();
+    private final Thread accepting;
 
     public Relay(Broker broker) throws IOException {
-        inBackground(() -> {
+        accepting = inBackground(() -> {
             while (true) {
                 link(listener.accept(), broker);
             }
@@ -64,8 +65,9 @@ public final class Relay implements AutoCloseable {
     }
 
     @Override
-    public void close() throws IOException {
+    public void close() throws IOException, InterruptedException {
         listener.close();
+        accepting.join(); // the port stays open for as long as a thread is in accept
         cut();
     }
 
@@ -106,7 +108,7 @@ public final class Relay implements AutoCloseable {
         void run() throws Exception;
     }
 
-    private static void inBackground(Transfer transfer) {
+    private static Thread inBackground(Transfer transfer) {
         Thread thread = new Thread(() -> {
             try {
                 transfer.run();
@@ -116,5 +118,6 @@ public final class Relay implements AutoCloseable {
         });
         thread.setDaemon(true);
         thread.start();
+        return thread;
     }
 }
