@@ -42,6 +42,7 @@ type Reader struct {
 	Deadline time.Time
 
 	conn   net.Conn
+	stream stream
 	unread []byte         // a window on large, small or the prefix; its spare capacity takes the next read
 	large  *[MaxPeek]byte // held only while the connection is busy
 	small  [idleBytes]byte
@@ -49,7 +50,7 @@ type Reader struct {
 
 // NewReader returns a Reader that yields prefix, the bytes that were read from conn already, and then the rest.
 func NewReader(conn net.Conn, prefix []byte) *Reader {
-	return &Reader{conn: conn, unread: prefix[:len(prefix):len(prefix)]}
+	return &Reader{conn: conn, stream: streamOf(conn), unread: prefix[:len(prefix):len(prefix)]}
 }
 
 // Buffered returns how many bytes can be had without reading the connection.
@@ -182,7 +183,7 @@ func (r *Reader) read() error {
 
 func (r *Reader) readUntil(deadline time.Time) error {
 	_ = r.conn.SetReadDeadline(deadline) // it fails only on a closed connection, which Read reports better
-	n, err := r.conn.Read(r.unread[len(r.unread):cap(r.unread)])
+	n, err := r.stream.Read(r.unread[len(r.unread):cap(r.unread)])
 	r.unread = r.unread[:len(r.unread)+n]
 	switch {
 	case n > 0:

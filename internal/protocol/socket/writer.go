@@ -33,12 +33,13 @@ type Writer struct {
 	Failed func()
 
 	conn     net.Conn
+	stream   stream
 	pooled   *[writeBytes]byte
 	buf      []byte
 	bodies   []attachment
 	attached int         // the bytes in bodies
 	vector   net.Buffers // scratch space for Flush
-	unsent   net.Buffers // the rest of vector; a field, since WriteTo would move a local to the heap
+	unsent   net.Buffers // the rest of vector; a field, since write would move a local to the heap
 
 	mu        sync.Mutex // held while writing to conn, so that a heartbeat falls between frames
 	err       error
@@ -55,7 +56,7 @@ type attachment struct {
 }
 
 // NewWriter returns a Writer on conn.
-func NewWriter(conn net.Conn) *Writer { return &Writer{conn: conn} }
+func NewWriter(conn net.Conn) *Writer { return &Writer{conn: conn, stream: streamOf(conn)} }
 
 // Buffer returns the pending bytes, for an encoder to append to.
 func (w *Writer) Buffer() []byte {
@@ -115,7 +116,7 @@ func (w *Writer) send(vector net.Buffers) {
 	for w.unsent = vector; w.err == nil && len(w.unsent) > 0; {
 		w.lastWrite = time.Now()
 		_ = w.conn.SetWriteDeadline(w.lastWrite.Add(WriteTimeout)) // as in readUntil
-		n, err := w.unsent.WriteTo(w.conn)
+		n, err := w.stream.write(&w.unsent)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			if n > 0 {
 				continue
