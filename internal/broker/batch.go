@@ -16,6 +16,7 @@ type batch struct {
 	writes queue.Writes
 	held   [2][]store.Held // the slabs behind the enqueues' entries
 	bytes  int             // of the messages in it
+	coming int             // how many more are likely to follow, so that its lists need not grow
 
 	arrivals []arrival
 	byQueue  map[*Queue]int // indexes arrivals, once they are many
@@ -92,13 +93,21 @@ func (b *batch) record(m *message.Message) {
 	for home, held := range b.held {
 		if n := len(held); n > 0 {
 			w := b.writes.To(queue.Home(home))
-			w.Enqueues = append(w.Enqueues, store.Enqueue{Message: m, Entries: held[:n:n]})
+			w.Enqueues = append(sized(w.Enqueues, b.coming), store.Enqueue{Message: m, Entries: held[:n:n]})
 			if b.held[home] = held[n:]; cap(held) == n && len(w.Enqueues) > 1 {
 				b.held[home] = make([]store.Held, 0, slabEntries)
 			}
 		}
 	}
 	b.bytes += m.Size()
+}
+
+// sized gives a list that has not been made yet room for one item, and for those that are coming.
+func sized[T any](list []T, coming int) []T {
+	if list == nil {
+		return make([]T, 0, 1+coming)
+	}
+	return list
 }
 
 // arrive notes an entry to reveal.
@@ -114,12 +123,14 @@ func (b *batch) arrive(q *Queue, e *queue.Entry) {
 	if !found {
 		i = len(b.arrivals)
 		b.arrivals = append(b.arrivals, arrival{queue: q})
-		if i == few {
+		if i < few {
+			b.arrivals[i].entries = make([]*queue.Entry, 0, 1+b.coming)
+		} else if i == few {
 			b.byQueue = map[*Queue]int{}
 			for j, a := range b.arrivals {
 				b.byQueue[a.queue] = j
 			}
-		} else if i > few {
+		} else {
 			b.byQueue[q] = i
 		}
 	}

@@ -54,11 +54,12 @@ type Conn struct {
 
 	sending  sync.Mutex // guards the following, and the connection's producers
 	router   route.Router[*Queue]
-	targets  []*Queue    // what is left of the slab from which sends take their lists of queues
-	dirty    []*Producer // those with something to do
-	buffered int         // the bytes sent since the last flush
-	open     *batch      // being filled
-	blocked  int         // producers that are held by something full
+	targets  []*Queue     // what is left of the slab from which sends take their lists of queues
+	now      message.Time // of the sends since the last pump
+	dirty    []*Producer  // those with something to do
+	buffered int          // the bytes sent since the last flush
+	open     *batch       // being filled
+	blocked  int          // producers that are held by something full
 	branches map[*branch]*Tx
 	sendable sendable
 

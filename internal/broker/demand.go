@@ -123,7 +123,7 @@ func (d *demand) Take(o queue.Offer) bool {
 	l.unconfirmed[d.queue.name]++
 	l.takenBytes += sendingBytes(o.Message)
 	o.Entry.Delivered = o.Redelivered
-	if l.taken = append(l.taken, taken{queue.Departure{Entry: o.Entry, Message: o.Message}, d}); len(l.taken) == 1 {
+	if l.taken = append(sized(l.taken, min(d.allowed, maxComing)), taken{queue.Departure{Entry: o.Entry, Message: o.Message}, d}); len(l.taken) == 1 {
 		out.do(l.forward)
 	}
 	return true
@@ -144,16 +144,25 @@ func (l *Link) takeAll() []taken {
 func (l *Link) forward() {
 	for all := l.takeAll(); len(all) > 0; {
 		d, bytes := all[0].demand, 0
-		var departures []queue.Departure
-		var settlements []queue.Settlement
-		for ; len(all) > 0 && all[0].demand == d; all = all[1:] {
-			departures, bytes = append(departures, all[0].Departure), bytes+sendingBytes(all[0].Message)
-			settlements = append(settlements, queue.Settlement{Entry: all[0].Entry, Consumer: d.attached, Outcome: queue.Committed})
+		n := slices.IndexFunc(all, func(t taken) bool { return t.demand != d })
+		if n < 0 {
+			n = len(all)
 		}
-		onward, targets := []message.Hop{{Broker: l.peer.id, Queues: []string{d.queue.name}}}, []*Queue{l.peer.outbound}
+		departures, settlements := make([]queue.Departure, n), make([]queue.Settlement, n)
+		for i, t := range all[:n] {
+			departures[i], bytes = t.Departure, bytes+sendingBytes(t.Message)
+			settlements[i] = queue.Settlement{Entry: t.Entry, Consumer: d.attached, Outcome: queue.Committed}
+		}
+		all = all[n:]
+		onward := &message.Extra{Onward: []message.Hop{{Broker: l.peer.id, Queues: []string{d.queue.name}}}}
+		targets := []*Queue{l.peer.outbound}
 		d.queue.transfer(departures, func(t queue.Departure) []successor {
 			m := *t.Message
-			m.Extend().Onward, m.Expires = onward, t.Entry.At
+			if m.Expires = t.Entry.At; m.Extra == nil {
+				m.Extra = onward
+			} else {
+				m.Extend().Onward = onward.Onward
+			}
 			return []successor{{message: &m, attempts: t.Entry.Attempts, targets: targets}}
 		}, func() {
 			d.queue.Settle(settlements)

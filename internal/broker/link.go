@@ -173,10 +173,17 @@ type arrived struct {
 	attempts store.Attempts
 }
 
+// onlyHopped is shared by the messages that have nothing else that is rare.
+var onlyHopped = &message.Extra{Hopped: true}
+
 // Receive stores a message once, however often it comes.
 func (l *Link) Receive(x Crossing) {
 	c, m := l.conn, x.Message
-	m.Extend().Hopped = true
+	if m.Extra == nil {
+		m.Extra = onlyHopped
+	} else {
+		m.Extend().Hopped = true
+	}
 	l.received++
 	o := op{
 		Send: Send{Message: m, Producer: outboundPrefix, Sequence: x.Sequence, Token: l.received, Done: func(r Receipt) {

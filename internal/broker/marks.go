@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"strconv"
 	"sync"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -92,7 +93,8 @@ func (w *window) set(b *batch, key string, sequence uint64, stored bool) {
 	}
 	m.sequence, m.stored = max(m.sequence, sequence), m.stored || stored
 	if stored && m.index >= 0 {
-		b.writes[queue.Durable].Definitions[m.index].Value = encode(m.sequence)
+		d := &b.writes[queue.Durable].Definitions[m.index]
+		d.Value = strconv.AppendUint(d.Value[:1], m.sequence, 10) // after its version, as encode does
 	} else if stored {
 		b.define(w.definition(key, encode(m.sequence)))
 		m.index = len(b.writes[queue.Durable].Definitions) - 1

@@ -43,6 +43,7 @@ func (q *Queue) transfer(departures []queue.Departure, next func(queue.Departure
 	b := broker.newBatch()
 	defer b.submit()
 	for i, d := range departures {
+		b.coming = len(departures) - i - 1
 		if h := b.replace(q, d.Entry, next(d)); h.retry != nil {
 			b.after = append(b.after, func() {
 				broker.shared.Workers.Go(func() {

@@ -71,7 +71,10 @@ type hold struct {
 	reason string // for the client; empty if the wait is a short one
 }
 
-const storeIsFull = "the broker's store is full"
+const (
+	storeIsFull = "the broker's store is full"
+	maxComing   = 256
+)
 
 // NewProducer returns a producer.
 func (c *Conn) NewProducer() *Producer { return &Producer{conn: c} }
@@ -154,6 +157,7 @@ func (p *Producer) carryOut(o *op) hold {
 	if c.open != nil && c.open.bytes+m.Size() > store.MaxBatchBytes {
 		c.cut()
 	}
+	c.batch().coming = min(len(p.ops)-p.next-1, maxComing)
 	receipt := Receipt{Token: o.Token, Message: m, Routed: len(o.targets) > 0}
 	var h hold
 	switch {
@@ -165,7 +169,7 @@ func (p *Producer) carryOut(o *op) hold {
 	}
 	if h.retry == nil && o.Done != nil && (!o.Quiet || receipt.Err != nil) {
 		b := c.batch()
-		b.answers = append(b.answers, answer{producer: p, done: o.Done, receipt: receipt})
+		b.answers = append(sized(b.answers, b.coming), answer{producer: p, done: o.Done, receipt: receipt})
 	}
 	return h
 }

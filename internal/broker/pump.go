@@ -20,7 +20,7 @@ type answer struct {
 func (c *Conn) pump() {
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	if len(c.dirty) == 0 || c.isClosed() {
+	if c.now = 0; len(c.dirty) == 0 || c.isClosed() {
 		return
 	}
 	c.out.mu.Lock()

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -17,9 +18,10 @@ func (c *Conn) route(s *Send) ([]*Queue, error) {
 		return nil, errStopped
 	}
 	m := s.Message
-	if m.Arrived == 0 {
-		m.Arrived = message.Now()
+	if c.now == 0 {
+		c.now = message.Now()
 	}
+	m.Arrived = cmp.Or(m.Arrived, c.now)
 	if err := startSchedule(m); err != nil {
 		return nil, err
 	}

@@ -193,6 +193,7 @@ func (s *Session) Settle(r Range, o Outcome, cause string) int {
 	c := s.conn
 	c.out.mu.Lock()
 	defer c.out.mu.Unlock()
+	c.settling = slices.Grow(c.settling, len(s.span(r)))
 	return s.each(r, func(u *unacked) { c.settling = append(c.settling, s.remove(u, o, cause)) })
 }
 
