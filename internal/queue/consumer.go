@@ -94,29 +94,37 @@ func (c *Consumer) reach(l *lane) store.Seq { return max(l.horizon, c.mark(l).ba
 func (q *Queue) Attach(sink Sink, config ConsumerConfig) (*Consumer, error) {
 	q.lock()
 	defer q.unlock()
-	others, limit := q.consumerCount(), q.Settings().MaxConsumers
+	others, limit := q.census.own, q.Settings().MaxConsumers
 	switch {
 	case q.stopped:
 		return nil, ErrDeleted
 	case config.Passing:
-	case others > 0 && (config.Sole || slices.ContainsFunc(q.consumers, func(c *Consumer) bool { return c.Sole })):
+	case others > 0 && (config.Sole || q.census.sole > 0):
 		return nil, ErrSole
 	case limit != policy.Unlimited && int64(others) >= limit:
 		return nil, ErrMaxConsumers
 	}
 	c := &Consumer{q: q, sink: sink, ConsumerConfig: config, refused: true}
 	q.consumers = append(q.consumers, c)
-	q.elect()
+	if q.census.count(c, 1); c.Sole || q.active == nil && (c.Exclusive || q.Settings().SingleActive) {
+		q.elect()
+	}
 	return c, nil
 }
 
-func (q *Queue) consumerCount() (n int) {
-	for _, c := range q.consumers {
-		if !c.Passing {
-			n++
-		}
+// census counts a queue's consumers by kind, so that one can come or go without a look at all the others.
+type census struct{ own, sole, remote int }
+
+func (n *census) count(c *Consumer, change int) {
+	switch {
+	case c.Remote:
+		n.remote += change
+	case c.Sole:
+		n.sole += change
 	}
-	return n
+	if !c.Passing {
+		n.own += change
+	}
 }
 
 // Wanted says whether a consumer is attached whose selector matches a message.
@@ -171,15 +179,14 @@ func (c *Consumer) Close() {
 	}
 	c.closed, q.usedAt = true, q.now
 	q.consumers = slices.DeleteFunc(q.consumers, func(other *Consumer) bool { return other == c })
+	q.census.count(c, -1)
 	q.review(c)
 	q.disown(c)
-	if !c.Passing && slices.ContainsFunc(q.consumers, func(c *Consumer) bool { return c.Remote }) {
+	if !c.Passing && q.census.remote > 0 {
 		q.rewind(1, true) // what has come for this consumer may now move on
 	}
-	if q.active == c {
+	if q.active == c || c.Sole {
 		q.active = nil
-	}
-	if !c.Passing {
 		q.elect()
 	}
 	if len(q.consumers) == 0 && !c.Passing {
@@ -208,7 +215,7 @@ func (q *Queue) elect() {
 // admits says whether the consumer is served at all, given the others.
 func (q *Queue) admits(c *Consumer) bool {
 	if c.Remote {
-		return q.active == nil && !slices.ContainsFunc(q.consumers, func(c *Consumer) bool { return c.Sole })
+		return q.active == nil && q.census.sole == 0
 	}
 	return q.active == nil || q.active == c || c.Passing
 }
@@ -249,14 +256,9 @@ func (q *Queue) review(c *Consumer) {
 	served := q.pauses == 0 && !c.closed && !c.refused && !c.capped && q.admits(c)
 	switch {
 	case served && !c.inTurn:
-		i := 0
-		for i < len(q.turns) && q.turns[i].Priority >= c.Priority {
-			i++
-		}
-		q.turns = slices.Insert(q.turns, i, c)
+		q.joinTurns(c)
 	case !served && c.inTurn:
-		i := slices.Index(q.turns, c)
-		q.turns = slices.Delete(q.turns, i, i+1)
+		q.leaveTurns(slices.Index(q.turns, c))
 	}
 	c.inTurn = served
 }

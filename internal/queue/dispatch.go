@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"slices"
+
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -33,11 +35,29 @@ func (q *Queue) dispatch() {
 
 // endTurn moves the consumer at i behind the others of its priority.
 func (q *Queue) endTurn(i int) {
-	c := q.turns[i]
-	for ; i+1 < len(q.turns) && q.turns[i+1].Priority == c.Priority; i++ {
-		q.turns[i] = q.turns[i+1]
+	if c := q.turns[i]; i+1 < len(q.turns) {
+		q.leaveTurns(i)
+		q.joinTurns(c)
 	}
-	q.turns[i] = c
+}
+
+// joinTurns puts a consumer behind the others of its priority.
+func (q *Queue) joinTurns(c *Consumer) {
+	i := len(q.turns)
+	for i > 0 && q.turns[i-1].Priority < c.Priority {
+		i--
+	}
+	q.turns = slices.Insert(q.turns, i, c)
+}
+
+// leaveTurns removes the consumer at i. Many are not shifted for the first; a few are, so that the list keeps its room.
+func (q *Queue) leaveTurns(i int) {
+	const few = 64
+	if i == 0 && len(q.turns) > few {
+		q.turns[0], q.turns = nil, q.turns[1:]
+	} else {
+		q.turns = slices.Delete(q.turns, i, i+1)
+	}
 }
 
 // next returns the first entry that a consumer may take. If there is none, c.need says whether something has to

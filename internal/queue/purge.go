@@ -86,6 +86,7 @@ func (q *Queue) Delete(allow func(Stats) error) (Stats, error) {
 	for _, l := range q.lanes {
 		*l = lane{id: l.id, index: l.index}
 	}
+	q.census = census{}
 	q.consumers, q.turns, q.leaving, q.parked, q.groups, q.values, q.unindexed = nil, nil, nil, nil, nil, nil, nil
 	q.arrivals, q.delayed, q.resident, q.memory = arrivals{}, lane{id: store.Delayed}, total{}, 0
 	return stats, nil

@@ -80,6 +80,7 @@ type Queue struct {
 	spilled  bool  // the spill store has held one of its entries
 
 	consumers []*Consumer // in the order of arrival
+	census    census
 	turns     []*Consumer // those that can take more: by priority, and then the longest unserved first
 	draining  []*Consumer
 	active    *Consumer // if set, the only one that is served

@@ -54,7 +54,7 @@ func (q *Queue) stats() Stats {
 	waiting, retrying := q.waiting(), int64(len(q.parked))
 	s := Stats{
 		Ready: waiting.count - retrying, Retrying: retrying, Scheduled: q.delayed.backlog.count, Unacknowledged: q.out,
-		Bytes: waiting.bytes, ScheduledBytes: q.delayed.backlog.bytes, Consumers: q.consumerCount(), Counters: q.counters,
+		Bytes: waiting.bytes, ScheduledBytes: q.delayed.backlog.bytes, Consumers: q.census.own, Counters: q.counters,
 	}
 	if now := message.Now(); len(q.consumers) == 0 {
 		s.Unused = now.Sub(q.usedAt)
