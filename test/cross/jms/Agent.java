@@ -43,6 +43,9 @@ public class Agent {
             } catch (Exception e) {
                 out.println(json.toJson(new Answer(e + ", caused by " + e.getCause(), null)));
             }
+            if (request.Do.equals("close")) {
+                clients.remove(request.Client);
+            }
         }
         System.exit(0);
     }

@@ -86,8 +86,8 @@ func (a *Agent) Connect(t testing.TB, provider, address, mode string) *Client {
 	t.Helper()
 	a.clients++
 	c := &Client{t: t, agent: a, number: a.clients}
-	c.Call(Request{Do: "open", Provider: provider, Address: address, Mode: mode})
 	t.Cleanup(func() { c.Do("close") })
+	c.Call(Request{Do: "open", Provider: provider, Address: address, Mode: mode})
 	return c
 }
 
