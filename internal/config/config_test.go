@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"log/slog"
 	"os"
 	"reflect"
@@ -142,10 +143,25 @@ func TestTheManual(t *testing.T) {
 	for _, example := range regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllSubmatch(manual, -1) {
 		load(t, file(string(example[1])))
 	}
+	server, _, _ := strings.Cut(strings.ReplaceAll(string(manual), "`", ""), "## Definitions")
+	defaults := map[string]string{}
+	for _, row := range regexp.MustCompile(`(?m)^\| ([a-z_.]+) \| (.+?) \|`).FindAllStringSubmatch(server, -1) {
+		defaults[row[1]] = row[2]
+	}
 	for _, s := range Settings {
-		if row := "| `" + s.Name + "` | "; !strings.Contains(string(manual), row) {
-			t.Errorf("the manual has no row for %s", s.Name)
+		documented := defaults[s.Name]
+		if s.Default == "" && slices.ContainsFunc(Settings, func(other Setting) bool { return other.Name == documented }) {
+			documented = "none" // of its own
 		}
+		for _, part := range regexp.MustCompile("[,:]").Split(cmp.Or(s.Default, "none"), -1) {
+			if !strings.Contains(documented, part) || !s.List && documented != part {
+				t.Errorf("the manual gives %s the default %q, and the code %q", s.Name, documented, s.Default)
+			}
+		}
+		delete(defaults, s.Name)
+	}
+	if len(defaults) > 0 {
+		t.Errorf("the manual has settings that the code lacks: %v", defaults)
 	}
 }
 
