@@ -3,8 +3,8 @@ package hornetq
 import (
 	"bytes"
 	"testing"
-	"time"
 	"testing/synctest"
+	"time"
 
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
 )
