@@ -61,7 +61,11 @@ public class Agent {
     Letter handle(Request r) throws Exception {
         switch (r.Do) {
             case "open" -> open(r);
-            case "close" -> connection.close();
+            case "close" -> {
+                if (connection != null) { // it may have failed to open, or have been closed already
+                    connection.close();
+                }
+            }
             case "listen" -> consumer = session.createConsumer(destination(r.Destination), r.Selector);
             case "listen for replies" -> consumer = session.createConsumer(replies = session.createTemporaryQueue());
             case "subscribe" -> session.createDurableSubscriber((Topic) destination(r.Destination), "s");
