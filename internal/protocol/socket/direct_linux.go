@@ -12,8 +12,8 @@ import (
 const maxVector = 1024
 
 // direct reads or writes a socket without telling the scheduler. The calls never block, but a large one takes long
-// enough for the runtime to think so, and to wake another thread for the processor; on a busy connection that costs
-// more than the call. Waiting and deadlines are still the runtime's.
+// enough for the runtime to think so, and to wake another thread for the processor; on a busy connection that is
+// time lost. Waiting and deadlines are still the runtime's.
 type direct struct {
 	raw     syscall.RawConn
 	call    uintptr // readv or writev
