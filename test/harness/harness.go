@@ -4,6 +4,7 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,6 +15,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/pabal-mq/pabal/internal/store/disk"
 )
 
 // Patience is how long a test waits for something that should happen at once, on a machine that may be busy.
@@ -39,17 +42,37 @@ func Root(t testing.TB) string { return filepath.Dir(answer(t, moduleFile)) }
 func Binary(t testing.TB) string { return answer(t, binary) }
 
 var (
-	moduleFile = goCommand("env", "GOMOD")
-	binary     = goCommand("tool", "-n", "pabal")
+	moduleFile = sync.OnceValues(func() (string, error) { return goCommand("env", "GOMOD") })
+	binary     = sync.OnceValues(build)
 )
 
-func goCommand(args ...string) func() (string, error) {
-	return sync.OnceValues(func() (string, error) {
-		cmd := exec.Command("go", args...)
-		cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-		out, err := cmd.Output()
-		return strings.TrimSpace(string(out)), err
-	})
+// build takes turns with the other test packages. Two that build at once both write the cache's file, and the
+// system does not run a file while the slower one has it open.
+func build() (string, error) {
+	cache, err := goCommand("env", "GOCACHE")
+	if err != nil {
+		return "", err
+	}
+	poll := time.NewTicker(20 * time.Millisecond)
+	defer poll.Stop()
+	for ; ; <-poll.C {
+		turn, err := disk.OS{}.Lock(filepath.Join(cache, "pabal-tests.lock"))
+		if errors.Is(err, disk.ErrLocked) {
+			continue
+		}
+		if err != nil {
+			return "", err
+		}
+		path, err := goCommand("tool", "-n", "pabal")
+		return path, errors.Join(err, turn.Close())
+	}
+}
+
+func goCommand(args ...string) (string, error) {
+	cmd := exec.Command("go", args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	out, err := cmd.Output()
+	return strings.TrimSpace(string(out)), err
 }
 
 func answer(t testing.TB, ask func() (string, error)) string {
