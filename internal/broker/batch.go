@@ -104,8 +104,9 @@ func (b *batch) record(m *message.Message) {
 
 // sized gives a list that has not been made yet room for one item, and for those that are coming.
 func sized[T any](list []T, coming int) []T {
+	const maxComing = 256
 	if list == nil {
-		return make([]T, 0, 1+coming)
+		return make([]T, 0, 1+min(coming, maxComing))
 	}
 	return list
 }
@@ -124,7 +125,7 @@ func (b *batch) arrive(q *Queue, e *queue.Entry) {
 		i = len(b.arrivals)
 		b.arrivals = append(b.arrivals, arrival{queue: q})
 		if i < few {
-			b.arrivals[i].entries = make([]*queue.Entry, 0, 1+b.coming)
+			b.arrivals[i].entries = sized(b.arrivals[i].entries, b.coming)
 		} else if i == few {
 			b.byQueue = map[*Queue]int{}
 			for j, a := range b.arrivals {

@@ -43,7 +43,7 @@ type branch struct {
 	bytes  int      // of those
 	totals map[*Queue]*queue.Staged
 	acks   []txAck
-	marks  map[txMark]uint64
+	marks  map[txKey]txMark
 
 	id       store.TxID // zero until something is staged
 	stagedIn [2]bool    // by Home
@@ -70,11 +70,15 @@ type txAck struct {
 	tag     Tag
 }
 
-// txMark is a mark that the commit will set.
-type txMark struct {
+// txKey is where the commit will set a txMark.
+type txKey struct {
 	window *window
 	key    string
-	stored bool
+}
+
+type txMark struct {
+	sequence uint64
+	stored   bool
 }
 
 func (b *Broker) newBranch(xid *XID) *branch {
@@ -127,7 +131,7 @@ func (br *branch) add(c *Conn, o *op) (hold, error) {
 		s.targets, s.entries = append(s.targets, q), append(s.entries, txEntry{br.totals[q].Add(e, home), home})
 	}
 	if o.Producer != "" {
-		br.mark(txMark{&br.broker.producers, markKey(o.Producer), true}, o.Sequence)
+		br.mark(txKey{&br.broker.producers, markKey(o.Producer)}, txMark{o.Sequence, true})
 	}
 	if len(s.targets) == 0 {
 		return hold{}, nil
@@ -162,20 +166,38 @@ func (br *branch) repeats(c *Conn, q *Queue, m *message.Message) bool {
 	if key == "" {
 		return false
 	}
-	mark := txMark{&q.keys, markKey(key), q.Keeps(m)}
-	if br.marks[mark] != 0 || c.repeats(&q.keys, key, 1) {
+	k := txKey{&q.keys, markKey(key)}
+	if _, own := br.marks[k]; own || c.repeats(&q.keys, key, 1) {
 		q.CountDuplicate()
 		return true
 	}
-	br.mark(mark, 1)
+	br.mark(k, txMark{1, q.Keeps(m)})
 	return false
 }
 
-func (br *branch) mark(m txMark, sequence uint64) {
+func (br *branch) mark(k txKey, m txMark) {
 	if br.marks == nil {
-		br.marks = map[txMark]uint64{}
+		br.marks = map[txKey]txMark{}
 	}
-	br.marks[m] = sequence
+	br.marks[k] = m
+}
+
+// claimKeys takes the transaction's duplicate keys for it alone, until dropMarks. It fails if one has been used
+// since the transaction sent it: that send has been answered, and may be staged, so it cannot be left out any more.
+func (br *branch) claimKeys() error {
+	for k := range br.marks {
+		if q := k.window.queue; q != nil && !k.window.claim(k.key, br) {
+			return failf(InUse, "a duplicate key that it sends to queue '%s' has been used meanwhile: send it again", q.name)
+		}
+	}
+	return nil
+}
+
+func (br *branch) dropMarks() {
+	for k := range br.marks {
+		k.window.release(k.key, br)
+	}
+	br.marks = nil
 }
 
 // takeSends empties the list of the sends in memory.

@@ -65,6 +65,7 @@ type Conn struct {
 
 	// Guarded by the outbox's lock.
 	sessions     map[*Session]struct{}
+	consumers    int          // of all its sessions
 	settling     []settlement // since the last flush
 	landing      []*batch     // submitted, in order; each is answered after those before it
 	sendingBytes int

@@ -12,6 +12,9 @@ import (
 	"github.com/pabal-mq/pabal/internal/selector"
 )
 
+// maxConsumers bounds those of one connection.
+const maxConsumers = 65_536
+
 func compileSelector(text string) (*selector.Selector, error) {
 	s, err := selector.Compile(text)
 	if err != nil {
@@ -29,10 +32,14 @@ func (s *Session) newConsumer(spec ConsumerSpec) (*Consumer, error) {
 	}
 	s.conn.out.mu.Lock()
 	defer s.conn.out.mu.Unlock()
-	if s.closed {
+	switch {
+	case s.closed:
 		return nil, failf(Stopped, "the session is closed")
+	case s.conn.consumers == maxConsumers:
+		return nil, failf(Full, "a connection may have %d consumers: cancel some, or use more connections", maxConsumers)
 	}
 	s.consumers[c] = struct{}{}
+	s.conn.consumers++
 	return c, nil
 }
 

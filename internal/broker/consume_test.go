@@ -286,3 +286,17 @@ func TestConsumerTimeout(t *testing.T) {
 		r.counts("tx", 0, 1)
 	})
 }
+
+func TestConsumersOfAConnectionAreBounded(t *testing.T) {
+	once(t, func(r *rig) {
+		r.declare("q", "")
+		spec, session := broker.ConsumerSpec{From: destinations("q")}, r.NewSession(broker.SessionOptions{})
+		for range 1 << 16 {
+			r.ok(errOf(session.Consume(spec)))
+		}
+		other := r.NewSession(broker.SessionOptions{})
+		r.fails(errOf(other.Consume(spec)), broker.Full)
+		session.Close()
+		r.ok(errOf(other.Consume(spec)))
+	})
+}

@@ -256,8 +256,10 @@ func (c *Consumer) Cancel() { c.cancel() }
 func (c *Consumer) cancel() (first bool) {
 	conn := c.session.conn
 	conn.out.mu.Lock()
-	first, c.cancelled = !c.cancelled, true
-	delete(c.session.consumers, c)
+	if first, c.cancelled = !c.cancelled, true; first {
+		delete(c.session.consumers, c)
+		conn.consumers--
+	}
 	c.finishDrain()
 	feeds := c.feeds
 	conn.out.mu.Unlock()

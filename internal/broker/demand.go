@@ -123,7 +123,8 @@ func (d *demand) Take(o queue.Offer) bool {
 	l.unconfirmed[d.queue.name]++
 	l.takenBytes += sendingBytes(o.Message)
 	o.Entry.Delivered = o.Redelivered
-	if l.taken = append(sized(l.taken, min(d.allowed, maxComing)), taken{queue.Departure{Entry: o.Entry, Message: o.Message}, d}); len(l.taken) == 1 {
+	l.taken = append(sized(l.taken, d.allowed), taken{queue.Departure{Entry: o.Entry, Message: o.Message}, d})
+	if len(l.taken) == 1 {
 		out.do(l.forward)
 	}
 	return true

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
-	"strconv"
 	"sync"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -21,9 +20,10 @@ const maxProducers = 20_000
 type window struct {
 	queue *Queue // nil for the producers'
 
-	mu    sync.Mutex
-	marks map[string]*list.Element
-	order list.List // of *mark, the oldest first
+	mu     sync.Mutex
+	marks  map[string]*list.Element
+	order  list.List          // of *mark, the oldest first
+	claims map[string]*branch // the keys of transactions that are prepared, or about to commit
 }
 
 type mark struct {
@@ -63,6 +63,28 @@ func (w *window) covering(key string, sequence uint64) *mark {
 	return nil
 }
 
+// claim keeps a key for a transaction, unless it is marked or another has it.
+func (w *window) claim(key string, br *branch) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.claims[key] != nil || w.covering(key, 1) != nil {
+		return false
+	}
+	if w.claims == nil {
+		w.claims = map[string]*branch{}
+	}
+	w.claims[key] = br
+	return true
+}
+
+func (w *window) release(key string, br *branch) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.claims[key] == br {
+		delete(w.claims, key)
+	}
+}
+
 // touch returns the mark for a key, which is then the newest.
 func (w *window) touch(key string) *mark {
 	if e := w.marks[key]; e != nil {
@@ -94,9 +116,9 @@ func (w *window) set(b *batch, key string, sequence uint64, stored bool) {
 	m.sequence, m.stored = max(m.sequence, sequence), m.stored || stored
 	if stored && m.index >= 0 {
 		d := &b.writes[queue.Durable].Definitions[m.index]
-		d.Value = strconv.AppendUint(d.Value[:1], m.sequence, 10) // after its version, as encode does
+		d.Value = encodeNumber(d.Value[:0], m.sequence)
 	} else if stored {
-		b.define(w.definition(key, encode(m.sequence)))
+		b.define(w.definition(key, encodeNumber(nil, m.sequence)))
 		m.index = len(b.writes[queue.Durable].Definitions) - 1
 	}
 	for _, size := w.scope(); w.order.Len() > size; {

@@ -43,8 +43,8 @@ func (br *branch) written() {
 	br.busy = nil
 }
 
-// vote decides whether the transaction can commit, and rolls it back if not. A queue's limit counts here, where
-// the transaction can still fail as a whole.
+// vote decides whether the transaction can commit, and rolls it back if not. A queue's limit and its duplicate keys
+// count here, where the transaction can still fail as a whole.
 func (br *branch) vote(c *Conn) (hold, error) {
 	for q, total := range br.totals {
 		if br.failure != nil {
@@ -56,6 +56,9 @@ func (br *branch) vote(c *Conn) (hold, error) {
 		if q.Refuses(total) {
 			br.failure = q.errFull()
 		}
+	}
+	if br.failure == nil {
+		br.failure = br.claimKeys()
 	}
 	if br.failure == nil {
 		return hold{}, nil
@@ -107,14 +110,15 @@ func (br *branch) publish(b *batch) {
 		}
 		br.writeOutcome(b, outcome)
 	}
-	for m, sequence := range br.marks {
-		m.window.mu.Lock()
-		m.window.set(b, m.key, sequence, m.stored)
-		m.window.mu.Unlock()
+	for k, m := range br.marks {
+		k.window.mu.Lock()
+		k.window.set(b, k.key, m.sequence, m.stored)
+		k.window.mu.Unlock()
 	}
+	br.dropMarks()
 	acks := br.acks
 	b.after = append(b.after, func() { concludeAcks(acks, true) })
-	br.state, br.acks, br.totals, br.marks = ended, nil, nil, nil
+	br.state, br.acks, br.totals = ended, nil, nil
 }
 
 func (br *branch) writeOutcome(b *batch, outcome *store.Outcome) {
@@ -139,6 +143,7 @@ func (br *branch) rollback(c *Conn) (hold, error) {
 // undo discards the transaction's work in a batch.
 func (br *branch) undo(b *batch) {
 	br.takeSends()
+	br.dropMarks()
 	br.writeOutcome(b, &store.Outcome{Tx: br.id})
 	acks := br.acks
 	for _, a := range acks {
@@ -147,7 +152,7 @@ func (br *branch) undo(b *batch) {
 		}
 	}
 	b.after = append(b.after, func() { concludeAcks(acks, false) })
-	br.id, br.stagedIn, br.acks, br.totals, br.marks = 0, [2]bool{}, nil, nil, nil
+	br.id, br.stagedIn, br.acks, br.totals = 0, [2]bool{}, nil, nil
 }
 
 // concludeAcks ends a transaction's hold on deliveries, one run of the same session at a time.

@@ -71,10 +71,7 @@ type hold struct {
 	reason string // for the client; empty if the wait is a short one
 }
 
-const (
-	storeIsFull = "the broker's store is full"
-	maxComing   = 256
-)
+const storeIsFull = "the broker's store is full"
 
 // NewProducer returns a producer.
 func (c *Conn) NewProducer() *Producer { return &Producer{conn: c} }
@@ -157,7 +154,7 @@ func (p *Producer) carryOut(o *op) hold {
 	if c.open != nil && c.open.bytes+m.Size() > store.MaxBatchBytes {
 		c.cut()
 	}
-	c.batch().coming = min(len(p.ops)-p.next-1, maxComing)
+	c.batch().coming = len(p.ops) - p.next - 1
 	receipt := Receipt{Token: o.Token, Message: m, Routed: len(o.targets) > 0}
 	var h hold
 	switch {

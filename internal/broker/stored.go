@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/pabal-mq/pabal/internal/store"
 )
@@ -38,6 +39,11 @@ func encode(value any) []byte {
 		panic(err) // the stored types hold only what JSON can say
 	}
 	return append([]byte{storedVersion}, text...)
+}
+
+// encodeNumber is encode for the path of every message: it appends to dst.
+func encodeNumber(dst []byte, n uint64) []byte {
+	return strconv.AppendUint(append(dst, storedVersion), n, 10)
 }
 
 func decode[T any](data []byte) (value T, err error) {

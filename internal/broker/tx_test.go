@@ -119,10 +119,44 @@ func TestDuplicatesInATransaction(t *testing.T) {
 		tx := r.Begin()
 		r.sendThrough(tx, "q", "undone,id=1")
 		r.ok(r.finish(tx.Rollback))
-		r.sendThrough(tx, "q", "a,id=1 b,id=1")
+		r.sendThrough(tx, "q", "a,id=1 b,id=1 transient,id=1,persistent=false")
 		r.ok(r.finish(tx.Commit))
 		r.send("q", "c,id=1")
 		r.holds("q", "a")
+	})
+}
+
+func TestTheSecondTransactionWithADuplicateKeyIsRolledBack(t *testing.T) {
+	once(t, func(r *rig) {
+		r.policy("q", "duplicate_key=id")
+		first, second := r.Begin(), r.Begin()
+		r.sendThrough(first, "q", "a,id=1")
+		r.sendThrough(second, "q", "b,id=1 c,id=2")
+		r.ok(r.finish(first.Commit))
+		r.fails(r.finish(second.Commit), broker.RolledBack)
+		r.sendThrough(second, "q", "b,id=1 c,id=2")
+		r.ok(r.finish(second.Commit))
+		r.holds("q", "a c")
+	})
+}
+
+func TestAPreparedTransactionKeepsItsDuplicateKeys(t *testing.T) {
+	onJournal(t, func(r *rig) {
+		r.policy("q", "duplicate_key=id")
+		again := func() error {
+			tx := r.Begin()
+			r.sendThrough(tx, "q", "again,id=1")
+			return r.finish(tx.Commit)
+		}
+		tx := r.join(xid)
+		r.sendThrough(tx, "q", "a,id=1")
+		r.ok(errOf(r.prepare(tx)))
+		r.fails(again(), broker.RolledBack)
+		r.restart()
+		r.fails(again(), broker.RolledBack)
+		r.ok(r.finish(r.join(xid).Rollback))
+		r.ok(again())
+		r.holds("q", "again")
 	})
 }
 

@@ -221,9 +221,9 @@ func (br *branch) info() preparedInfo {
 	for q, total := range br.totals {
 		info.Counts[q.ID()] = total.Count
 	}
-	for m, sequence := range br.marks {
-		if id, _ := m.window.scope(); m.stored {
-			info.Marks = append(info.Marks, preparedMark{Queue: id, Key: []byte(m.key), Sequence: sequence})
+	for k, m := range br.marks {
+		if id, _ := k.window.scope(); m.stored {
+			info.Marks = append(info.Marks, preparedMark{Queue: id, Key: []byte(k.key), Sequence: m.sequence})
 		}
 	}
 	slices.SortFunc(info.Marks, func(a, b preparedMark) int { return bytes.Compare(a.Key, b.Key) })
@@ -251,7 +251,10 @@ func (b *Broker) restoreBranch(
 	}
 	for _, m := range info.Marks {
 		if w := b.windowOf(m.Queue, queues); w != nil {
-			br.mark(txMark{w, string(m.Key), true}, m.Sequence)
+			br.mark(txKey{w, string(m.Key)}, txMark{m.Sequence, true})
+			if w.queue != nil {
+				w.claim(string(m.Key), br) // it fails only for a key that is marked, which keeps others out as well
+			}
 		}
 	}
 	b.branches[*br.xid] = br
