@@ -215,12 +215,13 @@ func TestOneActiveConsumer(t *testing.T) {
 	} {
 		atAnyDepth(t, func(r *rig) {
 			r.declare("q", settings)
-			one, two := r.consumeWith("q", spec), r.consumeWith("q", spec)
+			one, two, three := r.consumeWith("q", spec), r.consumeWith("q", spec), r.consumeWith("q", spec)
 			r.send("q", "a b c")
 			one.gets("a b")
 			two.gets("")
 			one.close()
 			two.gets("a*1 b*")
+			three.gets("")
 		})
 	}
 }

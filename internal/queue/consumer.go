@@ -56,8 +56,10 @@ type Consumer struct {
 	ConsumerConfig
 
 	// Guarded by the queue's lock.
-	refused bool // by its sink
-	capped  bool // by max_pending
+	place   int    // among the queue's consumers
+	arrival uint64 // lower for one that came earlier
+	refused bool   // by its sink
+	capped  bool   // by max_pending
 	inTurn  bool
 	closed  bool
 	pending int64
@@ -104,7 +106,8 @@ func (q *Queue) Attach(sink Sink, config ConsumerConfig) (*Consumer, error) {
 	case limit != policy.Unlimited && int64(others) >= limit:
 		return nil, ErrMaxConsumers
 	}
-	c := &Consumer{q: q, sink: sink, ConsumerConfig: config, refused: true}
+	q.attached++
+	c := &Consumer{q: q, sink: sink, ConsumerConfig: config, place: len(q.consumers), arrival: q.attached, refused: true}
 	q.consumers = append(q.consumers, c)
 	if q.census.count(c, 1); c.Sole || q.active == nil && (c.Exclusive || q.Settings().SingleActive) {
 		q.elect()
@@ -178,7 +181,9 @@ func (c *Consumer) Close() {
 		return
 	}
 	c.closed, q.usedAt = true, q.now
-	q.consumers = slices.DeleteFunc(q.consumers, func(other *Consumer) bool { return other == c })
+	end := len(q.consumers) - 1
+	q.consumers[c.place], q.consumers[end].place = q.consumers[end], c.place
+	q.consumers = slices.Delete(q.consumers, end, end+1)
 	q.census.count(c, -1)
 	q.review(c)
 	q.disown(c)
@@ -202,7 +207,7 @@ func (q *Queue) elect() {
 	}
 	if q.active == nil {
 		for _, c := range q.consumers {
-			if !c.Passing && (single || c.Exclusive) && (q.active == nil || c.Priority > q.active.Priority) {
+			if !c.Passing && (single || c.Exclusive) && (q.active == nil || c.outranks(q.active)) {
 				q.active = c
 			}
 		}
@@ -210,6 +215,10 @@ func (q *Queue) elect() {
 	for _, c := range q.consumers {
 		q.review(c)
 	}
+}
+
+func (c *Consumer) outranks(other *Consumer) bool {
+	return c.Priority > other.Priority || c.Priority == other.Priority && c.arrival < other.arrival
 }
 
 // admits says whether the consumer is served at all, given the others.

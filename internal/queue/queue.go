@@ -79,7 +79,8 @@ type Queue struct {
 	reported int64 // the part of that which shared.memory includes
 	spilled  bool  // the spill store has held one of its entries
 
-	consumers []*Consumer // in the order of arrival
+	consumers []*Consumer // in no order, so that one can leave without shifting the others
+	attached  uint64      // how many have ever come
 	census    census
 	turns     []*Consumer // those that can take more: by priority, and then the longest unserved first
 	draining  []*Consumer
