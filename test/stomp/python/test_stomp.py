@@ -2,6 +2,7 @@
 
 import os
 import queue
+import threading
 import unittest
 
 import stomp
@@ -12,6 +13,7 @@ PATIENCE = 30
 class Inbox(stomp.ConnectionListener):
     def __init__(self):
         self.messages, self.receipts, self.errors, self.beats = (queue.Queue() for _ in range(4))
+        self.closed = threading.Event()
 
     def on_message(self, frame):
         self.messages.put(frame)
@@ -24,6 +26,9 @@ class Inbox(stomp.ConnectionListener):
 
     def on_heartbeat(self):
         self.beats.put(None)
+
+    def on_disconnected(self):
+        self.closed.set()
 
 
 class Version10(unittest.TestCase):
@@ -71,9 +76,10 @@ class Version10(unittest.TestCase):
         self.connection.send(self.queue, "last")
         self.receive(b"last")
 
-    def test_an_error(self):
+    def test_an_error_ends_the_connection(self):
         self.connection.subscribe(self.queue, id="1", selector="colour =")
         self.assertIn("invalid selector", self.inbox.errors.get(timeout=PATIENCE))
+        self.assertTrue(self.inbox.closed.wait(PATIENCE))
 
 
 class Version11(Version10):
