@@ -61,6 +61,7 @@ type Conn struct {
 	open     *batch       // being filled
 	blocked  int          // producers that are held by something full
 	branches map[*branch]*Tx
+	sweepAt  int // how many of those it may have before it looks for ended ones
 	sendable sendable
 
 	// Guarded by the outbox's lock.

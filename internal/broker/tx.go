@@ -1,6 +1,9 @@
 package broker
 
-import "sync"
+import (
+	"maps"
+	"sync"
+)
 
 // Tx is one connection's hold on a transaction, and an ordered stream of sends into it. What it is asked to do
 // happens in order, from the next Flush on, and the writer calls each done when the result is durable.
@@ -86,12 +89,9 @@ func (c *Conn) enlist(br *branch, t *Tx) *Tx {
 	if existing := c.branches[br]; existing != nil {
 		return existing
 	}
-	if n := len(c.branches); n > 0 && n%branchSweep == 0 {
-		for old := range c.branches {
-			if old.over() {
-				delete(c.branches, old)
-			}
-		}
+	if len(c.branches) >= c.sweepAt {
+		maps.DeleteFunc(c.branches, func(old *branch, _ *Tx) bool { return old.over() })
+		c.sweepAt = 2*len(c.branches) + branchSweep
 	}
 	c.branches[br] = t
 	br.mu.Lock()
@@ -100,5 +100,5 @@ func (c *Conn) enlist(br *branch, t *Tx) *Tx {
 	return t
 }
 
-// branchSweep is how often a connection drops the branches that other connections have ended.
+// branchSweep is the fewest branches that a connection joins before it drops those that other connections have ended.
 const branchSweep = 256
