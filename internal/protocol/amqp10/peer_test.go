@@ -136,7 +136,7 @@ func (p *peer) send(v wire.Composite, payload ...byte) {
 func (p *peer) expect(v wire.Composite) []byte {
 	p.t.Helper()
 	f := <-p.got
-	if err := wire.Read(f.Performative, v); err != nil {
+	if err := new(wire.Coder).Read(f.Performative, v); err != nil {
 		p.t.Fatalf("%v: %q", err, f.Performative)
 	}
 	return f.Payload
@@ -152,7 +152,7 @@ func (p *peer) quiet() {
 func (p *peer) blames(value wire.Value, condition wire.Condition, text string) {
 	p.t.Helper()
 	var e wire.Error
-	if err := wire.Read(value, &e); err != nil || e.Condition != condition || !strings.Contains(e.Description, text) {
+	if err := new(wire.Coder).Read(value, &e); err != nil || e.Condition != condition || !strings.Contains(e.Description, text) {
 		p.t.Errorf("got %v, want %s with %q", &e, condition, text)
 	}
 }

@@ -118,7 +118,7 @@ func TestABadMessageIsRejected(t *testing.T) {
 		p.attach(sending(0, "q"))
 		for _, payload := range []string{"plain text", "\x00\x53\x75\xa0\x09short", "\x00\x53\x70\xc0\x03\x01\xa1\x00"} {
 			var outcome wire.Rejected
-			if err := wire.Read(p.publish(0, []byte(payload)), &outcome); err != nil {
+			if err := new(wire.Coder).Read(p.publish(0, []byte(payload)), &outcome); err != nil {
 				t.Fatal(err)
 			}
 			p.blames(outcome.Error, wire.DecodeError, "")

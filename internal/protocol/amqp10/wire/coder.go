@@ -59,9 +59,6 @@ func (c *Coder) Read(value Value, v Composite) error {
 	return nil
 }
 
-// Read is Coder.Read on a new Coder.
-func Read(value Value, v Composite) error { return new(Coder).Read(value, v) }
-
 // next returns the next field to read, which is nil if it is null or absent.
 func (c *Coder) next() (v Value) {
 	if c.count <= 0 {

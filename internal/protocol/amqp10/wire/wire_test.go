@@ -70,7 +70,7 @@ func TestCompoundValues(t *testing.T) {
 	}
 	var open Open
 	byName := slices.Concat([]byte{described}, Encode(Symbol("amqp:open:list")), Encode([]any{"me"}))
-	if err := Read(byName, &open); err != nil || open.ContainerID != "me" || open.MaxFrameSize != math.MaxUint32 {
+	if err := new(Coder).Read(byName, &open); err != nil || open.ContainerID != "me" || open.MaxFrameSize != math.MaxUint32 {
 		t.Errorf("got %+v, %v", open, err)
 	}
 }
@@ -150,7 +150,7 @@ func FuzzValue(f *testing.F) {
 			walk(v)
 		}
 		for i, c := range composites() {
-			if again := composites()[i]; Read(v, c) == nil && (Read(Encode(c), again) != nil || !reflect.DeepEqual(c, again)) {
+			if again := composites()[i]; new(Coder).Read(v, c) == nil && (new(Coder).Read(Encode(c), again) != nil || !reflect.DeepEqual(c, again)) {
 				t.Errorf("%+v came back as %+v", c, again)
 			}
 		}
