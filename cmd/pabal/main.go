@@ -1,4 +1,4 @@
-// Pabal is a message broker for the clients of RabbitMQ and ActiveMQ. Run "pabal help" for its commands.
+// Pabal is a message broker for the clients of RabbitMQ, ActiveMQ, HornetQ and Artemis. Run "pabal help" for its commands.
 package main
 
 import (

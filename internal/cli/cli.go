@@ -52,7 +52,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 // commands returns a new tree of all commands.
 func commands() *cobra.Command {
-	root := ui.Group("pabal", "A message broker for the clients of RabbitMQ and ActiveMQ",
+	root := ui.Group("pabal", "A message broker for the clients of RabbitMQ, ActiveMQ, HornetQ and Artemis",
 		serveCommand(), importCommand(), sendCommand(), receiveCommand(), benchCommand(), migrateCommand(), backupCommand(), restoreCommand(), versionCommand(),
 		ui.Group("config", "Work with a configuration file", configCheckCommand()),
 		ui.Group("store", "Work with a stopped broker's journal, or a database's tables", storeCheckCommand(), storeRepairCommand(), storeSchemaCommand()),

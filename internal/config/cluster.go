@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/store/replicated"
@@ -46,7 +45,7 @@ var clusterSettings = []Setting{
 
 func setCluster(c *Config, text string) error {
 	c.Cluster.Nodes = nil
-	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+	for _, word := range items(text) {
 		address, err := replicated.ParseAddress(word)
 		if err != nil {
 			return fmt.Errorf("a list in which each is %w", err)

@@ -68,6 +68,12 @@ func TestFlagsOverrideVariablesWhichOverrideTheFile(t *testing.T) {
 	}
 }
 
+func TestUndoWindowTakesDaysLikeAnyOtherTime(t *testing.T) {
+	if c := load(t, file(`undo_window = "2d"`)); c.UndoWindow.Hours() != 48 {
+		t.Errorf("got %v", c.UndoWindow)
+	}
+}
+
 func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 	const clean = "store = \"memory\"\nmemory_budget = 2097152\n[[queue]]\nname = \"주문\"\nmax_messages = 5\n"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)

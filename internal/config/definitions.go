@@ -48,7 +48,7 @@ func readPolicy(t *table, d *broker.VHostDefinitions) {
 	p := policy.Policy{
 		ApplyTo:        policy.Scope(t.choice("apply_to", string(policy.All), string(policy.Queues), string(policy.Topics))),
 		Rank:           t.integer("rank"),
-		InheritNothing: !t.flag("inherit", true),
+		InheritNothing: t.flag("inherit_nothing", false),
 	}
 	if text, isRegexp := t.either("pattern", "regexp"); isRegexp {
 		p.Regexp = text
@@ -106,7 +106,7 @@ func readExchange(t *table, d *broker.VHostDefinitions) {
 func readBinding(t *table, d *broker.VHostDefinitions) {
 	b := broker.BindingSpec{
 		Exchange: t.required("exchange"), Key: t.text("key", ""), Selector: readSelector(t),
-		Headers: route.HeaderMatch{Any: t.choice("match", "all", "any") == "any", Fields: readHeaders(t)},
+		Headers: route.HeaderMatch{Any: t.flag("any_header", false), Fields: readHeaders(t)},
 	}
 	if name, isExchange := t.either("queue", "to_exchange"); isExchange {
 		b.ToExchange = name
@@ -114,7 +114,7 @@ func readBinding(t *table, d *broker.VHostDefinitions) {
 		b.Queue = name
 	}
 	if (b.Headers.Any || b.Headers.Fields != nil) && !matchesHeaders(d, b.Exchange) {
-		t.failf("headers", "headers and match need an exchange of type \"headers\"; on %.64q, use a selector", b.Exchange)
+		t.failf("headers", "headers and any_header need an exchange of type \"headers\"; on %.64q, use a selector", b.Exchange)
 	}
 	d.Bindings = append(d.Bindings, b)
 }

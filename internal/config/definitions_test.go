@@ -13,13 +13,13 @@ import (
 const everyDefinition = `
 vhost = [{name = "staging"}]
 policy = [
-  {pattern = "orders.>", apply_to = "queues", rank = 2, inherit = false, redelivery_delay = "1s"},
+  {pattern = "orders.>", apply_to = "queues", rank = 2, inherit_nothing = true, redelivery_delay = "1s"},
   {regexp = "^t", vhost = "staging", max_bytes = "1KiB"},
 ]
 queue = [{name = "q", selector = "a > 1", max_messages = 100_000}]
 exchange = [{name = "x", type = "headers", alternate = "amq.fanout", internal = true, delayed = true}]
 binding = [
-  {exchange = "x", queue = "q", match = "any", headers = {Region = " EU", region = 7}},
+  {exchange = "x", queue = "q", any_header = true, headers = {Region = " EU", region = 7}},
   {exchange = "amq.topic", to_exchange = "x", key = "a.#", selector = "b = 2"},
 ]
 subscription = [{client_id = "c", name = "s", topic = "t", selector = "c = 3", no_local = true}]
@@ -78,7 +78,7 @@ var wrongDefinitions = map[string]string{
 	"[[exchange]]\nname = 'x'\ntype = 'round'":            `f.toml:3: type cannot be "round"`,
 	"[[exchange]]\nname = 'x'\ninternal = 1":              `f.toml:3: internal cannot be "1"`,
 	"binding = [{exchange = 'amq.topic', queue = 'q'}]":   `f.toml: binding of "amq.topic" to "q": define the queue "q" too`,
-	"[[binding]]\nexchange='x'\nqueue='q'\nheaders={a=1}": `f.toml:4: headers and match need an exchange of type "headers"`,
+	"[[binding]]\nexchange='x'\nqueue='q'\nheaders={a=1}": `f.toml:4: headers and any_header need an exchange of type "headers"`,
 	"[[binding]]\nexchange='x'\nqueue='q'\nheaders.a.b=1": `f.toml:4: the header "a" must be one string`,
 	"[[composite]]\nqueue='q'\nto=[\n{qeue='a'}]":         `f.toml:4: unknown setting "qeue" in "to" of [[composite]]; did you mean "queue"?`,
 }

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/pabal-mq/pabal/internal/link"
 	"github.com/pabal-mq/pabal/internal/mtls"
@@ -16,7 +14,7 @@ var linkSetting = Setting{
 	Name: "link", List: true, Usage: "share queues and topics with the broker at `HOST:PORT`; may be repeated",
 	set: func(c *Config, text string) error {
 		c.Links = nil
-		for _, word := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		for _, word := range items(text) {
 			if err := c.addLink(link.Target{Address: word}); err != nil {
 				return err
 			}

@@ -84,6 +84,11 @@ func (s Setting) apply(c *Config, as, text string) error {
 	return fmt.Errorf("%s cannot be %.64q: it must be %w", as, text, allowed)
 }
 
+// items returns the values of a setting that is a List.
+func items(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
 func setData(c *Config, text string) error {
 	if c.Data = text; text == "" {
 		return errors.New("the path of a directory")
@@ -92,7 +97,7 @@ func setData(c *Config, text string) error {
 }
 
 func setListen(c *Config, text string) error {
-	addresses := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	addresses := items(text)
 	if c.Listeners = plainListeners(addresses...); len(addresses) == 0 || slices.ContainsFunc(addresses, badAddress) {
 		return errors.New(`HOST:PORT, such as "127.0.0.1:5672" or "[::1]:5672", or several of them`)
 	}
@@ -105,9 +110,10 @@ func badAddress(address string) bool {
 	return err != nil
 }
 
-func setUndoWindow(c *Config, text string) (err error) {
-	if c.UndoWindow, err = time.ParseDuration(strings.ToLower(text)); err != nil || c.UndoWindow < 0 || c.UndoWindow > 7*24*time.Hour {
-		return errors.New(`a time of up to "168h", with its unit, such as "10m"; or "0" for none`)
+func setUndoWindow(c *Config, text string) error {
+	window, ok := policy.ParseDuration(text)
+	if c.UndoWindow = window; !ok || window < 0 || window > 7*24*time.Hour {
+		return errors.New(`a time of up to "7d", with its unit, such as "10m"; or "0" for none`)
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"regexp"
 	"strings"
-	"unicode"
 )
 
 // The dialects of STOMP.
@@ -24,7 +23,7 @@ var origin = regexp.MustCompile(`^(\*|[a-z][a-z0-9+.-]*://((\*\.)?[a-z0-9_.-]+|\
 
 func setOrigins(c *Config, text string) error {
 	c.WebSocketOrigins = nil
-	for _, o := range strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+	for _, o := range items(strings.ToLower(text)) {
 		if o = strings.TrimSuffix(o, "/"); !origin.MatchString(o) || strings.Count(o, "*") > 1 {
 			return errors.New(`origins such as "https://shop.example.com", "https://*.example.com" or "http://localhost:*", or "*"`)
 		}

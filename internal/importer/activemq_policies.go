@@ -57,7 +57,7 @@ func (a *activeMQ) policies(plugins *node) {
 	a.entry(fallback, rest)
 	if a.shared[queue].get("default_ttl") != nil {
 		for _, pattern := range slices.Compact(slices.Sorted(slices.Values(a.deadLetters))) {
-			a.add("policy", nil, "pattern", pattern, "apply_to", "queues", "rank", int64(2), "inherit", false).comment = "Dead letters do not expire."
+			a.add("policy", nil, "pattern", pattern, "apply_to", "queues", "rank", int64(2), "inherit_nothing", true).comment = "Dead letters do not expire."
 		}
 	}
 }
@@ -69,7 +69,7 @@ func (a *activeMQ) entry(n *node, list []destination) {
 			continue
 		}
 		a.taken[claim{"entry", d.kind + " " + d.name}] = true
-		t := a.add("policy", n, "name", d.kind+" "+d.name, "pattern", d.name, "apply_to", d.kind+"s", "inherit", false)
+		t := a.add("policy", n, "name", d.kind+" "+d.name, "pattern", d.name, "apply_to", d.kind+"s", "inherit_nothing", true)
 		n.skip(entryWords...)
 		t.fill(n, row{"memoryLimit", "memory_high", (*node).size}, row{"allConsumersExclusiveByDefault", "single_active_consumer", (*node).flag},
 			row{"prioritizedMessages", "max_priority", func(n *node) any { return map[any]any{true: int64(9), false: int64(0)}[n.flag()] }})

@@ -189,7 +189,7 @@ func (r *rabbit) policy(n *node) {
 	}
 	t := &table{}
 	if scope != "exchanges" {
-		t = r.add("policy", n, "vhost", vhostKey(vhost), "name", name, "regexp", compiled.String(), "apply_to", "queues", "rank", priority, "inherit", false)
+		t = r.add("policy", n, "vhost", vhostKey(vhost), "name", name, "regexp", compiled.String(), "apply_to", "queues", "rank", priority, "inherit_nothing", true)
 	}
 	r.settings(definition, "", t)
 	if t.fallback("overflow", "drop-oldest", "RabbitMQ's default"); strings.HasSuffix(scope, "_queues") {
@@ -312,7 +312,7 @@ func headers(args *node, binding *table) {
 	match, fields := args.get("x-match"), &table{}
 	how, withX := strings.CutSuffix(match.choice("all", "any", "all-with-x", "any-with-x"), "-with-x")
 	if how == "any" {
-		binding.set("match", how, match)
+		binding.set("any_header", true, match)
 	}
 	for _, kid := range args.kids {
 		value := kid.scalar

@@ -95,7 +95,7 @@ func createBinding() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&toExchange, "to-exchange", false, "the target is another exchange")
 	cmd.Flags().StringVar(&b.Selector, "selector", "", "only for the messages that match the JMS `SELECTOR`")
-	cmd.Flags().BoolVar(&b.AnyHeader, "any", false, "one of the headers is enough")
+	cmd.Flags().BoolVar(&b.AnyHeader, "any-header", false, "one of the headers is enough")
 	propertiesFlag(cmd, "header", "on a headers exchange, ask for a property", &b.Headers)
 	return cmd
 }
