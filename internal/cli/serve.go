@@ -49,7 +49,10 @@ func settingFlags(cmd *cobra.Command, settings []config.Setting) func() config.S
 	file := flags.String("config", "", "read settings and definitions from the TOML `FILE`")
 	given := map[string]string{}
 	for _, s := range settings {
-		flags.Func(s.Flag(), s.Usage+" (default "+s.Default+")", func(text string) error {
+		if s.Default != "" {
+			s.Usage += " (default " + s.Default + ")"
+		}
+		flags.Func(s.Flag(), s.Usage, func(text string) error {
 			if earlier, ok := given[s.Name]; ok && s.List {
 				text = earlier + "," + text
 			}
