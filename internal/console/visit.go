@@ -143,7 +143,7 @@ func (v *visit) Part(i int) string {
 func (v *visit) Section() string {
 	switch first := v.Part(0); {
 	case first == "new":
-		return map[string]string{"queue": "queues", "policy": "policies", "user": "users"}[v.Part(1)]
+		return map[string]string{"queue": "queues", "policy": "policies", "factory": "factories", "user": "users"}[v.Part(1)]
 	case first == "jobs":
 		return "queues"
 	case v.Part(2) == "dead-letters" || v.Part(2) == "redrive":

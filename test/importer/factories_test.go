@@ -39,6 +39,7 @@ func TestFactoriesInTheConsole(t *testing.T) {
 
 	visit("/factories", nil, "jms/BillingFactory")
 	visit("/factories/Billing", nil, "Defined in the configuration file")
+	visit("/new/factory", nil, `href="/factories" aria-current="page"`)
 	visit("/new/factory", url.Values{"name": {"Night"}, "aliases": {"jms/BillingFactory"}}, "belongs to the connection factory")
 	visit("/new/factory", url.Values{"name": {"Night"}, "aliases": {"jms/<b>, jms/Night"}, "type": {"xa"}}, "jms/&lt;b&gt;")
 	visit("/factories/Night", url.Values{"aliases": {"jms/Night"}, "reconnect": {"on"}, "reconnect_interval_ms": {"250"}}, "!jms/&lt;b&gt;")
