@@ -30,6 +30,11 @@ func parseURL(text string) (amqp.URI, error) {
 	return uri, nil
 }
 
+// chosenVHost lets the variable override a URL's virtual host, as it does for the commands that use the API.
+func chosenVHost(ofURL string) string {
+	return cmp.Or(strings.TrimSpace(os.Getenv(manage.VHostVariable)), ofURL)
+}
+
 // client is what send and receive share: a broker, and a queue or an exchange on it.
 type client struct {
 	url, exchange string
@@ -61,6 +66,7 @@ func (c *client) run(name string, work func() error) error {
 	if user := os.Getenv(manage.UserVariable); user != "" && uri.Username == "guest" {
 		uri.Username, uri.Password = user, os.Getenv(manage.PasswordVariable)
 	}
+	uri.Vhost = chosenVHost(uri.Vhost)
 	if c.conn, err = amqp.Dial(uri.String()); err != nil {
 		address := net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port))
 		if op, ok := errors.AsType[*net.OpError](err); ok {

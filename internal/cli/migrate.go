@@ -79,8 +79,8 @@ func (m *migration) prepare(queues []string) (err error) {
 	if *to = to.Speaking(from.Protocol); to.User() == "" {
 		*to = to.As(os.Getenv(manage.UserVariable), os.Getenv(manage.PasswordVariable))
 	}
-	if to.Protocol == bridge.OpenWire && to.VHost != "/" {
-		return errors.New("--url: OpenWire has no virtual hosts: end the URL after its port")
+	if to.VHost = chosenVHost(to.VHost); to.Protocol == bridge.OpenWire && to.VHost != "/" {
+		return errors.New("--url: OpenWire has no virtual hosts: end the URL after its port, and leave " + manage.VHostVariable + " unset")
 	}
 	return nil
 }

@@ -22,8 +22,9 @@ import (
 	"github.com/pabal-mq/pabal/internal/keystore"
 )
 
-// The variables that say who is calling.
+// The variables that say who is calling, and in which virtual host.
 const (
+	VHostVariable    = "PABAL_VHOST"
 	UserVariable     = "PABAL_USER"
 	PasswordVariable = "PABAL_PASSWORD"
 	keyVariable      = "PABAL_KEY_STORE_PASSWORD"
@@ -38,7 +39,7 @@ const (
 // remoteFlags say how to reach a broker. Each has a variable, which the flag overrides.
 var remoteFlags = []struct{ name, variable, usage string }{
 	{"url", config.URLVariable, "the broker's `URL` or HOST:PORT; 127.0.0.1:" + defaultPort + " by default"},
-	{"vhost", "PABAL_VHOST", "the virtual `HOST`; / by default"},
+	{"vhost", VHostVariable, "the virtual `HOST`; / by default"},
 	{"user", UserVariable, "log in as `USER`, with $" + PasswordVariable + " or a password that is asked for"},
 	{"trust-store", "PABAL_TRUST_STORE", "with https, trust the authorities in `FILE`"},
 	{"key-store", "PABAL_KEY_STORE", "with https, show the client certificate in `FILE`"},
