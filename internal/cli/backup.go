@@ -26,9 +26,6 @@ import (
 	"github.com/pabal-mq/pabal/internal/store/disk"
 )
 
-// standardStream is the name of a file that means standard input or output.
-const standardStream = "-"
-
 // storeSettings returns the settings that say where a store is.
 func storeSettings() []config.Setting {
 	return slices.DeleteFunc(slices.Clone(config.Settings), func(s config.Setting) bool {
@@ -52,7 +49,7 @@ func backupCommand() *cobra.Command {
 		if offline && cmd.Flags().Changed("url") {
 			return errors.New("give --url for a running broker, or say where the store of a stopped one is, but not both")
 		}
-		return create(cmd, append(args, standardStream)[0], func(to io.Writer) error {
+		return create(cmd, append(args, ui.StandardStream)[0], func(to io.Writer) error {
 			save := func(from io.Reader) error {
 				return readBackup(cmd, io.TeeReader(from, to), "backed up", discard)
 			}
@@ -67,7 +64,7 @@ func backupCommand() *cobra.Command {
 
 // create lets write fill a new file, which has its name only once it is whole and durable.
 func create(cmd *cobra.Command, name string, write func(io.Writer) error) error {
-	if name == standardStream {
+	if name == ui.StandardStream {
 		if ui.IsTerminal(cmd.OutOrStdout()) {
 			return errors.New("a backup is not text; name a file, or redirect the output")
 		}
@@ -151,15 +148,11 @@ func restoreCommand() *cobra.Command {
 	sources := settingFlags(cmd, storeSettings())
 	check := cmd.Flags().Bool("check", false, "only verify the backup")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		from := cmd.InOrStdin()
-		if args[0] != standardStream {
-			file, err := os.Open(args[0])
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			from = file
+		from, err := ui.Open(cmd, args[0])
+		if err != nil {
+			return err
 		}
+		defer from.Close()
 		if *check {
 			return readBackup(cmd, from, "verified", discard)
 		}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,7 +31,7 @@ func importCommand() *cobra.Command {
 			}
 			files := make([]importer.File, len(args))
 			for i, name := range args {
-				content, err := readImported(name, cmd.InOrStdin())
+				content, err := readImported(cmd, name)
 				if err != nil {
 					return err
 				}
@@ -54,16 +53,13 @@ func importCommand() *cobra.Command {
 	return cmd
 }
 
-func readImported(name string, stdin io.Reader) ([]byte, error) {
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		stdin = file
+func readImported(cmd *cobra.Command, name string) ([]byte, error) {
+	from, err := ui.Open(cmd, name)
+	if err != nil {
+		return nil, err
 	}
-	return io.ReadAll(io.LimitReader(stdin, importer.MaxFileBytes+1))
+	defer from.Close()
+	return io.ReadAll(io.LimitReader(from, importer.MaxFileBytes+1))
 }
 
 // printReport fails if the report forbids the import. With mistakes in the files it shows only those.

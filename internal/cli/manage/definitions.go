@@ -27,7 +27,7 @@ func exportDefinitions(e *Env) error {
 	if err != nil {
 		return err
 	}
-	if len(e.Args) == 0 || e.Args[0] == "-" {
+	if len(e.Args) == 0 || e.Args[0] == ui.StandardStream {
 		return writeJSON(e.OutOrStdout(), d)
 	}
 	file, err := os.OpenFile(e.Args[0], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -40,15 +40,11 @@ func exportDefinitions(e *Env) error {
 }
 
 func importDefinitions(e *Env) error {
-	from := e.InOrStdin()
-	if e.Args[0] != "-" {
-		file, err := os.Open(e.Args[0])
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		from = file
+	from, err := ui.Open(e.Command, e.Args[0])
+	if err != nil {
+		return err
 	}
+	defer from.Close()
 	limit := admin.ImportDefinitions.MaxBodyBytes
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), limit+1))
 	if err != nil || int64(len(text)) > limit {

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -17,15 +16,11 @@ const maxLineBytes = 1 << 20
 
 // script runs a file, or standard input if its name is "-". The commands themselves get no input.
 func (s *shell) script(name string, keepGoing bool) error {
-	from := s.cmd.InOrStdin()
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		from = file
+	from, err := ui.Open(s.cmd, name)
+	if err != nil {
+		return err
 	}
+	defer from.Close()
 	s.streams.SetIn(strings.NewReader(""))
 	lines := &lineReader{Scanner: bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))}
 	lines.Buffer(nil, maxLineBytes)

@@ -60,7 +60,7 @@ func Command(commands func() *cobra.Command) *cobra.Command {
 		if len(args) == 0 && ui.IsTerminal(cmd.InOrStdin()) && ui.IsTerminal(cmd.OutOrStdout()) {
 			return s.prompt()
 		}
-		return s.script(append(args, "-")[0], *keepGoing)
+		return s.script(append(args, ui.StandardStream)[0], *keepGoing)
 	}
 	return cmd
 }

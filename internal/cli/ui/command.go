@@ -3,6 +3,8 @@ package ui
 import (
 	"errors"
 	"fmt"
+	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 )
@@ -48,6 +50,17 @@ func NothingMore(_ *cobra.Command, args []string) error {
 		return fmt.Errorf("unexpected argument %.64q", args[0])
 	}
 	return nil
+}
+
+// StandardStream is the name of a file that means standard input or output.
+const StandardStream = "-"
+
+// Open opens the file that an argument names.
+func Open(cmd *cobra.Command, name string) (io.ReadCloser, error) {
+	if name == StandardStream {
+		return io.NopCloser(cmd.InOrStdin()), nil
+	}
+	return os.Open(name)
 }
 
 // Execute runs a command line with the context and the streams of another command. Root has to be new, because a
