@@ -66,7 +66,7 @@ func (c *call) route(r NewMessage) (Routes, error) {
 func (c *call) address(r NewMessage) (exchange, key string, err error) {
 	switch {
 	case r.Queue != "" && r.Topic+r.Exchange+r.RoutingKey == "":
-		if _, err = c.queue("queue", r.Queue); c.isComposite(r.Queue) {
+		if _, err = c.queue("queue", r.Queue); c.isComposite(r.Queue) || c.host.IsElsewhere(r.Queue) {
 			err = nil
 		}
 		return "", r.Queue, err

@@ -248,6 +248,7 @@ func (v *vhost) rememberConsumer(c *Consumer) {
 		return
 	}
 	for _, f := range feeds {
+		f.queue.chosenAt = message.Now()
 		f.queue.touch()
 	}
 	v.consumers[c] = struct{}{}

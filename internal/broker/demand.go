@@ -155,14 +155,15 @@ func (l *Link) forward() {
 			settlements[i] = queue.Settlement{Entry: t.Entry, Consumer: d.attached, Outcome: queue.Committed}
 		}
 		all = all[n:]
-		onward := &message.Extra{Onward: []message.Hop{{Broker: l.peer.id, Queues: []string{d.queue.name}}}}
+		onward := &message.Extra{Onward: []message.Hop{{Broker: l.peer.id, Queues: []string{d.queue.name}}}, Hopped: true}
 		targets := []*Queue{l.peer.outbound}
 		d.queue.transfer(departures, func(t queue.Departure) []successor {
 			m := *t.Message
 			if m.Expires = t.Entry.At; m.Extra == nil {
 				m.Extra = onward
 			} else {
-				m.Extend().Onward = onward.Onward
+				x := m.Extend()
+				x.Onward, x.Hopped = onward.Onward, true
 			}
 			return []successor{{message: &m, attempts: t.Entry.Attempts, targets: targets}}
 		}, func() {

@@ -46,10 +46,12 @@ func (s *sharing) shares(q *Queue) bool {
 }
 
 // touch has the peers told of a change to a destination. They hear of it before any message that follows.
-func (v *vhost) touch(d message.Destination) {
+func (v *vhost) touch(d message.Destination) { v.tell(d, 0) }
+
+func (v *vhost) tell(d message.Destination, ended message.Time) {
 	for _, p := range v.peers {
 		if l := p.link; l != nil {
-			if l.changed[d] = struct{}{}; len(l.changed) == 1 {
+			if l.changed[d] = max(l.changed[d], ended); len(l.changed) == 1 {
 				l.conn.out.Do(l.advertise)
 			}
 		}
@@ -67,10 +69,10 @@ func (l *Link) advertise() {
 	var changes []Interest
 	v := l.conn.vhost
 	v.mu.Lock()
-	for d := range l.changed {
+	for d, ended := range l.changed {
 		key, in := d.String(), l.interestIn(d)
 		if before, told := l.told[key]; told && !reflect.DeepEqual(before, in) || !told && !in.Removed {
-			changes = append(changes, in)
+			changes = append(changes, in.dated(ended))
 		}
 		if l.told[key] = in; in.Removed {
 			delete(l.told, key)
@@ -80,12 +82,22 @@ func (l *Link) advertise() {
 			l.ask(d.Name)
 		}
 	}
-	l.changed = map[message.Destination]struct{}{}
+	l.changed = map[message.Destination]message.Time{}
 	v.unlock()
 	if whole || len(changes) > 0 {
 		l.wire.Learn(changes, whole)
 	}
 	l.answer()
+}
+
+// dated sets ChosenAt, given when the interest's subscription was last ended, if ever.
+func (in Interest) dated(ended message.Time) Interest {
+	if in.Removed {
+		in.ChosenAt = ended
+	} else if len(in.Consumers) > 0 && strings.HasPrefix(in.Name, subscriptionPrefix) {
+		in.ChosenAt = message.Now()
+	}
+	return in
 }
 
 func (l *Link) interestIn(d message.Destination) Interest {
@@ -163,6 +175,7 @@ func (l *Link) Learn(interests []Interest, whole bool) error {
 		if err := v.learn(l.peer, in, l.sharing); err != nil {
 			return err
 		}
+		l.followSubscriber(in)
 		if named[in.Name] = true; !in.Shared {
 			in.Consumers = nil
 		}
@@ -172,6 +185,19 @@ func (l *Link) Learn(interests []Interest, whole bool) error {
 		v.forgetInterests(l.peer, func(in Interest) bool { return !named[in.Name] })
 	}
 	return nil
+}
+
+// followSubscriber deletes an idle durable subscription that its client has ended at the peer, or uses there with
+// other topics or another selector. JMS asks for that on one broker too. A link that was held brings old news, which
+// must not undo what the client has done here since.
+func (l *Link) followSubscriber(in Interest) {
+	q := l.conn.vhost.queue(in.Name)
+	if !l.sharing.shares(q) || !q.subscription || !q.def.Durable || q.def.FromFile {
+		return
+	}
+	if in.ChosenAt >= q.chosenAt && !slices.Equal(in.Topics, q.topicInterests()) {
+		_, _ = q.vhost.deleteQueue(q, Conditions{Unused: true}) // it stays while it has a consumer here
+	}
 }
 
 // learnTopic lists a temporary topic of the peer as the link's own, so that replies can be sent to it.

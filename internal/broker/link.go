@@ -64,7 +64,7 @@ type Link struct {
 	lookAt time.Time
 
 	// Guarded by the virtual host's lock.
-	changed map[message.Destination]struct{}
+	changed map[message.Destination]message.Time // with the time, for a subscription that its client has ended
 	heldBy  string
 
 	// Guarded by the outbox's lock.
@@ -118,12 +118,13 @@ func (l *Link) join(v *vhost, o LinkOptions) error {
 	if l.peer, p.link = p, l; l.conn.repeats(&p.outbound.keys, outboundPrefix, o.NextID) {
 		v.records = append(v.records, p.outbound.keys.clear()...) // it has been restored from a backup, and counts anew
 	}
-	l.changed = map[message.Destination]struct{}{}
+	p.up.Store(true)
+	l.changed = map[message.Destination]message.Time{}
 	for q := range v.allQueues() {
-		l.changed[message.Destination{Name: q.name}] = struct{}{}
+		l.changed[message.Destination{Name: q.name}] = 0
 	}
 	for t := range v.allTopics() {
-		l.changed[t.destination] = struct{}{}
+		l.changed[t.destination] = 0
 	}
 	l.conn.out.Do(l.advertise)
 	return nil
@@ -171,14 +172,21 @@ func (l *Link) Confirm(count uint64) error {
 type arrived struct {
 	marks    *window
 	attempts store.Attempts
+	queued   bool // a queue has had it before, so it is no new send
 }
 
 // onlyHopped is shared by the messages that have nothing else that is rare.
 var onlyHopped = &message.Extra{Hopped: true}
 
-// Receive stores a message once, however often it comes.
+// Receive stores a message once, however often it comes. One that the store cannot take holds the link for good.
 func (l *Link) Receive(x Crossing) {
 	c, m := l.conn, x.Message
+	if err := c.broker.fits(m); err != nil {
+		never := hold{retry: make(chan struct{}), reason: err.Error()}
+		l.producer.step(func() hold { return never })
+		return
+	}
+	queued := m.Extra != nil && m.Extra.Hopped
 	if m.Extra == nil {
 		m.Extra = onlyHopped
 	} else {
@@ -194,7 +202,7 @@ func (l *Link) Receive(x Crossing) {
 			}
 		}},
 		targets: c.vhost.arrivalQueues(x.Queues),
-		arrived: &arrived{&l.peer.outbound.keys, store.Attempts{Failures: x.Failures, Delivered: x.Redelivered}},
+		arrived: &arrived{&l.peer.outbound.keys, store.Attempts{Failures: x.Failures, Delivered: x.Redelivered}, queued},
 	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
@@ -217,6 +225,7 @@ func (l *Link) Close() {
 	v := l.conn.vhost
 	v.mu.Lock()
 	if p := l.peer; p != nil {
+		p.up.Store(false)
 		v.forgetInterests(p, func(in Interest) bool { return !in.Durable })
 		for _, q := range slices.Collect(maps.Values(p.standIns)) {
 			in := q.standIn.Interest

@@ -168,7 +168,8 @@ func (q *Queue) duplicateKey(m *message.Message) string {
 	return ""
 }
 
-// admitOnce admits a message to a queue in the open batch, unless it repeats a duplicate key.
+// admitOnce admits a message to a queue in the open batch, unless it repeats a duplicate key. One that only
+// moves between brokers repeats nothing, though its key is known wherever it has been.
 func (c *Conn) admitOnce(q *Queue, o *op) error {
 	m := o.Message
 	b, key := c.batch(), q.duplicateKey(m)
@@ -178,7 +179,7 @@ func (c *Conn) admitOnce(q *Queue, o *op) error {
 	key = markKey(key)
 	q.keys.mu.Lock()
 	defer q.keys.mu.Unlock()
-	if c.follows(q.keys.covering(key, 1)) {
+	if moves := o.arrived != nil && o.arrived.queued; !moves && c.follows(q.keys.covering(key, 1)) {
 		q.CountDuplicate()
 		return nil
 	}

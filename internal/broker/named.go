@@ -154,6 +154,7 @@ func (c *Conn) EndSubscription(id SubscriptionID) error {
 		if _, err := v.deleteQueue(q, Conditions{Unused: true}); err != nil {
 			return failf(InUse, "the subscription '%s' is in use: close its subscribers first", id.Name)
 		}
+		v.tell(message.Destination{Name: q.name}, message.Now())
 		return nil
 	})
 }

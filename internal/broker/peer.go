@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -22,12 +23,13 @@ const outboundPrefix = reservedPrefix + "link."
 
 func isOutbound(name string) bool { return strings.HasPrefix(name, outboundPrefix) }
 
-// peer is guarded by the virtual host's lock.
+// peer is guarded by the virtual host's lock, but for up.
 type peer struct {
 	id       string
 	outbound *Queue
 	standIns map[string]*Queue
-	link     *Link // nil while it is not connected
+	link     *Link       // nil while it is not connected
+	up       atomic.Bool // whether it is, for routing
 }
 
 // Interest is what a broker tells its peers of one of its queues, or of a temporary topic.
@@ -44,6 +46,9 @@ type Interest struct {
 	Selector  string          `json:"selector,omitempty"`
 	Topics    []TopicInterest `json:"topics,omitempty"`
 	Consumers []string        `json:"consumers,omitempty"` // their selectors
+
+	// ChosenAt is set for a subscription that its client has ended, or is using as described: it says when.
+	ChosenAt message.Time `json:"chosen_at,omitempty"`
 }
 
 // TopicInterest is a binding to topics.
@@ -95,7 +100,7 @@ func (v *vhost) learn(p *peer, in Interest, s *sharing) error {
 	if in.Durable {
 		after = in
 	}
-	before.Consumers, after.Consumers = nil, nil
+	before.Consumers, after.Consumers, before.ChosenAt, after.ChosenAt = nil, nil, 0, 0
 	switch key := strconv.Quote(v.name) + strconv.Quote(p.id) + in.Name; {
 	case reflect.DeepEqual(before, after) && (!in.Durable || !s.fresh):
 	case in.Durable:
@@ -169,17 +174,25 @@ func (v *vhost) standInsOf(name string) []*Queue {
 	return list
 }
 
+// IsElsewhere says whether a linked broker takes messages for a queue.
+func (a *Admin) IsElsewhere(queue string) bool { return len(a.vhost.standInsOf(queue)) > 0 }
+
 // sendOnward replaces the stand-ins among a message's queues by their peers' outbound queues. A shared queue gets
-// one copy in all: here if it is here, and else where it has consumers.
+// one copy in all: here if it is here, else where it has consumers, else at a peer that can be reached.
 func (r *routing) sendOnward(queues []*Queue) []*Queue {
 	if !slices.ContainsFunc(queues, func(q *Queue) bool { return q.standIn != nil }) {
 		return queues
 	}
 	rank := func(q *Queue) int {
-		if q.standIn == nil {
+		switch s := q.standIn; {
+		case s == nil:
 			return 0
+		case len(s.Consumers) > 0:
+			return 1
+		case s.peer.up.Load():
+			return 2
 		}
-		return 2 - min(len(q.standIn.Consumers), 1)
+		return 3
 	}
 	slices.SortStableFunc(queues, func(a, b *Queue) int { return cmp.Compare(rank(a), rank(b)) })
 	var hops []message.Hop
@@ -211,14 +224,17 @@ func (p *peer) queuesAt(m *message.Message) []string {
 	return nil
 }
 
-// arrivalQueues returns the queues for a message from a peer. For one that has been deleted meanwhile it goes to the
-// unrouted queue, unless that was a subscription or a connection's own.
+// isMissed says whether what is on its way to a queue is kept when that is deleted: not so for a subscription or a
+// connection's own.
+func isMissed(name string) bool { return !isMadeUp(name) && !isBrokersOwn(name) }
+
+// arrivalQueues returns the queues for a message from a peer. The unrouted queue stands for those that are missed.
 func (v *vhost) arrivalQueues(names []string) (queues []*Queue) {
 	lost := false
 	for _, name := range names {
 		if q := v.queue(name); q != nil && (!q.hidden() || q.subscription) {
 			queues = append(queues, q)
-		} else if !isMadeUp(name) && !isBrokersOwn(name) {
+		} else if isMissed(name) {
 			lost = true
 		}
 	}

@@ -81,10 +81,8 @@ func (p *Producer) Send(s Send) error { return p.send(s, nil) }
 
 func (p *Producer) send(s Send, br *branch) error {
 	c := p.conn
-	if limited, ok := c.broker.store().(store.Limited); ok { // a transient message too: its dead letter is stored
-		if err := limited.Fits(s.Message); err != nil {
-			return failf(Invalid, "%v", err)
-		}
+	if err := c.broker.fits(s.Message); err != nil {
+		return failf(Invalid, "%v", err)
 	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
@@ -94,6 +92,14 @@ func (p *Producer) send(s Send, br *branch) error {
 		p.add(op{Send: s, targets: targets, branch: br})
 	}
 	return err
+}
+
+// fits fails for a message that the store cannot take, even a transient one: its dead letter is stored.
+func (b *Broker) fits(m *message.Message) error {
+	if limited, ok := b.store().(store.Limited); ok {
+		return limited.Fits(m)
+	}
+	return nil
 }
 
 // Then has the writer call f when all that has been sent so far has been answered.
@@ -185,12 +191,17 @@ func (c *Conn) enqueue(o *op) (hold, error) {
 	}
 	m.ID = c.broker.ids.take(1)
 	var refusing []*Queue
+	orphaned := false
 	for _, q := range o.targets {
 		if err := c.admitOnce(q, o); errors.Is(err, queue.ErrFull) {
 			refusing = append(refusing, q)
+		} else if err != nil && o.arrived != nil && isMissed(q.name) {
+			orphaned = true // its queue was deleted while it waited
 		}
 	}
-	b.record(m)
+	if b.record(m); orphaned {
+		b.forward(successor{message: new(*m), attempts: o.arrived.attempts, targets: c.vhost.unrouted()})
+	}
 	for _, q := range refusing {
 		if q.Settings().Overflow == policy.RefuseDeadLetter {
 			b.forward(q.deadLetter(queue.Departure{Message: m, Reason: message.OverLimit}, &c.router))

@@ -83,7 +83,8 @@ type Queue struct {
 	bindings map[*binding]struct{} // that lead to it
 	derived  []*tableBinding       // on the topic exchange, by its subscription or a virtual topic
 	reaper   reaper
-	resume   func() // while it is paused
+	chosenAt message.Time // when it was made, or last got a consumer
+	resume   func()       // while it is paused
 }
 
 // Name returns the queue's name.
@@ -177,7 +178,7 @@ func (v *vhost) createQueue(def queueDef, owner *Conn) (*Queue, error) {
 
 func (v *vhost) addQueue(def queueDef, owner *Conn) (*Queue, error) {
 	q := &Queue{vhost: v, name: def.Name, owner: owner, subscription: def.Subscription != nil, def: def}
-	q.keys.queue = q
+	q.keys.queue, q.chosenAt = q, message.Now()
 	q.Queue = queue.New(&v.broker.shared, queue.Config{
 		ID: def.ID, Name: def.Name, Durable: def.Durable, Lossy: q.subscription && !def.Durable, Transit: isOutbound(def.Name),
 		Settings: q.resolve(), Mover: q.move,

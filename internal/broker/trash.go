@@ -78,6 +78,7 @@ func (a *Admin) DeleteQueue(ctx context.Context, name string, when Conditions, h
 		return 0, 0, err
 	}
 	defer q.Pause()()
+	defer q.Shut()() // or the producers that its limit holds would fill it again, with what no undo brings back
 	if q.owner != nil {
 		how.UndoFor = 0
 	}

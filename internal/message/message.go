@@ -73,7 +73,7 @@ type Extra struct {
 	Occurrence uint32 // and which of its releases this is, from 1
 
 	Onward []Hop // where its entries in the outbound queues of linked brokers are going
-	Hopped bool  // it has come over a link
+	Hopped bool  // it has come over a link, or has left a queue for one
 
 	FixedExpiry bool // a delay counts towards its time to live, as JMS's does; otherwise that starts at the release
 }

@@ -144,11 +144,9 @@ func (q *Queue) enter(e *Entry) {
 			q.join(e, group)
 		}
 	}
-	key := q.valueKey(e.msg)
+	m := e.msg
 	q.requeue(e)
-	if key != "" {
-		q.setValue(key, e)
-	}
+	q.setValue(e, m)
 	if q.Settings().LastValueKey != "" && q.spareMemory() < 0 {
 		q.cool(e)
 	}

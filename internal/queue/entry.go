@@ -44,9 +44,11 @@ type Entry struct {
 
 // ties is the part of an entry that few have.
 type ties struct {
-	group    *group // while the entry is out or parked
-	key      string // its last-value key
-	replaced bool   // a later value came while it was not ready
+	group    *group       // while the entry is out or parked
+	key      string       // its last-value key
+	sent     message.Time // when that value reached its first broker
+	hopped   bool         // and whether it has crossed a link since
+	replaced bool         // a later value came while it was not ready
 	staged   *Staged
 	declined []*Consumer // those that are not to have it again
 }

@@ -22,17 +22,34 @@ func (q *Queue) valueKey(m *message.Message) string {
 	return ""
 }
 
-// setValue indexes a resident entry, and of two with one key drops the earlier.
-func (q *Queue) setValue(key string, e *Entry) {
+// isLater compares two values. The order of entries does not tell for one that has crossed a link, which may be an old
+// one that comes back.
+func isLater(a, b *Entry) bool {
+	switch x, y := a.ties, b.ties; {
+	case (x.hopped || y.hopped) && x.sent != y.sent:
+		return x.sent > y.sent
+	case x.hopped != y.hopped:
+		return y.hopped
+	}
+	return a.Seq > b.Seq
+}
+
+// setValue indexes a resident entry if its message has a key, and of two with one key drops the earlier.
+func (q *Queue) setValue(e *Entry, m *message.Message) {
+	key := q.valueKey(m)
+	if key == "" {
+		return
+	}
+	t := e.tied()
+	t.key, t.sent, t.hopped = key, m.Arrived, m.Extras().Hopped
 	if q.values == nil {
 		q.values = map[string]*Entry{}
 	}
 	old := q.values[key]
-	if old != nil && old.Seq > e.Seq {
+	if old != nil && isLater(old, e) {
 		old, e = e, old
 	}
 	q.values[key] = e
-	e.tied().key = key
 	switch {
 	case old == nil || old == e:
 	case old.state == ready:
@@ -79,8 +96,8 @@ func (q *Queue) indexValues() {
 		return
 	}
 	for i, e := range entries {
-		if key := q.valueKey(messages[i]); key != "" && e.state != gone {
-			q.setValue(key, e)
+		if e.state != gone {
+			q.setValue(e, messages[i])
 		}
 	}
 }

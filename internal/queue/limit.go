@@ -38,7 +38,7 @@ func (q *Queue) Refuses(s *Staged) bool {
 // when it is worth asking again, and whether it is the queue's limit that holds the producer. A patient
 // producer is held where others would be refused.
 func (q *Queue) Gate(size int, patient bool) (retry <-chan struct{}, full bool) {
-	if !blocks(q.Settings(), patient) && !q.swamped.Load() {
+	if !blocks(q.Settings(), patient) && !q.holdsAll() {
 		return nil, false
 	}
 	q.mu.Lock()
@@ -49,8 +49,21 @@ func (q *Queue) Gate(size int, patient bool) (retry <-chan struct{}, full bool) 
 	if q.patient = q.patient || patient; q.gate == nil {
 		q.gate = make(chan struct{})
 	}
-	return q.gate, !q.swamped.Load()
+	return q.gate, !q.holdsAll()
 }
+
+// Shut has Gate hold every producer, until reopen is called or the queue stops.
+func (q *Queue) Shut() (reopen func()) {
+	q.shut.Add(1)
+	return func() {
+		q.lock()
+		defer q.unlock()
+		q.shut.Add(-1)
+	}
+}
+
+// holdsAll says whether producers have to wait for a while, whatever the limit.
+func (q *Queue) holdsAll() bool { return q.swamped.Load() || q.shut.Load() > 0 }
 
 func blocks(s *policy.Settings, patient bool) bool {
 	return s.Overflow == policy.Block || patient && s.Overflow == policy.Refuse && limited(s)
@@ -59,7 +72,7 @@ func blocks(s *policy.Settings, patient bool) bool {
 // holdsBack lets a body that is larger than the limit into an empty queue, since it would wait for ever.
 func (q *Queue) holdsBack(size int, patient bool) bool {
 	s, load := q.Settings(), q.load()
-	return q.swamped.Load() || blocks(s, patient) && load.count > 0 && exceeds(s, load.plus(total{1, int64(size)}))
+	return q.holdsAll() || blocks(s, patient) && load.count > 0 && exceeds(s, load.plus(total{1, int64(size)}))
 }
 
 func (q *Queue) openGate() {

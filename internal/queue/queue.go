@@ -59,8 +59,9 @@ type Queue struct {
 	mover   Mover
 
 	settings atomic.Pointer[policy.Settings]
-	spilling atomic.Bool // the last transient message went to disk
-	swamped  atomic.Bool // entries leave faster than they can be moved
+	spilling atomic.Bool  // the last transient message went to disk
+	swamped  atomic.Bool  // entries leave faster than they can be moved
+	shut     atomic.Int32 // the calls of Shut that are in force
 
 	mu      sync.Mutex
 	now     message.Time // as of taking the lock

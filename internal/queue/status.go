@@ -139,7 +139,7 @@ func (q *Queue) Holdups() Holdups {
 	const maxGroupsNamed = 10
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	h := Holdups{Paused: q.pauses > 0, Blocking: q.gate != nil && !q.swamped.Load()}
+	h := Holdups{Paused: q.pauses > 0, Blocking: q.gate != nil && !q.holdsAll()}
 	if q.active != nil {
 		h.Active = q.active.sink
 	}

@@ -15,6 +15,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/pabal-mq/pabal/internal/mtls"
 	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/journal"
 	"github.com/pabal-mq/pabal/internal/store/storetest"
@@ -164,6 +165,31 @@ func testPacketLimit(t *testing.T, db *database.Server) {
 	name := db.NewName()
 	refused(t, "too large for the broker's database", "restore", file, "--store", db.URL(), "--name", name)
 	refused(t, "only a part of a backup", serve(db.URL(), name)...)
+}
+
+// testLinkedPacketLimit has a linked broker accept what this one's database cannot take.
+func testLinkedPacketLimit(t *testing.T, db *database.Server) {
+	const packet = 1 << 20
+	defer db.Exec("SET GLOBAL max_allowed_packet = DEFAULT")
+	db.Exec(fmt.Sprint("SET GLOBAL max_allowed_packet = ", packet))
+	t.Setenv(mtls.Variable, strings.Repeat("secret ", 6))
+	sender := harness.Spawn(t)
+	p := harness.Spawn(t, db.Settings(db.NewName()), fmt.Sprintf("link = [{address = %q}]", sender.Addr()))
+	bystander := channel(t, p.AMQP())
+	send(t, channel(t, sender.AMQP()), "big", make([]byte, packet))
+	must(bystander.QueueDeclare("big", true, false, false, false, nil))(t)
+	must(bystander.Consume("big", "", false, false, false, false, nil))(t)
+	harness.Eventually(t, "the link to say why it is held", func() bool {
+		return strings.Contains(pabal(t, "link", "list", "--url", sender.Addr()), "max_allowed_packet")
+	})
+	if !send(t, bystander, "other", nil) {
+		t.Error("a client was not served while the link was held")
+	}
+	db.Exec("SET GLOBAL max_allowed_packet = DEFAULT")
+	p.Restart()
+	if d := <-must(channel(t, p.AMQP()).Consume("big", "", true, false, false, false, nil))(t); len(d.Body) != packet {
+		t.Errorf("received %d bytes", len(d.Body))
+	}
 }
 
 // testMove carries records of every kind from store to store, and then a broker's own, from each while it runs.

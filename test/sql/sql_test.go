@@ -45,6 +45,7 @@ func TestDatabases(t *testing.T) {
 		})
 	}
 	t.Run("PacketLimit", func(t *testing.T) { testPacketLimit(t, mariaDB) })
+	t.Run("LinkedPacketLimit", func(t *testing.T) { testLinkedPacketLimit(t, mariaDB) })
 	t.Run("Move", func(t *testing.T) { testMove(t, postgres, mariaDB) })
 }
 
