@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/spf13/cobra"
@@ -16,6 +17,9 @@ import (
 	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/message"
 )
+
+// closeTimeout bounds the wait for a close, which a broker answers only after the messages that it holds back.
+const closeTimeout = 3 * time.Second
 
 // parseURL reads an AMQP URL, or HOST:PORT. Its error leaves the text out, which may hold a password.
 func parseURL(text string) (amqp.URI, error) {
@@ -74,7 +78,7 @@ func (c *client) run(name string, work func() error) error {
 		}
 		return fmt.Errorf("cannot connect to %s: %w", address, brokerError(err))
 	}
-	defer c.conn.Close()
+	defer func() { _ = c.conn.CloseDeadline(time.Now().Add(closeTimeout)) }()
 	if c.topic {
 		c.exchange = message.TopicExchange
 	}

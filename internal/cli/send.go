@@ -81,6 +81,7 @@ func (s *sender) send(cmd *cobra.Command, name string, bodies []string) error {
 	// A return comes before its confirm, and there is room for all that can be under way.
 	returns := s.channel.NotifyReturn(make(chan amqp.Return, sendWindow+2))
 	pending := make(chan *amqp.DeferredConfirmation, sendWindow)
+	go tellBlocks(cmd, s.conn.NotifyBlocked(make(chan amqp.Blocking, 1)))
 	var inputErr error
 	go func() { // it may be left waiting for input when the process ends
 		defer close(pending)
@@ -88,10 +89,9 @@ func (s *sender) send(cmd *cobra.Command, name string, bodies []string) error {
 	}()
 
 	var sent, refused, unrouted int
-	for {
+	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("interrupted after %s had been confirmed", ui.Count(sent, "message"))
 		case confirm, more := <-pending:
 			if !more {
 				return s.conclude(cmd, sent, refused, unrouted, inputErr)
@@ -108,6 +108,16 @@ func (s *sender) send(cmd *cobra.Command, name string, bodies []string) error {
 			}
 		}
 	}
+	return fmt.Errorf("interrupted after %s had been confirmed", ui.Count(sent, "message"))
+}
+
+// tellBlocks returns when the connection closes.
+func tellBlocks(cmd *cobra.Command, blocks <-chan amqp.Blocking) {
+	for b := range blocks {
+		if b.Active {
+			cmd.PrintErrf("waiting, because the broker holds messages back: %q\n", b.Reason)
+		}
+	}
 }
 
 func (s *sender) conclude(cmd *cobra.Command, sent, refused, unrouted int, inputErr error) error {
@@ -115,7 +125,7 @@ func (s *sender) conclude(cmd *cobra.Command, sent, refused, unrouted int, input
 	case refused > 0:
 		return errors.Join(fmt.Errorf("the broker refused %d of %s: a queue is at its limit", refused, all), inputErr)
 	case unrouted > 0:
-		return errors.Join(fmt.Errorf("%d of %s reached no queue: nothing is bound or subscribed to take them", unrouted, all), inputErr)
+		return errors.Join(fmt.Errorf("%d of %s reached no queue: nothing is bound or subscribed to take them, or no selector matches", unrouted, all), inputErr)
 	case inputErr != nil:
 		return fmt.Errorf("%w (%s sent before it)", inputErr, all)
 	default:

@@ -85,10 +85,26 @@ var deadLetterColumns = Columns[broker.DeadLetterGroup]{"ORIGIN REASON MESSAGES 
 	return []any{g.Origin, g.Reason, g.Count, ui.Age(g.Latest), !g.Gone}
 }}
 
+func redrive() *cobra.Command {
+	var b admin.Batch
+	cmd := Command(InVHost, "redrive QUEUE", "Send dead letters back to the queues that they came from", func(e *Env) error {
+		if err := reportJob(e, admin.Redrive, b); err != nil {
+			return err
+		}
+		left, _ := Do(e, admin.GroupDeadLetters, admin.Named{Name: b.Name}) // the job has succeeded whatever this says
+		for _, g := range left.Groups {
+			if g.Gone && (b.Origin == "" || b.Origin == g.Origin) {
+				e.PrintErrf("left %s from %q, which has been deleted: create it again, or use \"pabal message move\"\n", ui.Count(g.Count, "message"), g.Origin)
+			}
+		}
+		return nil
+	})
+	cmd.Example = "  pabal dead-letter redrive DLQ --origin orders --reason rejected --rate 100"
+	return addBatchFlags(cmd, &b)
+}
+
 func deadLetterCommands() *cobra.Command {
-	redrive := batchCommand("redrive", "Send dead letters back to the queues that they came from", admin.Redrive, "")
-	redrive.Example = "  pabal dead-letter redrive DLQ --origin orders --reason rejected --rate 100"
-	return ui.Group("dead-letter", "Group dead letters, and send them back", redrive,
+	return ui.Group("dead-letter", "Group dead letters, and send them back", redrive(),
 		List("List the queues that hold dead letters", admin.ListDeadLetterQueues, new(admin.Listing), queueColumns),
 		Command(InVHost, "show QUEUE", "Group a queue's dead letters by origin and reason", func(e *Env) error {
 			return Show(e, admin.GroupDeadLetters, admin.Named{Name: e.Args[0]}, func(e *Env, d admin.DeadLetters) error {

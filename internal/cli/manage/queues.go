@@ -61,7 +61,8 @@ func showQueue(e *Env, q admin.QueueDetail) error {
 			"ready", q.Ready, "unacknowledged", q.Unacknowledged, "scheduled", q.Scheduled, "retrying", q.Retrying,
 			"bytes", ui.Bytes(q.Bytes+q.ScheduledBytes), "oldest", ui.Age(q.OldestAt), "consumers", q.Consumers,
 			"enqueued", q.Enqueued, "delivered", q.Delivered, "acknowledged", q.Acknowledged,
-			"expired", q.Expired, "dead-lettered", q.DeadLettered, "refused", q.Refused)...),
+			"expired", q.Expired, "overflowed", q.Overflowed, "rejected", q.Rejected, "exhausted", q.Exhausted, "dead-lettered", q.DeadLettered,
+			"replaced", q.Replaced, "removed", q.Removed, "refused", q.Refused, "duplicates", q.Duplicates)...),
 		settingColumns.Section(e, q.InForce), bindingColumns.Section(e, q.Bindings), consumerColumns.Section(e, q.ConsumerList),
 	)
 }
