@@ -219,6 +219,13 @@ func TestExplain(t *testing.T) {
 		r.consume("groups", 1)
 		r.explains("groups", "group")
 
+		first := r.selecting("owned", "n = 1")
+		r.selecting("owned", "n = 2")
+		r.send("owned", "a,group=g,n=1 b,group=g,n=2")
+		first.gets("a")
+		first.ack("a")
+		r.explains("owned", "group!")
+
 		r.declare("limited", "max_messages=1 overflow=block")
 		r.another().offer("limited", "a b")
 		r.explains("limited", "no-consumer! producers-blocked!")

@@ -33,6 +33,10 @@ func (q *Queue) deadLetter(d queue.Departure, router *route.Router[*Queue]) succ
 		if s.DeadLetterRoutingKey != nil {
 			m.RoutingKey, m.Extra.Keys = *s.DeadLetterRoutingKey, nil
 		}
+		if e := q.vhost.exchange(m.Exchange); e != nil && e.spec().Delayed {
+			value, _ := router.Codecs.Property(m, "x-delay")
+			m.DeliverAt, _ = DelayedUntil(value) // there is no sender to refuse a wrong one
+		}
 		_ = r.byEnvelope(false) // a missing exchange routes nowhere
 	}
 	targets := slices.DeleteFunc(r.accepting(), func(to *Queue) bool { return cycles(m.Extra.Deaths, to.name) })

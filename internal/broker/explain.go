@@ -141,9 +141,11 @@ func (e *explanation) deliveries() {
 		e.add(Finding{Cause: HeldByExclusive, Alarm: anyStalls(served), Count: int64(len(e.attached) - 1), Consumers: served})
 	}
 	sample, takers := e.unwanted(served)
-	switch {
+	switch group, owner := e.stranded(served); {
 	case sample != nil:
 		e.add(Finding{Cause: NoSelectorMatches, Alarm: true, Count: e.Ready, Consumers: served, Message: sample})
+	case owner != nil:
+		e.add(Finding{Cause: HeldByGroup, Alarm: true, Count: e.Ready, Names: []string{group}, Consumers: owner})
 	case len(e.Groups) > 0 && !e.allFull(takers):
 		e.add(Finding{Cause: HeldByGroup, Alarm: anyStalls(e.holders), Count: e.Ready, Names: e.Groups, Consumers: e.holders})
 	}
@@ -195,7 +197,7 @@ func (e *explanation) allFull(consumers []ConsumerStatus) bool {
 func (e *explanation) unwanted(consumers []ConsumerStatus) (sample *Waiting, takers []ConsumerStatus) {
 	q := e.queue
 	w := q.Walk()
-	if q.subscription || w.Done() || !slices.ContainsFunc(consumers, func(c ConsumerStatus) bool { return c.Selector != "" }) {
+	if w.Done() || !e.anySelects(consumers) {
 		return nil, consumers
 	}
 	takes := map[*feed]bool{}
@@ -212,6 +214,27 @@ func (e *explanation) unwanted(consumers []ConsumerStatus) (sample *Waiting, tak
 		sample = new(waiting(found[0]))
 	}
 	return sample, slices.DeleteFunc(slices.Clone(consumers), func(c ConsumerStatus) bool { return !takes[c.feed] })
+}
+
+func (e *explanation) anySelects(consumers []ConsumerStatus) bool {
+	return !e.queue.subscription && slices.ContainsFunc(consumers, func(c ConsumerStatus) bool { return c.Selector != "" })
+}
+
+// stranded looks at the first page of the queue for a group with a message that its owner's selector does not match.
+func (e *explanation) stranded(consumers []ConsumerStatus) (group string, owner []ConsumerStatus) {
+	w := e.queue.Walk()
+	if w.Done() || !e.anySelects(consumers) {
+		return "", nil
+	}
+	grouped, _ := w.Next(func(m *message.Message) bool { return m.Extras().Group != "" }) // damage has its own finding
+	for _, f := range grouped {
+		sink := e.queue.GroupOwner(f.Message.Extra.Group)
+		i := slices.IndexFunc(consumers, func(c ConsumerStatus) bool { return c.feed == sink })
+		if i >= 0 && !consumers[i].feed.consumer.selector.Matches(f.Message, e.queue.vhost.broker.shared.Codecs) {
+			return f.Message.Extra.Group, consumers[i : i+1]
+		}
+	}
+	return "", nil
 }
 
 func (e *explanation) failures() {

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -81,6 +83,9 @@ func (b *batch) replace(q *Queue, e *queue.Entry, successors []successor) hold {
 // left to tell.
 func (b *batch) forward(s successor) {
 	s.message.ID = b.broker.ids.take(1)
+	if slices.ContainsFunc(s.targets, func(q *Queue) bool { return q.Settings().LastValueKey != "" }) {
+		s.message.Extend().Moved = true
+	}
 	for _, q := range s.targets {
 		_ = b.admit(q, s.message, s.attempts, true) // a queue that is being deleted takes its copy with it
 	}

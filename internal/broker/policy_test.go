@@ -350,31 +350,23 @@ func TestPrecedence(t *testing.T) {
 	})
 }
 
-func TestLastValue(t *testing.T) {
+func TestADelayedExchangeHoldsDeadLettersToo(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
-		r.policy("q", "last_value_key=k")
-		r.send("q", "a,k=1 b,k=2 plain c,k=1 plain")
-		c := r.consume("q", 1)
-		c.Cancel()
-		r.send("q", "d,k=2")
-		c.settle("b", broker.Returned)
-		r.holds("q", "plain c plain d")
-		equal(r, "replaced", r.stats("q").Replaced, 2)
-		if !r.transient {
-			r.restart()
-			r.send("q", "e,k=1")
-			r.holds("q", "plain plain d e")
+		r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: "later", Kind: route.Direct, Delayed: true}))
+		for _, name := range []string{"q", "unbound"} {
+			r.declare(name, "dead_letter_exchange=later")
+			r.send(name, "a,x-delay=5000")
 		}
-	})
-}
-
-func TestLastValueSetOnALiveQueue(t *testing.T) {
-	atAnyDepth(t, func(r *rig) {
-		r.send("q", "a,k=1 b,k=2 c,k=1")
-		r.consume("q", 2).session.CloseAfter(0)
-		r.policy("q", "last_value_key=k")
-		r.send("q", "d,k=2")
-		r.holds("q", "c d")
+		r.ok(r.Bind(broker.BindingSpec{Exchange: "later", Queue: "q", Key: "q"}))
+		k := r.consume("q", 1)
+		k.gets("a")
+		k.settle("a", broker.Rejected)
+		r.counted(1)(r.admin().Bury(always, "unbound", message.Rejected, broker.Job{}))
+		r.pass(4 * time.Second)
+		k.gets("")
+		r.pass(time.Second)
+		k.gets("a")
+		r.holds(broker.UnroutedQueue, "a")
 	})
 }
 

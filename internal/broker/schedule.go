@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,6 +15,22 @@ import (
 
 // maxRepeats bounds the copies that one message can ask for without a pause between them.
 const maxRepeats = 100_000
+
+// MaxMilliseconds bounds a delay or a time to live that a client gives as a number: ten years.
+const MaxMilliseconds = 315_360_000_000
+
+// DelayedUntil reads the header x-delay, and returns zero for no delay. It takes any number, or one in a string, as
+// clients of RabbitMQ's plugin send all of them.
+func DelayedUntil(value any) (message.Time, error) {
+	delay, err := strconv.ParseFloat(fmt.Sprint(value), 64)
+	switch {
+	case err != nil || !(delay <= MaxMilliseconds):
+		return 0, failf(Invalid, "the header x-delay must be a number of milliseconds up to %d", MaxMilliseconds)
+	case delay <= 0:
+		return 0, nil
+	}
+	return message.Now() + message.Time(delay), nil
+}
 
 // startSchedule checks the delivery time and the schedule of a message that has just arrived. A time that has
 // passed is none, and a cron expression gives the first one.
@@ -103,8 +121,10 @@ func (q *Queue) release(d queue.Departure, router *route.Router[*Queue]) (succes
 		return append(successors, successor{message: &m, targets: here})
 	}
 	r := routing{vhost: q.vhost, router: router, message: &m, inside: true}
-	if err := r.byEnvelope(false); err != nil {
-		return append(successors, successor{message: &m, targets: q.vhost.unrouted()})
+	err := r.byEnvelope(false)
+	targets := r.accepting()
+	if err != nil || len(targets) == 0 && len(extra.Deaths) > 0 {
+		targets = q.vhost.unrouted()
 	}
-	return append(successors, successor{message: &m, targets: r.accepting()})
+	return append(successors, successor{message: &m, targets: targets})
 }

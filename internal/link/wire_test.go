@@ -32,7 +32,7 @@ var (
 	interests = []broker.Interest{{Name: "q", Shared: true, Consumers: []string{"a > 1"}}}
 	crossing  = broker.Crossing{Sequence: 7, Queues: []string{"a", "b"}, Failures: 2, Redelivered: true, Message: &message.Message{
 		ID: 1, Properties: []byte{0}, Body: []byte("m"),
-		Extra: &message.Extra{Hopped: true, Onward: []message.Hop{{Broker: "b", Queues: []string{"q"}}}},
+		Extra: &message.Extra{Hopped: true, Moved: true, Onward: []message.Hop{{Broker: "b", Queues: []string{"q"}}}},
 	}}
 )
 

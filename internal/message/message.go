@@ -74,6 +74,7 @@ type Extra struct {
 
 	Onward []Hop // where its entries in the outbound queues of linked brokers are going
 	Hopped bool  // it has come over a link, or has left a queue for one
+	Moved  bool  // the broker has moved it to a last-value queue, where it may be older than what waits
 
 	FixedExpiry bool // a delay counts towards its time to live, as JMS's does; otherwise that starts at the release
 }
@@ -96,6 +97,15 @@ func (m *Message) Extras() Extra {
 func (m *Message) Extend() *Extra {
 	m.Extra = new(m.Extras()) // the old one may be shared
 	return m.Extra
+}
+
+// FirstArrived returns when the message was sent, however often it has been dead-lettered since.
+func (m *Message) FirstArrived() Time {
+	first := m.Arrived
+	for _, d := range m.Extras().Deaths {
+		first = min(first, d.Arrived)
+	}
+	return first
 }
 
 // Size is the length of the payload in bytes.

@@ -47,7 +47,7 @@ type ties struct {
 	group    *group       // while the entry is out or parked
 	key      string       // its last-value key
 	sent     message.Time // when that value reached its first broker
-	hopped   bool         // and whether it has crossed a link since
+	moved    bool         // and whether it has been in another queue since
 	replaced bool         // a later value came while it was not ready
 	staged   *Staged
 	declined []*Consumer // those that are not to have it again

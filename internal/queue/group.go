@@ -34,6 +34,16 @@ func (q *Queue) groupAllows(c *Consumer, seq store.Seq, m *message.Message) bool
 	return false
 }
 
+// GroupOwner returns the consumer to which a group's messages go, or nil.
+func (q *Queue) GroupOwner(name string) Sink {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if g := q.groups[name]; g != nil && g.owner != nil {
+		return g.owner.sink
+	}
+	return nil
+}
+
 func (q *Queue) owns(c *Consumer, name string) bool {
 	g := q.groups[name]
 	return g != nil && g.owner == c

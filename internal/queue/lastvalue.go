@@ -22,14 +22,14 @@ func (q *Queue) valueKey(m *message.Message) string {
 	return ""
 }
 
-// isLater compares two values. The order of entries does not tell for one that has crossed a link, which may be an old
-// one that comes back.
+// isLater compares two values. The order of entries does not tell for one that has been moved, which may be an old one
+// that comes back. Of two from one instant, an entry that is out may be the very one that the other was moved from.
 func isLater(a, b *Entry) bool {
 	switch x, y := a.ties, b.ties; {
-	case (x.hopped || y.hopped) && x.sent != y.sent:
+	case (x.moved || y.moved) && x.sent != y.sent:
 		return x.sent > y.sent
-	case x.hopped != y.hopped:
-		return y.hopped
+	case x.moved != y.moved && a.state != out && b.state != out:
+		return y.moved
 	}
 	return a.Seq > b.Seq
 }
@@ -40,8 +40,8 @@ func (q *Queue) setValue(e *Entry, m *message.Message) {
 	if key == "" {
 		return
 	}
-	t := e.tied()
-	t.key, t.sent, t.hopped = key, m.Arrived, m.Extras().Hopped
+	t, extra := e.tied(), m.Extras()
+	t.key, t.sent, t.moved = key, m.FirstArrived(), extra.Moved || extra.Hopped
 	if q.values == nil {
 		q.values = map[string]*Entry{}
 	}

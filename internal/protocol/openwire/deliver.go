@@ -20,6 +20,12 @@ func (c *consumer) deliver(d *broker.Delivery) {
 	if load(w, m) != nil { // a newer version of Pabal stored it; the body alone must not block its queue
 		*w = wire.Message{Kind: wire.TypeBytesMessage, ID: brokerMadeID(m), Content: m.Body}
 	}
+	if m.Extra != nil && len(m.Extra.Deaths) > 0 && c.out.encoder.Version >= 10 {
+		// Copies of one message may meet as dead letters, and a failover client would discard all but the first.
+		shown := wire.Text(w.ID.String())
+		w.ID = brokerMadeID(m)
+		w.ID.View, w.Producer = shown, w.ID.Producer
+	}
 	w.ID.BrokerSequence = int64(d.Tag)
 	w.Destination = c.from.wire(d.From())
 	if origin := d.Origin(); origin.Name != "" {

@@ -1,9 +1,7 @@
 package rabbitmq
 
 import (
-	"fmt"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
@@ -75,22 +73,16 @@ func Listen(conn *broker.Conn, spec broker.QueueSpec, from Address, selector str
 	return q.Name, err
 }
 
-// ReadDelay applies the header x-delay to a message whose exchange delays. It takes any number, or one in a string,
-// as clients of RabbitMQ's plugin send all of them.
+// ReadDelay applies the header x-delay to a message whose exchange delays.
 func ReadDelay(conn *broker.Conn, m *message.Message, value any) error {
 	if e, err := conn.InspectExchange(m.Exchange); err != nil || !e.Delayed {
 		return nil
 	}
-	delay, err := strconv.ParseFloat(fmt.Sprint(value), 64)
-	if err != nil || !(delay <= MaxMilliseconds) {
-		return &broker.Error{
-			Code: broker.Invalid, Text: fmt.Sprintf("the header x-delay must be a number of milliseconds up to %d", MaxMilliseconds),
-		}
+	at, err := broker.DelayedUntil(value)
+	if at != 0 {
+		m.DeliverAt = at
 	}
-	if delay > 0 {
-		m.DeliverAt = message.Now() + message.Time(delay)
-	}
-	return nil
+	return err
 }
 
 // DeathSummary returns the plain headers that tell of a dead letter's first and last death.

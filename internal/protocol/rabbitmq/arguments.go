@@ -17,7 +17,7 @@ import (
 )
 
 // MaxMilliseconds bounds a time to live or a delay, at ten years as on RabbitMQ.
-const MaxMilliseconds = 315_360_000_000
+const MaxMilliseconds = broker.MaxMilliseconds
 
 // Defaults is what an application written for RabbitMQ expects of a queue that it has declared.
 var Defaults = policy.Must(map[string]any{"overflow": policy.DropOldest})

@@ -18,6 +18,7 @@ const (
 	tagFixedExpiry = 16
 	tagOnward      = 18
 	tagHopped      = 20
+	tagMoved       = 22
 )
 
 // AppendMessage appends a message: what every message has, then fields for the rest.
@@ -58,15 +59,17 @@ func appendExtra(buf []byte, x *message.Extra) []byte {
 		buf = EndField(AppendUints(buf, x.Job, uint64(x.Occurrence)), start)
 	}
 	buf = appendList(buf, tagOnward, x.Onward, appendHop)
-	if x.Hopped {
-		buf, start = BeginField(buf, tagHopped)
-		buf = EndField(buf, start)
+	buf = appendFlag(buf, tagHopped, x.Hopped)
+	buf = appendFlag(buf, tagFixedExpiry, x.FixedExpiry)
+	return appendFlag(buf, tagMoved, x.Moved)
+}
+
+// appendFlag appends an empty field if a flag is set.
+func appendFlag(buf []byte, tag uint64, set bool) []byte {
+	if !set {
+		return buf
 	}
-	if x.FixedExpiry {
-		buf, start = BeginField(buf, tagFixedExpiry)
-		buf = EndField(buf, start)
-	}
-	return buf
+	return EndField(BeginField(buf, tag))
 }
 
 // DecodeMessage reads what AppendMessage wrote. The message's Properties and Body are parts of data. It shares
@@ -135,6 +138,8 @@ func (d *Decoder) extra(tag uint64, x *message.Extra) (known bool) {
 		x.Onward = readList(d, (*Decoder).hop)
 	case tagHopped:
 		x.Hopped = true
+	case tagMoved:
+		x.Moved = true
 	case tagFixedExpiry:
 		x.FixedExpiry = true
 	default:

@@ -142,6 +142,25 @@ class AcknowledgementTest extends JmsTest {
         assertTrue(cause.contains("RedeliveryPolicy"), cause);
     }
 
+    /** On {@code failover:} the client discards a message whose id it has seen in that queue. */
+    @Test
+    @PabalOnly
+    @OpenWireOnly
+    void twoDeadLettersOfOneMessageBothReachAFailoverClient() throws Exception {
+        Message poison = text("poison");
+        send(PROVIDER.queue(name + ".a," + name + ".b"), poison);
+        Session session = session(SESSION_TRANSACTED, REDELIVER_AT_ONCE, "jms.redeliveryPolicy.maximumRedeliveries=0");
+        for (String suffix : new String[] {".a", ".b"}) {
+            expect(session.createConsumer(PROVIDER.queue(name + suffix)), "poison");
+            session.rollback();
+        }
+        MessageConsumer dead = session(connectTo("failover:(" + broker.url() + ")"))
+                .createConsumer(PROVIDER.queue(PROVIDER.deadLetterQueue()), "JMSMessageID = '" + poison.getJMSMessageID() + "'");
+        for (int copy = 0; copy < 2; copy++) {
+            assertEquals(poison.getJMSMessageID(), expect(dead, "poison").getJMSMessageID());
+        }
+    }
+
     @Test
     void messageThatExpiresInThePrefetchBufferFreesItsPlace() throws Exception {
         MessageConsumer consumer = consumer(queue, prefetch(1));

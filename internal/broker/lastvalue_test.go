@@ -1,0 +1,70 @@
+package broker_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+)
+
+func TestLastValue(t *testing.T) {
+	atAnyDepth(t, func(r *rig) {
+		r.policy("q", "last_value_key=k")
+		r.send("q", "a,k=1 b,k=2 plain c,k=1 plain")
+		c := r.consume("q", 1)
+		c.Cancel()
+		r.send("q", "d,k=2")
+		c.settle("b", broker.Returned)
+		r.holds("q", "plain c plain d")
+		equal(r, "replaced", r.stats("q").Replaced, 2)
+		if !r.transient {
+			r.restart()
+			r.send("q", "e,k=1")
+			r.holds("q", "plain plain d e")
+		}
+	})
+}
+
+func TestAnOldValueThatIsMovedBackReplacesNoNewerOne(t *testing.T) {
+	atAnyDepth(t, func(r *rig) {
+		r.policy("q", "last_value_key=k dead_letter_queue=dead max_priority=1")
+		r.declare("aside", "")
+		a, moved := r.admin(), r.counted(2)
+		comesBack := func(leave func() (back func())) {
+			r.send("q", "old,k=1 only,k=2")
+			back := leave()
+			r.pass(time.Second)
+			r.send("q", "new,k=1")
+			r.pass(time.Second)
+			back()
+			r.holds("q", "new only")
+			moved(a.Prioritize(always, "q", 1, broker.Job{}))
+			r.holds("q", "new only")
+			moved(a.Remove(always, "q", broker.Job{}))
+		}
+		comesBack(func() func() {
+			_, id, err := a.PurgeQueue(always, "q", broker.Discard{UndoFor: time.Hour})
+			r.ok(err)
+			return func() { moved(a.Undo(always, id, nil)) }
+		})
+		comesBack(func() func() {
+			moved(a.Move(always, "q", "aside", broker.Job{}))
+			return func() { moved(a.Move(always, "aside", "q", broker.Job{})) }
+		})
+		comesBack(func() func() {
+			moved(a.Bury(always, "q", message.Rejected, broker.Job{}))
+			return func() { moved(a.Redrive(always, "dead", broker.Job{})) }
+		})
+	})
+}
+
+func TestLastValueSetOnALiveQueue(t *testing.T) {
+	atAnyDepth(t, func(r *rig) {
+		r.send("q", "a,k=1 b,k=2 c,k=1")
+		r.consume("q", 2).session.CloseAfter(0)
+		r.policy("q", "last_value_key=k")
+		r.send("q", "d,k=2")
+		r.holds("q", "c d")
+	})
+}
