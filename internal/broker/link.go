@@ -89,7 +89,8 @@ func (b *Broker) Link(out *Outbox, o LinkOptions) (*Link, error) {
 		demands: map[string][]*demand{}, unconfirmed: map[string]int{},
 	}
 	l.conn = v.adminConn(ConnOptions{Remote: o.Remote, Blocked: o.Wire.Held, Unblocked: func() { o.Wire.Held("") }})
-	l.conn.out, l.look = out, time.AfterFunc(latestLook, l.lookAgain)
+	l.conn.out = out
+	l.look = time.AfterFunc(latestLook, l.lookAgain)
 	l.session, l.producer = l.conn.NewSession(SessionOptions{}), l.conn.NewProducer()
 	if err := l.conn.change(func(v *vhost) error { return l.join(v, o) }); err != nil {
 		l.Close()
