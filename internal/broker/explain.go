@@ -140,17 +140,17 @@ func (e *explanation) deliveries() {
 		served = served[i : i+1]
 		e.add(Finding{Cause: HeldByExclusive, Alarm: anyStalls(served), Count: int64(len(e.attached) - 1), Consumers: served})
 	}
-	sample, takers := e.unwanted(served)
-	switch group, owner := e.stranded(served); {
-	case sample != nil:
-		e.add(Finding{Cause: NoSelectorMatches, Alarm: true, Count: e.Ready, Consumers: served, Message: sample})
-	case owner != nil:
-		e.add(Finding{Cause: HeldByGroup, Alarm: true, Count: e.Ready, Names: []string{group}, Consumers: owner})
-	case len(e.Groups) > 0 && !e.allFull(takers):
+	s := e.selection(served)
+	switch {
+	case s.unwanted != nil:
+		e.add(Finding{Cause: NoSelectorMatches, Alarm: true, Count: e.Ready, Consumers: served, Message: s.unwanted})
+	case s.owner != nil:
+		e.add(Finding{Cause: HeldByGroup, Alarm: true, Count: e.Ready, Names: []string{s.group}, Consumers: s.owner})
+	case len(e.Groups) > 0 && !e.allFull(s.takers):
 		e.add(Finding{Cause: HeldByGroup, Alarm: anyStalls(e.holders), Count: e.Ready, Names: e.Groups, Consumers: e.holders})
 	}
-	if len(takers) > 0 && e.allFull(takers) && !exclusive {
-		f := Finding{Cause: PrefetchFull, Alarm: anyStalls(takers), Count: e.Ready, Consumers: takers}
+	if len(s.takers) > 0 && e.allFull(s.takers) && !exclusive {
+		f := Finding{Cause: PrefetchFull, Alarm: anyStalls(s.takers), Count: e.Ready, Consumers: s.takers}
 		if len(e.Capped) > 0 {
 			f.Names = []string{"max_pending"}
 		}
@@ -192,49 +192,38 @@ func (e *explanation) allFull(consumers []ConsumerStatus) bool {
 	})
 }
 
-// unwanted looks at the first page of the queue. It returns a message that no consumer's selector matches, if there
-// is one, and the consumers that would take one of the others.
-func (e *explanation) unwanted(consumers []ConsumerStatus) (sample *Waiting, takers []ConsumerStatus) {
+// selection is what the consumers' selectors make of the first page of a queue.
+type selection struct {
+	takers   []ConsumerStatus // those that would take one of its messages
+	unwanted *Waiting         // a message that none would
+	group    string           // a group with a message that its owner would not
+	owner    []ConsumerStatus
+}
+
+func (e *explanation) selection(consumers []ConsumerStatus) (s selection) {
 	q := e.queue
 	w := q.Walk()
-	if w.Done() || !e.anySelects(consumers) {
-		return nil, consumers
+	if q.subscription || w.Done() || !slices.ContainsFunc(consumers, func(c ConsumerStatus) bool { return c.Selector != "" }) {
+		return selection{takers: consumers}
 	}
+	page, _ := w.Next(func(*message.Message) bool { return true }) // what cannot be read is reported as damage
 	takes := map[*feed]bool{}
-	found, _ := w.Next(func(m *message.Message) bool { // what cannot be read is reported as damage
-		wanted := false
+	for _, f := range page {
+		group, wanted := f.Message.Extras().Group, false
+		owner := q.GroupOwner(group)
 		for _, c := range consumers {
-			if c.feed.consumer.selector.Matches(m, q.vhost.broker.shared.Codecs) {
+			if c.feed.consumer.selector.Matches(f.Message, q.vhost.broker.shared.Codecs) {
 				takes[c.feed], wanted = true, true
+			} else if c.feed == owner && s.owner == nil {
+				s.group, s.owner = group, []ConsumerStatus{c}
 			}
 		}
-		return !wanted
-	})
-	if len(found) > 0 {
-		sample = new(waiting(found[0]))
-	}
-	return sample, slices.DeleteFunc(slices.Clone(consumers), func(c ConsumerStatus) bool { return !takes[c.feed] })
-}
-
-func (e *explanation) anySelects(consumers []ConsumerStatus) bool {
-	return !e.queue.subscription && slices.ContainsFunc(consumers, func(c ConsumerStatus) bool { return c.Selector != "" })
-}
-
-// stranded looks at the first page of the queue for a group with a message that its owner's selector does not match.
-func (e *explanation) stranded(consumers []ConsumerStatus) (group string, owner []ConsumerStatus) {
-	w := e.queue.Walk()
-	if w.Done() || !e.anySelects(consumers) {
-		return "", nil
-	}
-	grouped, _ := w.Next(func(m *message.Message) bool { return m.Extras().Group != "" }) // damage has its own finding
-	for _, f := range grouped {
-		sink := e.queue.GroupOwner(f.Message.Extra.Group)
-		i := slices.IndexFunc(consumers, func(c ConsumerStatus) bool { return c.feed == sink })
-		if i >= 0 && !consumers[i].feed.consumer.selector.Matches(f.Message, e.queue.vhost.broker.shared.Codecs) {
-			return f.Message.Extra.Group, consumers[i : i+1]
+		if !wanted && s.unwanted == nil {
+			s.unwanted = new(waiting(f))
 		}
 	}
-	return "", nil
+	s.takers = slices.DeleteFunc(slices.Clone(consumers), func(c ConsumerStatus) bool { return !takes[c.feed] })
+	return s
 }
 
 func (e *explanation) failures() {

@@ -190,7 +190,7 @@ func (l *Link) Receive(x Crossing) {
 	queued := m.Extra != nil && m.Extra.Hopped
 	if m.Extra == nil {
 		m.Extra = onlyHopped
-	} else {
+	} else if !queued {
 		m.Extend().Hopped = true
 	}
 	l.received++

@@ -16,7 +16,7 @@ import (
 // maxRepeats bounds the copies that one message can ask for without a pause between them.
 const maxRepeats = 100_000
 
-// MaxMilliseconds bounds a delay or a time to live that a client gives as a number: ten years.
+// MaxMilliseconds bounds a delay or a time to live that a client gives as a number: ten years, as on RabbitMQ.
 const MaxMilliseconds = 315_360_000_000
 
 // DelayedUntil reads the header x-delay, and returns zero for no delay. It takes any number, or one in a string, as

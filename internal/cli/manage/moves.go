@@ -88,7 +88,12 @@ var deadLetterColumns = Columns[broker.DeadLetterGroup]{"ORIGIN REASON MESSAGES 
 func redrive() *cobra.Command {
 	var b admin.Batch
 	cmd := Command(InVHost, "redrive QUEUE", "Send dead letters back to the queues that they came from", func(e *Env) error {
-		if err := reportJob(e, admin.Redrive, b); err != nil {
+		job, err := RunJob(e, admin.Redrive, b)
+		if err != nil {
+			return err
+		}
+		// Looking for what is left reads the whole queue, so it is only for a job that has done that itself.
+		if err := report(e, job); err != nil || job.State == admin.Running || b.Limit > 0 && job.Messages == b.Limit {
 			return err
 		}
 		left, _ := Do(e, admin.GroupDeadLetters, admin.Named{Name: b.Name}) // the job has succeeded whatever this says

@@ -3,6 +3,7 @@ package amqp091
 import (
 	"strconv"
 
+	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
@@ -81,8 +82,8 @@ func readExpiration(m *message.Message, text []byte) error {
 		return nil
 	}
 	ttl, err := strconv.ParseUint(string(text), 10, 64)
-	if err != nil || ttl > rabbitmq.MaxMilliseconds {
-		return wire.PreconditionFailed.Errorf("invalid expiration '%s': give a number of milliseconds from 0 to %d", text, rabbitmq.MaxMilliseconds)
+	if err != nil || ttl > broker.MaxMilliseconds {
+		return wire.PreconditionFailed.Errorf("invalid expiration '%s': give a number of milliseconds from 0 to %d", text, broker.MaxMilliseconds)
 	}
 	m.Arrived = message.Now()
 	m.Expires = m.Arrived + message.Time(ttl)

@@ -16,9 +16,6 @@ import (
 	"github.com/pabal-mq/pabal/internal/policy"
 )
 
-// MaxMilliseconds bounds a time to live or a delay, at ten years as on RabbitMQ.
-const MaxMilliseconds = broker.MaxMilliseconds
-
 // Defaults is what an application written for RabbitMQ expects of a queue that it has declared.
 var Defaults = policy.Must(map[string]any{"overflow": policy.DropOldest})
 
@@ -73,10 +70,10 @@ func whole(setting, limits string, low, high int64) argument {
 }
 
 func milliseconds(setting string, low int64) argument {
-	allowed := fmt.Sprintf("a whole number of milliseconds from %d to %d", low, MaxMilliseconds)
+	allowed := fmt.Sprintf("a whole number of milliseconds from %d to %d", low, broker.MaxMilliseconds)
 	return argument{setting, allowed, func(v any) (any, bool) {
 		n, ok := v.(int64)
-		return time.Duration(n) * time.Millisecond, ok && low <= n && n <= MaxMilliseconds
+		return time.Duration(n) * time.Millisecond, ok && low <= n && n <= broker.MaxMilliseconds
 	}}
 }
 

@@ -126,7 +126,7 @@ func (s *subscription) appendEnvelope(b []byte, d *broker.Delivery, headers stor
 		b = wire.AppendNumber(b, "expires", int64(d.Expires))
 	}
 	if d.Expires != 0 {
-		b = wire.AppendNumber(b, "expiration", min(int64(max(d.Expires-m.Arrived, 0)), rabbitmq.MaxMilliseconds))
+		b = wire.AppendNumber(b, "expiration", min(int64(max(d.Expires-m.Arrived, 0)), broker.MaxMilliseconds))
 	}
 	if always {
 		if _, stamped := headers.get(timestampHeader); !stamped {

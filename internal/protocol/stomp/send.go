@@ -119,7 +119,7 @@ func readExpiry(f *frame, m *message.Message) error {
 	if err != nil {
 		return err
 	}
-	ttl, err := f.number(-1, 0, rabbitmq.MaxMilliseconds, "expiration")
+	ttl, err := f.number(-1, 0, broker.MaxMilliseconds, "expiration")
 	if m.Expires = message.Time(at); err == nil && ttl >= 0 {
 		m.Arrived = message.Now()
 		if end := m.Arrived + message.Time(ttl); at == 0 || end < m.Expires {
