@@ -99,6 +99,15 @@ func (a *activeMQ) read() {
 	b := a.broker
 	b.scope = true
 	b.skip(brokerWords...)
+	for _, outer := range b.each("systemUsage") {
+		usage := outer.get("systemUsage")
+		if usage.get("storeUsage") != nil {
+			outer.unsupported("the journal grows until its disk is nearly full: journal.max_files caps it, as storeUsage did")
+		}
+		if usage.get("sendFailIfNoSpace").on() || usage.get("sendFailIfNoSpaceAfterTimeout") != nil {
+			outer.unsupported("a full store holds producers: give a policy max_bytes or max_messages, at which a send fails")
+		}
+	}
 	a.server("stomp.dialect", config.ActiveMQ, nil)
 	if scheduler := b.get("schedulerSupport"); scheduler.on() {
 		scheduler.carried("scheduling is always on")

@@ -11,7 +11,9 @@ var entryWords = []words{
 		cursorMemoryHighWaterMark storeUsageHighWaterMark blockedProducerWarningInterval pendingQueuePolicy pendingSubscriberPolicy
 		pendingDurableSubscriberPolicy maxPageSize maxBrowsePageSize maxExpirePageSize useCache lazyDispatch optimizedDispatch
 		reduceMemoryFootprint minimumMessageSize doOptimzeMessageStorage optimizeMessageStoreInFlightLimit`},
-	{Needless, "a subscriber that is not durable loses its oldest messages at 1,000,000 or 256 MiB", "pendingMessageLimitStrategy messageEvictionStrategy"},
+	{Needless, "a subscriber that is not durable loses its oldest messages at 1,000,000 or 256 MiB", "messageEvictionStrategy"},
+	{Unsupported, "a subscriber that is not durable may fall 1,000,000 messages behind; a policy's max_messages limits durable ones too",
+		"pendingMessageLimitStrategy"},
 	{Needless, "the prefetch that a client asks for counts (jms.prefetchPolicy.*); max_pending can cap it", `queuePrefetch queueBrowserPrefetch
 		topicPrefetch durableTopicPrefetch usePrefetchExtension`},
 	{Needless, "a group stays with its consumer, and needs no buckets", "messageGroupMapFactory messageGroupMapFactoryType"},

@@ -246,3 +246,20 @@ func FuzzImport(f *testing.F) {
 		}
 	})
 }
+
+func TestActiveMQLimitsThatDoNotCarryOverAreUnsupported(t *testing.T) {
+	const usage = "<systemUsage><systemUsage %s>%s</systemUsage></systemUsage>"
+	for remedy, setting := range map[string]string{
+		"journal.max_files": fmt.Sprintf(usage, "", `<storeUsage><storeUsage limit="100 gb"/></storeUsage>`),
+		"max_bytes":         fmt.Sprintf(usage, `sendFailIfNoSpace="true"`, ""),
+		"max_messages": `<destinationPolicy><policyMap><policyEntries><policyEntry topic="&gt;"><pendingMessageLimitStrategy>
+			<constantPendingMessageLimitStrategy limit="1000"/></pendingMessageLimitStrategy></policyEntry></policyEntries></policyMap></destinationPolicy>`,
+		"": fmt.Sprintf(usage, `sendFailIfNoSpace="false"`, `<memoryUsage><memoryUsage limit="1 gb"/></memoryUsage>`),
+	} {
+		report := imported(t, one(`<broker xmlns="http://activemq.apache.org/schema/core">`+setting+"</broker>"), Options{}).Report
+		i := slices.IndexFunc(report, func(e Entry) bool { return e.Verdict == Unsupported })
+		if (i < 0) != (remedy == "") || i >= 0 && !strings.Contains(fmt.Sprint(report[i]), remedy) {
+			t.Errorf("want the remedy %q for %s, in %v", remedy, setting, report)
+		}
+	}
+}
