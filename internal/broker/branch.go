@@ -168,7 +168,7 @@ func (br *branch) repeats(c *Conn, q *Queue, m *message.Message) bool {
 	}
 	k := txKey{&q.keys, markKey(key)}
 	if _, own := br.marks[k]; own || c.repeats(&q.keys, key, 1) {
-		q.CountDuplicate()
+		q.Drop(m, queue.FateDuplicate)
 		return true
 	}
 	br.mark(k, txMark{1, q.Keeps(m)})

@@ -44,6 +44,9 @@ type Options struct {
 	File        string           // where those come from, for errors
 	MemoryBytes int64            // DefaultMemoryBytes if zero
 	Logger      *slog.Logger     // slog's default if nil
+
+	// Ended, if set, is told of every copy that ends. It may be called under a queue's lock, so it must not call back.
+	Ended func(queue.Ending)
 }
 
 // Broker is the state of one ownership of a store.
@@ -102,6 +105,7 @@ func Open(o Options) (*Broker, error) {
 		Stores:      [2]store.Store{queue.Durable: o.Store, queue.Spilled: o.Spill},
 		Codecs:      o.Codecs,
 		Log:         b.log,
+		Ended:       o.Ended,
 		NextIDs:     b.ids.take,
 		MemoryBytes: cmp.Or(o.MemoryBytes, DefaultMemoryBytes),
 	}

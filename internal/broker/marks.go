@@ -180,7 +180,7 @@ func (c *Conn) admitOnce(q *Queue, o *op) error {
 	q.keys.mu.Lock()
 	defer q.keys.mu.Unlock()
 	if moves := o.arrived != nil && o.arrived.queued; !moves && c.follows(q.keys.covering(key, 1)) {
-		q.CountDuplicate()
+		q.Drop(m, queue.FateDuplicate)
 		return nil
 	}
 	err := o.admit(b, q)

@@ -46,7 +46,9 @@ func (q *Queue) transfer(departures []queue.Departure, next func(queue.Departure
 	defer b.submit()
 	for i, d := range departures {
 		b.coming = len(departures) - i - 1
-		if h := b.replace(q, d.Entry, next(d)); h.retry != nil {
+		successors := next(d)
+		departures[i].Fate, departures[i].Within = q.fateOf(d, successors)
+		if h := b.replace(q, d.Entry, successors); h.retry != nil {
 			b.after = append(b.after, func() {
 				broker.shared.Workers.Go(func() {
 					if broker.await(h.retry) == nil {
@@ -59,6 +61,20 @@ func (q *Queue) transfer(departures []queue.Departure, next func(queue.Departure
 	}
 	b.after = append(b.after, done)
 	return false
+}
+
+// fateOf says what becomes of a departure that has some successors.
+func (q *Queue) fateOf(d queue.Departure, successors []successor) (fate queue.Fate, within bool) {
+	switch n := len(successors); {
+	case n == 0:
+		return queue.FateDeleted, false
+	case d.Reason != 0:
+		return queue.FateDeadLettered, false
+	case len(successors[n-1].targets) == 0:
+		return queue.FateUnroutable, false
+	default:
+		return queue.FateMoved, successors[n-1].targets[0] == q
+	}
 }
 
 // replace settles a departing entry and enqueues its successors, or does neither.

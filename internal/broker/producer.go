@@ -165,6 +165,9 @@ func (p *Producer) carryOut(o *op) hold {
 	var h hold
 	switch {
 	case o.Producer != "" && c.repeats(o.marks(c), o.Producer, o.Sequence):
+		for _, q := range o.targets {
+			q.Drop(m, queue.FateDuplicate)
+		}
 	case o.branch != nil:
 		h, receipt.Err = o.branch.add(c, o)
 	default:

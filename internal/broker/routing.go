@@ -44,7 +44,7 @@ func (c *Conn) route(s *Send) ([]*Queue, error) {
 	}
 	queues := r.accepting()
 	if c.targets = queues[len(queues):]; len(queues) == 0 && err == nil {
-		c.vhost.misses.note(m)
+		c.vhost.unroutable(m)
 	}
 	return slices.Clip(queues), err
 }

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/queue"
 )
 
 // maxUnroutableExchanges bounds the exchanges whose misses are counted.
@@ -22,15 +22,23 @@ type Unroutable struct {
 }
 
 type misses struct {
-	total      atomic.Int64
 	mu         sync.Mutex
+	fates      queue.Fates
 	byExchange map[string]*Unroutable
 }
 
-func (s *misses) note(m *message.Message) {
-	s.total.Add(1)
+func (s *misses) total() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.fates.Unroutable
+}
+
+// unroutable ends a message that reached no queue. It needs no lock.
+func (v *vhost) unroutable(m *message.Message) {
+	s := &v.misses
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	v.broker.shared.Unroutable(&s.fates, m)
 	u := s.byExchange[m.Exchange]
 	if u == nil {
 		if s.byExchange == nil || len(s.byExchange) >= maxUnroutableExchanges {

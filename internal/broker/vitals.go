@@ -66,7 +66,7 @@ func (b *Broker) Vitals() Vitals {
 		}
 	}
 	for _, v := range b.allVHosts() {
-		s.Unroutable += v.misses.total.Load()
+		s.Unroutable += v.misses.total()
 	}
 	for _, home := range b.shared.Stores {
 		if m, ok := home.(store.Measured); ok {

@@ -42,6 +42,8 @@ var settings = map[string]setting{
 
 	"max_priority": count(0, 255, func(s *Settings) *int64 { return &s.MaxPriority }),
 
+	"always_persistent": flag(func(s *Settings) *bool { return &s.AlwaysPersistent }),
+
 	"max_messages": countLimit(0, func(s *Settings) *int64 { return &s.MaxMessages }),
 	"max_bytes":    sizeLimit(func(s *Settings) *int64 { return &s.MaxBytes }),
 	"overflow": choice(func(s *Settings) *Overflow { return &s.Overflow },

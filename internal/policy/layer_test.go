@@ -38,6 +38,7 @@ var effects = []struct {
 	{"on_expiry", "delete", "OnExpiry", Delete},
 	{"expiry_queue", "{queue}.expired", "ExpiryQueue", "q.expired"},
 	{"max_priority", uint8(255), "MaxPriority", int64(255)},
+	{"always_persistent", true, "AlwaysPersistent", true},
 	{"max_messages", 0, "MaxMessages", int64(0)},
 	{"max_bytes", "2GiB", "MaxBytes", int64(2 << 30)},
 	{"overflow", DropOldest, "Overflow", DropOldest},

@@ -32,6 +32,8 @@ type Settings struct {
 
 	MaxPriority int64
 
+	AlwaysPersistent bool // a durable queue keeps every message, whatever its sender asked for
+
 	MaxMessages, MaxBytes int64
 	Overflow              Overflow
 

@@ -54,15 +54,10 @@ func (q *Queue) setValue(e *Entry, m *message.Message) {
 	case old == nil || old == e:
 	case old.state == ready:
 		q.take(old)
-		q.replace(old)
+		q.remove(old, FateReplaced, 0)
 	default:
 		old.tied().replaced = true
 	}
-}
-
-func (q *Queue) replace(e *Entry) {
-	q.counters.Replaced++
-	q.remove(e)
 }
 
 func (q *Queue) forgetValue(e *Entry) {

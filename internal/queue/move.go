@@ -27,6 +27,10 @@ type Departure struct {
 	Kind    DepartureKind
 	Reason  message.Reason // of a DeadLetter
 	Cause   string
+
+	// Whoever moves it says what became of it, before calling Gone.
+	Fate   Fate
+	Within bool // as in Ending
 }
 
 // depart hands an entry that is out to the worker, to be moved.
@@ -94,9 +98,13 @@ func (q *Queue) pagingWaits() bool { return q.swamped.Load() && !q.worker.stalle
 func (q *Queue) Gone(departures []Departure) {
 	q.lock()
 	defer q.unlock()
-	if !q.deleted {
-		for _, d := range departures {
-			q.forget(d.Entry)
+	for _, d := range departures {
+		how := d.Entry.ending(d.Fate, d.Reason)
+		how.Message, how.Within = d.Message, d.Within
+		if q.deleted {
+			q.end(how)
+		} else {
+			q.forget(d.Entry, how)
 		}
 	}
 }

@@ -13,29 +13,35 @@ func (q *Queue) Purge() int64 {
 	defer q.unlock()
 	n := q.waiting().count + q.delayed.backlog.count
 	q.counters.Removed += n
-	q.purgeBacklog(&q.delayed)
-	for _, l := range q.lanes {
-		q.purgeBacklog(l)
-		for e := l.ready.after(0); e != nil; e = l.ready.after(0) {
-			q.take(e)
-			q.remove(e)
-		}
-	}
-	for len(q.parked) > 0 {
-		q.remove(q.unpark())
-	}
+	q.removeWaiting(FatePurged)
 	return n
 }
 
+func (q *Queue) removeWaiting(fate Fate) {
+	q.purgeBacklog(&q.delayed, fate)
+	for _, l := range q.lanes {
+		q.purgeBacklog(l, fate)
+		for e := l.ready.after(0); e != nil; e = l.ready.after(0) {
+			q.take(e)
+			q.remove(e, fate, 0)
+		}
+	}
+	for len(q.parked) > 0 {
+		q.remove(q.unpark(), fate, 0)
+	}
+}
+
 // purgeBacklog deletes the ranges between a lane's far entries.
-func (q *Queue) purgeBacklog(l *lane) {
+func (q *Queue) purgeBacklog(l *lane, fate Fate) {
 	if l.backlog.count == 0 {
 		return
 	}
-	first := l.horizon + 1
+	first, count := l.horizon+1, l.backlog.count
 	for _, kept := range append(slices.Sorted(maps.Keys(l.far)), l.top+1) {
 		if kept > first {
 			q.purgeRange(l.id, first, kept-1)
+			q.end(Ending{Fate: fate, Lane: l.id, First: first, Last: kept - 1, Count: count})
+			count = 0
 		}
 		first = max(first, kept+1)
 	}
@@ -74,8 +80,11 @@ func (q *Queue) Delete(allow func(Stats) error) (Stats, error) {
 		q.lane(e.Lane)
 		if e.ties != nil {
 			q.addStaged(e.ties.staged, e.Seq)
+		} else {
+			q.end(e.ending(FateDeleted, 0))
 		}
 	}
+	q.removeWaiting(FateDeleted)
 	q.purgeStores()
 	q.stop()
 	for _, c := range q.consumers {

@@ -33,6 +33,7 @@ type Shared struct {
 	Suspect     store.Seq // entries below it were recovered after an unclean stop
 	MemoryBytes int64     // the budget for the bodies of all queues
 	Workers     sync.WaitGroup
+	Ended       func(Ending) // optional; it may be called under a queue's lock
 
 	memory atomic.Int64
 }
@@ -98,6 +99,7 @@ type Queue struct {
 	timers timers
 
 	counters       Counters
+	fates          Fates
 	usedAt, sentAt message.Time
 	failing        struct {
 		entry       *Entry
@@ -184,6 +186,7 @@ func (q *Queue) unlock() {
 	}
 	q.write()
 	q.reportMemory()
+	q.checkInvariants()
 	q.mu.Unlock()
 }
 
@@ -205,11 +208,4 @@ func (q *Queue) Touch() {
 	q.lock()
 	defer q.unlock()
 	q.usedAt = q.now
-}
-
-// CountDuplicate records a send that was dropped because it repeated a key.
-func (q *Queue) CountDuplicate() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.counters.Duplicates++
 }

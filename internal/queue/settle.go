@@ -51,12 +51,13 @@ func (q *Queue) settle(s Settlement) {
 	}
 	switch {
 	case q.deleted:
+		q.end(e.ending(FateDeleted, 0))
 	case s.Outcome == Accepted:
 		q.counters.Acknowledged++
-		q.remove(e)
+		q.remove(e, q.consumed(s.Consumer), 0)
 	case s.Outcome == Committed:
 		q.counters.Acknowledged++
-		q.forget(e)
+		q.forget(e, e.ending(q.consumed(s.Consumer), 0))
 	case s.Outcome == Unseen:
 		q.putBack(e)
 	case s.Outcome == Expired:
@@ -78,6 +79,14 @@ func (q *Queue) settle(s Settlement) {
 	}
 }
 
+// consumed returns the fate of what a consumer has accepted.
+func (q *Queue) consumed(by *Consumer) Fate {
+	if q.transit || by != nil && by.Remote {
+		return FateForwarded
+	}
+	return FateAcknowledged
+}
+
 // putBack returns an entry that is out to its place, unless it may no longer be delivered.
 func (q *Queue) putBack(e *Entry) {
 	if reason := q.spent(e); reason != 0 {
@@ -85,7 +94,7 @@ func (q *Queue) putBack(e *Entry) {
 		return
 	}
 	if e.ties != nil && e.ties.replaced {
-		q.replace(e)
+		q.remove(e, FateReplaced, 0)
 		return
 	}
 	q.out--
@@ -99,41 +108,25 @@ func (q *Queue) putBack(e *Entry) {
 func (q *Queue) discard(e *Entry, reason message.Reason, cause string) {
 	s := q.Settings()
 	move := s.DeadLetterQueue != "" || s.DeadLetterExchange != nil
+	fate := FateRejected
 	switch reason {
 	case message.Expired:
 		q.counters.Expired++
-		move = s.KeepsExpired(e.Home == Durable)
+		fate, move = FateExpired, s.KeepsExpired(e.Home == Durable)
 	case message.OverLimit:
 		q.counters.Overflowed++
-		move = move && !q.lossy
+		fate, move = FateOverflowed, move && !q.lossy
 	case message.Rejected:
 		q.counters.Rejected++
 	case message.DeliveryLimit:
 		q.counters.Exhausted++
 	}
 	if !move {
-		q.remove(e)
+		q.remove(e, fate, reason)
 		return
 	}
 	q.counters.DeadLettered++
 	q.depart(Departure{Entry: e, Kind: DeadLetter, Reason: reason, Cause: cause})
-}
-
-// remove deletes an entry that is out from its home and from the queue.
-func (q *Queue) remove(e *Entry) {
-	q.writes.Settle(q.id, e)
-	if l := q.lane(e.Lane); e.Seq > l.horizon && e.Home != Memory {
-		q.buried = append(q.buried, e)
-		q.release(e)
-		return
-	}
-	q.forget(e)
-}
-
-// forget deletes an entry that is out from the queue, when no later scan can return it.
-func (q *Queue) forget(e *Entry) {
-	q.release(e)
-	q.unmark(e)
 }
 
 func (q *Queue) release(e *Entry) {

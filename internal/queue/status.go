@@ -38,6 +38,7 @@ type Stats struct {
 	ScheduledBytes int64 `json:"scheduled_bytes"`
 	Consumers      int   `json:"consumers"`
 	Counters       `json:"totals"`
+	Fates          Fates `json:"fates"`
 
 	Unused time.Duration `json:"-"` // since it had a consumer or was touched
 	Idle   time.Duration `json:"-"` // since that, or since it had a message
@@ -55,7 +56,9 @@ func (q *Queue) stats() Stats {
 	s := Stats{
 		Ready: waiting.count - retrying, Retrying: retrying, Scheduled: q.delayed.backlog.count, Unacknowledged: q.out,
 		Bytes: waiting.bytes, ScheduledBytes: q.delayed.backlog.bytes, Consumers: q.census.own, Counters: q.counters,
+		Fates: q.fates,
 	}
+	s.Duplicates, s.Replaced = q.fates.Duplicate, q.fates.Replaced
 	if now := message.Now(); len(q.consumers) == 0 {
 		s.Unused = now.Sub(q.usedAt)
 		if q.load().count+q.out == 0 {
