@@ -26,10 +26,10 @@ import (
 	"github.com/pabal-mq/pabal/internal/store/disk"
 )
 
-// storeSettings returns the settings that say where a store is.
+// storeSettings returns the settings that say where a store is, and whether it may be opened.
 func storeSettings() []config.Setting {
 	return slices.DeleteFunc(slices.Clone(config.Settings), func(s config.Setting) bool {
-		return !slices.Contains([]string{"data", "store", "name"}, s.Name) && !strings.HasSuffix(s.Name, "_table")
+		return !slices.Contains([]string{"data", "store", "name", "sql.unsynced_commits"}, s.Name) && !strings.HasSuffix(s.Name, "_table")
 	})
 }
 

@@ -16,7 +16,9 @@ func storeSchemaCommand() *cobra.Command {
 		Use: "schema [postgres|mysql|mariadb]", Short: "Print the SQL that creates the store's tables", Args: cobra.MaximumNArgs(1),
 		Long: "Print the SQL that creates the store's tables, for a kind of database or for that of --store. It connects to nothing.",
 	}
-	sources := settingFlags(cmd, slices.DeleteFunc(storeSettings(), func(s config.Setting) bool { return s.Name == "data" }))
+	sources := settingFlags(cmd, slices.DeleteFunc(storeSettings(), func(s config.Setting) bool {
+		return s.Name == "data" || s.Name == "sql.unsynced_commits"
+	}))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := sources().Load()
 		if err != nil {

@@ -119,6 +119,7 @@ var wrongSettings = map[string]string{
 	"store = 'postgres://me:1/s3cret@db/d'": `f.toml:1: store cannot be "postgres://…"`,
 	"store = 'me:s3cret@tcp(db)/d'":         `f.toml:1: store cannot be "me…"`,
 	"sql.message_table = 'm; DROP TABLE x'": `f.toml:1: sql.message_table cannot be "m; DROP TABLE x": it must be a plain identifier`,
+	"sql.unsynced_commits = 'yes'":          `f.toml:1: sql.unsynced_commits cannot be "yes": it must be "refuse" or "accept"`,
 	"sql.lease = '6'":                       `f.toml:1: sql.lease cannot be "6": it must be a time from`,
 	"store = 'mysql://db/d'\nname = 'a-b'":  `sql.*_table or name: the table for destinations cannot be called "a-b_DEST"`,
 	"store = 'mysql://db/d'\nsql.entry_table = 'pabal_mesg'": `sql.*_table or name: the tables for messages and entries are both called pabal_mesg`,

@@ -20,6 +20,8 @@ type Database struct {
 	URL    string // may hold a password
 	Tables sqlstore.Tables
 	Lease  time.Duration
+
+	AcceptUnsynced bool
 }
 
 var sqlSettings = []Setting{
@@ -30,11 +32,18 @@ var sqlSettings = []Setting{
 	tableSetting("entry", "_SMSG", sqlstore.Entries),
 	tableSetting("transaction", "_TRAN", sqlstore.Transactions),
 	{Name: "sql.lease", Default: "6s", Usage: "let a waiting broker take over when this one is silent for `TIME`", set: setLease},
+	{
+		Name: "sql.unsynced_commits", Default: "refuse", set: setUnsyncedCommits,
+		Usage: "`WHAT` to do with a database that does not sync its commits: refuse, or accept that confirmed messages can be lost",
+	},
 }
 
 // SQLOptions returns the settings that concern the SQL store.
 func (s *Server) SQLOptions() sqlstore.Options {
-	return sqlstore.Options{URL: s.SQL.URL, Tables: s.SQL.Tables.Complete(s.Name), Lease: s.SQL.Lease, Subscription: broker.IsSubscription}
+	return sqlstore.Options{
+		URL: s.SQL.URL, Tables: s.SQL.Tables.Complete(s.Name), Lease: s.SQL.Lease, AcceptUnsynced: s.SQL.AcceptUnsynced,
+		Subscription: broker.IsSubscription,
+	}
 }
 
 func setStore(c *Config, text string) error {
@@ -74,6 +83,13 @@ func setLease(c *Config, text string) error {
 	lease, ok := policy.ParseDuration(text)
 	if c.SQL.Lease = lease; !ok || lease < time.Second || lease > 10*time.Minute {
 		return errors.New(`a time from "1s" to "10m"`)
+	}
+	return nil
+}
+
+func setUnsyncedCommits(c *Config, text string) error {
+	if c.SQL.AcceptUnsynced = strings.EqualFold(text, "accept"); !c.SQL.AcceptUnsynced && !strings.EqualFold(text, "refuse") {
+		return errors.New(`"refuse" or "accept"`)
 	}
 	return nil
 }

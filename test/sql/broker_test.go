@@ -120,16 +120,6 @@ func testRefusals(t *testing.T, db *database.Server) {
 	refused(t, name+"_MESG holds data, but "+name+"_DEST is gone", serve(url, name)...)
 }
 
-func testUnsynced(t *testing.T, db *database.Server) {
-	setting := db.Pick("ALTER USER pabal SET synchronous_commit = ", "SET GLOBAL innodb_flush_log_at_trx_commit = ")
-	db.Exec(setting + db.Pick("off", "2"))
-	defer db.Exec(setting + db.Pick("on", "1"))
-	log := harness.Spawn(t, db.Settings(db.NewName())).Log()
-	if !strings.Contains(log, "set not to sync") || !strings.Contains(log, db.Pick("synchronous_commit=off", "trx_commit=2")) {
-		t.Errorf("there is no warning in %s", log)
-	}
-}
-
 // testPacketLimit sends zeros, which would double in size if they were escaped.
 func testPacketLimit(t *testing.T, db *database.Server) {
 	const packet, room = 1 << 20, 768 << 10

@@ -37,6 +37,7 @@ func TestDatabases(t *testing.T) {
 		{"Schema", testSchema},
 		{"Refusals", testRefusals},
 		{"Unsynced", testUnsynced},
+		{"AnotherServer", testAnotherServer},
 		{"XA", testXA},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -44,6 +45,8 @@ func TestDatabases(t *testing.T) {
 			t.Run("MariaDB", func(t *testing.T) { c.test(t, mariaDB) })
 		})
 	}
+	t.Run("AsynchronousCommit", func(t *testing.T) { testAsynchronousCommit(t, postgres) })
+	t.Run("Standby", func(t *testing.T) { testStandby(t, postgres) })
 	t.Run("PacketLimit", func(t *testing.T) { testPacketLimit(t, mariaDB) })
 	t.Run("LinkedPacketLimit", func(t *testing.T) { testLinkedPacketLimit(t, mariaDB) })
 	t.Run("Move", func(t *testing.T) { testMove(t, postgres, mariaDB) })

@@ -115,15 +115,17 @@ func testFence(t *testing.T, db *database.Server) {
 type relay struct {
 	armed, silent atomic.Bool
 	addr          string
+	target        atomic.Pointer[database.Server] // of new connections
 }
 
 func newRelay(t *testing.T, db *database.Server) *relay {
 	port := must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	t.Cleanup(func() { _ = port.Close() })
 	r := &relay{addr: port.Addr().String()}
+	r.target.Store(db)
 	go func() {
 		for client, err := port.Accept(); err == nil; client, err = port.Accept() {
-			if server, err := net.Dial("tcp", db.Addr()); err == nil {
+			if server, err := net.Dial("tcp", r.target.Load().Addr()); err == nil {
 				context.AfterFunc(t.Context(), func() { _, _ = client.Close(), server.Close() })
 				go func() { _, _ = io.Copy(client, server) }()
 				go r.pass(server, client)

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/store"
@@ -146,9 +147,18 @@ func (c *candidate) claim(s session, seen owner) (*Store, error) {
 	if missing, err := s.missing(c.options.Tables); err != nil || len(missing) > 0 {
 		return nil, cmp.Or(err, errors.New("the tables are gone"))
 	}
+	if accepted, err := c.checkSync(s); err != nil {
+		return nil, err
+	} else if len(accepted) > 0 {
+		c.options.Logger.Warn("the database is set not to sync its commits: if its machine fails, confirmed messages are lost",
+			"settings", strings.Join(accepted, ","))
+	}
+	pinned, err := c.pin(s)
+	if err != nil {
+		return nil, err
+	}
 	next, sent := owner{epoch: seen.epoch + 1, lease: c.options.Lease, holder: c.id}, time.Now()
 	var claimed int64
-	var err error
 	if id := []byte(ownerID); seen.epoch == 0 {
 		claimed, err = s.change(`INSERT INTO {destinations} VALUES (?, 0, ?, '', ?)`, id, id, next.value())
 	} else {
@@ -160,5 +170,5 @@ func (c *candidate) claim(s session, seen owner) (*Store, error) {
 	}
 	conn := c.conn
 	c.conn = nil
-	return c.start(conn, next, sent)
+	return c.start(conn, pinned, next, sent)
 }

@@ -44,7 +44,8 @@ func Open(ctx context.Context, o Options) (*Database, error) {
 		return nil, err
 	}
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	db := &Database{location: at, dialect: d, options: o, names: d.names(o.Tables), sessions: sql.OpenDB(at.connector), id: rand.Text()}
+	db := &Database{location: at, dialect: d, options: o, names: d.names(o.Tables), id: rand.Text()}
+	db.sessions = sql.OpenDB(at.connector(condition{d.primary, errStandby}))
 	db.sessions.SetMaxIdleConns(0)
 	if err := db.examine(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", at.address, err), db.Close())
@@ -56,12 +57,17 @@ func (db *Database) examine(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	conn, err := db.sessions.Conn(ctx)
-	if err != nil {
+	if errors.Is(err, errStandby) {
+		return fmt.Errorf("cannot connect: %s", cause(err))
+	} else if err != nil {
 		return fmt.Errorf("cannot connect: %s; check the server, and the address, user and password in the URL", cause(err))
 	}
 	defer conn.Close()
 	s := db.session(ctx, conn)
 	if _, err := s.packetBytes(); err != nil {
+		return err
+	}
+	if _, err := db.checkSync(s); err != nil {
 		return err
 	}
 	if db.provide(s, conn) != nil { // another broker may have been creating them

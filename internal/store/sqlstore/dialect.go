@@ -21,7 +21,10 @@ type dialect struct {
 	create  func(table int, comment string) []string
 	comment string // given a table's name: its comment, and no row if it does not exist
 
-	unsynced        string // the settings that let a commit go unsynced, as NAME=VALUE
+	primary         string // returns a row unless the server is a standby; empty if only a write can tell
+	lockToken       string // a format for a number: take the lock of that name
+	hasToken        string // likewise: returns a row if another session has that lock
+	unsynced        string // the names and values of the settings that let a commit go unsynced
 	maxPacket       string // the size of the largest statement
 	lock, holder    string // take the owner's lock if it is free; the session that has it
 	terminate       string // a format for the holder's number
@@ -39,7 +42,7 @@ var dialects = map[string]*dialect{"postgres": postgres, "postgresql": postgres,
 
 // location is a database.
 type location struct {
-	connector driver.Connector
+	connector func(condition) driver.Connector
 	address   string // without the password
 }
 

@@ -24,6 +24,9 @@
 // takes the lock before it reads anything, so no transaction of the past can still commit, or keep rows locked.
 // Besides, each transaction checks the epoch before it commits.
 //
+// Every other connection of an ownership first proves that it has reached the server of that session, by a second lock
+// that the session holds. A standby, or a server that has been promoted beside it, is thus never read.
+//
 // # Concurrency
 //
 // An ownership has two goroutines, the writer and the renewer, each with a connection. Readers run in their

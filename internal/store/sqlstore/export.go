@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"cmp"
+	"database/sql"
 	"maps"
 	"slices"
 
@@ -16,8 +17,10 @@ const (
 
 // Export implements store.Store. It is one transaction, on a connection that no reader waits for.
 func (s *Store) Export(emit func(*store.Batch) error) error {
+	pool := sql.OpenDB(s.connector)
+	defer pool.Close()
 	x := &store.Exporter{Emit: emit}
-	return s.snapshot(s.db.sessions, func(on session, h *head) error {
+	return s.snapshot(pool, func(on session, h *head) error {
 		err := x.Records(&store.Batch{Definitions: h.definitions})
 		for _, id := range slices.Sorted(maps.Keys(h.transactions)) {
 			err = x.Records(&h.transactions[id].staged)

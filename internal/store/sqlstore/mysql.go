@@ -2,8 +2,11 @@ package sqlstore
 
 import (
 	"cmp"
+	"context"
+	"database/sql/driver"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"strconv"
@@ -20,9 +23,12 @@ var mySQL = &dialect{
 	comment: `SELECT IF(engine = 'InnoDB', table_comment, '') FROM information_schema.tables
 		WHERE table_schema = DATABASE() AND table_name = ?`,
 
-	unsynced: `SELECT CONCAT('innodb_flush_log_at_trx_commit=', @@innodb_flush_log_at_trx_commit)
-		FROM DUAL WHERE @@innodb_flush_log_at_trx_commit IN (0, 2)
-		UNION ALL SELECT CONCAT('sync_binlog=', @@sync_binlog) FROM DUAL WHERE @@log_bin AND @@sync_binlog <> 1`,
+	// With a binary log, recovery rolls back a commit that is missing from it, so both logs must be synced.
+	unsynced: `SHOW GLOBAL VARIABLES WHERE Variable_name = 'innodb_flush_log_at_trx_commit' AND Value IN ('0', '2')
+		OR Variable_name = 'innodb_flush_method' AND Value IN ('nosync', 'littlesync')
+		OR Variable_name = 'sync_binlog' AND Value <> '1' AND @@log_bin`,
+	lockToken:      `SELECT COALESCE(GET_LOCK('pabal.%d', 0), 0)`,
+	hasToken:       `SELECT 1 FROM DUAL WHERE IS_USED_LOCK('pabal.%d') IS NOT NULL`,
 	maxPacket:      `SELECT @@max_allowed_packet`,
 	lock:           `SELECT COALESCE(GET_LOCK(` + mySQLLock + `, 0), 0)`,
 	holder:         `SELECT COALESCE(IS_USED_LOCK(` + mySQLLock + `), 0)`,
@@ -59,7 +65,33 @@ func locateMySQL(rest string) (location, error) {
 	c.Params["autocommit"] = "1"
 	c.TLS = nil // or it would keep the name of the default host, and check the certificate for that
 	connector, err := mysql.NewConnector(c)
-	return location{connector, fmt.Sprintf("mysql://%s@%s/%s", c.User, c.Addr, c.DBName)}, err
+	return location{
+		func(wanted condition) driver.Connector { return mySQLConnector{connector, wanted} },
+		fmt.Sprintf("mysql://%s@%s/%s", c.User, c.Addr, c.DBName),
+	}, err
+}
+
+// mySQLConnector refuses a server that fails a condition. The URL has one host, but that may stand for several.
+type mySQLConnector struct {
+	driver.Connector
+	wanted condition
+}
+
+// Connect implements driver.Connector.
+func (c mySQLConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil || c.wanted.query == "" {
+		return conn, err
+	}
+	found, err := conn.(driver.QueryerContext).QueryContext(ctx, c.wanted.query, nil)
+	if err == nil {
+		err = cmp.Or(found.Next(make([]driver.Value, 1)), found.Close())
+	}
+	if err != nil {
+		_ = conn.Close() // the session ends either way
+		return nil, pick(errors.Is(err, io.EOF), c.wanted.unmet, err)
+	}
+	return conn, nil
 }
 
 // bindMySQL writes numbers into the text, which spares most statements the round trip of being prepared.

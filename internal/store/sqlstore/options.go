@@ -17,6 +17,8 @@ type Options struct {
 	Tables Tables
 	Lease  time.Duration // how long after an owner falls silent another takes over
 
+	// AcceptUnsynced allows a server that answers a commit before it is on disk.
+	AcceptUnsynced bool
 	// Existing refuses to create the tables.
 	Existing bool
 	// Subscription says which definitions are those of durable subscriptions. None are if it is nil.

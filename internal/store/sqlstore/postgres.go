@@ -2,12 +2,14 @@ package sqlstore
 
 import (
 	"context"
+	"database/sql/driver"
 	"fmt"
 	"net"
 	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
@@ -17,6 +19,10 @@ const postgresSettings = `SET enable_seqscan = off; SET enable_bitmapscan = off;
 SET plan_cache_mode = force_generic_plan; SET max_parallel_workers_per_gather = 0;
 SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0`
 
+// postgresSync makes a commit wait for the disk. Any other value than off does, and is made the session's own, so
+// that a reload of the server's configuration cannot turn it off.
+const postgresSync = `SELECT set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), false)`
+
 // postgresLock is the key of the owner's lock: a number of Pabal's own, and that of the table.
 const postgresLock = `1346519372, '{destinations}'::regclass::oid::int`
 
@@ -24,7 +30,10 @@ var postgres = &dialect{
 	name: "postgres", locate: locatePostgres, fold: strings.ToLower, quote: `"`, bind: bindPostgres, create: createPostgres,
 	comment: `SELECT coalesce(obj_description(oid, 'pg_class'), '') FROM pg_class WHERE oid = to_regclass(quote_ident(?))`,
 
-	unsynced:  `SELECT name || '=' || setting FROM pg_settings WHERE name IN ('fsync', 'synchronous_commit') AND setting = 'off'`,
+	primary:   `SELECT 1 WHERE NOT pg_is_in_recovery()`,
+	lockToken: `SELECT pg_try_advisory_lock(%d)`,
+	hasToken:  `SELECT 1 WHERE NOT pg_try_advisory_xact_lock_shared(%d)`,
+	unsynced:  `SELECT 'fsync', 'off' WHERE current_setting('fsync') = 'off'`,
 	maxPacket: `SELECT 1000 << 20`,
 	lock:      `SELECT pg_try_advisory_lock(` + postgresLock + `)`,
 	holder: `SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 2
@@ -49,11 +58,31 @@ func locatePostgres(rest string) (location, error) {
 		c.RuntimeParams["application_name"] = "pabal"
 	}
 	setUp := stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, postgresSettings)
+		_, err := conn.Exec(ctx, postgresSettings+";"+postgresSync)
 		return err
 	})
 	address := fmt.Sprintf("postgres://%s@%s/%s", c.User, net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))), c.Database)
-	return location{stdlib.GetConnector(*c, setUp), address}, nil
+	return location{func(wanted condition) driver.Connector {
+		config := c.Copy()
+		config.ValidateConnect = validatePostgres(wanted, c.ValidateConnect)
+		return stdlib.GetConnector(*config, setUp)
+	}, address}, nil
+}
+
+// validatePostgres has the driver pass over the hosts that fail a condition, or the URL's target_session_attrs.
+func validatePostgres(wanted condition, attributes pgconn.ValidateConnectFunc) pgconn.ValidateConnectFunc {
+	return func(ctx context.Context, conn *pgconn.PgConn) error {
+		results, err := conn.Exec(ctx, wanted.query).ReadAll()
+		switch {
+		case err != nil:
+			return err
+		case len(results) != 1 || len(results[0].Rows) == 0:
+			return wanted.unmet
+		case attributes != nil:
+			return attributes(ctx, conn)
+		}
+		return nil
+	}
 }
 
 // bindPostgres sends a list as one array, so that a statement has one text, and is planned once.

@@ -3,9 +3,9 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +36,7 @@ type Store struct {
 	db          *Database
 	owner       owner
 	packetBytes int
+	connector   driver.Connector // to the writer's server, for every other connection
 	pool        *sql.DB
 	until       atomic.Pointer[time.Time] // when another broker may soon be the owner
 	released    atomic.Bool               // all is committed, and the owner's row may say so
@@ -55,8 +56,8 @@ type Store struct {
 }
 
 // start begins an ownership that was claimed at some time, through a connection that has the writer's lock.
-func (db *Database) start(conn *sql.Conn, o owner, claimed time.Time) (*Store, error) {
-	s := &Store{db: db, owner: o, pool: sql.OpenDB(db.connector), failed: make(chan struct{}), wake: make(chan struct{}, 1)}
+func (db *Database) start(conn *sql.Conn, pinned driver.Connector, o owner, claimed time.Time) (*Store, error) {
+	s := &Store{db: db, owner: o, connector: pinned, pool: sql.OpenDB(pinned), failed: make(chan struct{}), wake: make(chan struct{}, 1)}
 	s.pool.SetMaxOpenConns(readers)
 	s.pool.SetMaxIdleConns(readers)
 	s.pool.SetConnMaxIdleTime(time.Minute)
@@ -84,14 +85,6 @@ func (s *Store) recover(on session) (w *writer, err error) {
 	if s.packetBytes, err = on.packetBytes(); err != nil {
 		return nil, err
 	}
-	unsynced, err := column[string](on, on.unsynced)
-	if len(unsynced) > 0 {
-		s.db.options.Logger.Warn("the database is set not to sync its commits: if its machine fails, confirmed messages are lost",
-			"settings", strings.Join(unsynced, ","))
-	}
-	if err != nil {
-		return nil, err
-	}
 	return newWriter(s, on)
 }
 
@@ -102,7 +95,7 @@ func (s *Store) extend(sent time.Time) {
 // renew keeps the lease until the ownership ends. It has a connection of its own, so that no long transaction and
 // no reader holds it up.
 func (s *Store) renew() error {
-	pool := sql.OpenDB(s.db.connector)
+	pool := sql.OpenDB(s.connector)
 	defer pool.Close()
 	beat := time.NewTicker(s.owner.lease / leaseParts)
 	defer beat.Stop()

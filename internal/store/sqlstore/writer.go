@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -75,8 +76,11 @@ func (w *writer) run() error {
 		case <-s.wake:
 		case <-s.ctx.Done():
 			return nil
-		case <-idle.C: // servers and firewalls drop a session that says nothing
-			if err := w.on.exec(`SELECT 1`); err != nil {
+		case <-idle.C: // servers and firewalls drop a session that says nothing, and a server's settings can change
+			_, err := s.db.checkSync(w.on)
+			if _, unsynced := errors.AsType[*unsyncedError](err); unsynced {
+				return err
+			} else if err != nil {
 				return fmt.Errorf("the connection was lost: %w", err)
 			}
 		}

@@ -57,7 +57,8 @@ func PostgreSQL(t testing.TB, arguments ...string) *Server {
 	}
 	s, bin := newServer(t, "postgres"), found[len(found)-1]
 	s.setUp(bin+"/initdb", "--pgdata=data", "--username=admin", "--auth=trust", "--no-sync", "--encoding=UTF8", "--locale=C")
-	rules := "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+	rules := "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n" +
+		"host replication admin 127.0.0.1/32 trust\n"
 	s.check(os.WriteFile(filepath.Join(s.dir, "data", "pg_hba.conf"), []byte(rules), 0o600))
 	// The server's processes do not share a group. This signal ends them all at once, with nothing written.
 	s.crash = syscall.SIGQUIT
@@ -66,6 +67,19 @@ func PostgreSQL(t testing.TB, arguments ...string) *Server {
 	s.AddUser("pabal")
 	s.Exec("ALTER DATABASE broker OWNER TO pabal")
 	return s
+}
+
+// Standby starts a copy of a PostgreSQL server, which follows it an hour late.
+func (s *Server) Standby(t testing.TB) *Server {
+	t.Helper()
+	standby, bin := newServer(t, s.Kind), filepath.Dir(s.command[0])
+	standby.setUp(bin+"/pg_basebackup", "--pgdata=data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync",
+		"--host=127.0.0.1", "--port="+s.port, "--username=admin")
+	standby.crash = s.crash
+	standby.command = []string{s.command[0], "-D", "data", "-h", "127.0.0.1", "-p", standby.port, "-k", "", "-c", "recovery_min_apply_delay=1h"}
+	standby.connect("pgx", "postgres://admin@"+standby.Addr()+"/broker")
+	standby.Start()
+	return standby
 }
 
 // MariaDB starts a server, with any further arguments.
