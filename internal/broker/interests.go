@@ -138,11 +138,7 @@ func (f *feed) selector() string {
 func (q *Queue) topicInterests() (list []TopicInterest) {
 	if s := q.def.Subscription; s != nil {
 		for _, t := range s.Topics {
-			in := TopicInterest{Key: t.Name, Dialect: dialect(t.Hash), Selector: s.Selector}
-			if s.NoLocal {
-				in.NotFrom = s.ClientID
-			}
-			list = append(list, in)
+			list = append(list, s.interest(t))
 		}
 		return list
 	}
@@ -195,7 +191,7 @@ func (l *Link) followSubscriber(in Interest) {
 	if !l.sharing.shares(q) || !q.subscription || !q.def.Durable || q.def.FromFile {
 		return
 	}
-	if in.ChosenAt >= q.chosenAt && !slices.Equal(in.Topics, q.topicInterests()) {
+	if in.ChosenAt >= q.chosenAt && !slices.EqualFunc(q.topicInterests(), in.Topics, TopicInterest.sameAs) {
 		_, _ = q.vhost.deleteQueue(q, Conditions{Unused: true}) // it stays while it has a consumer here
 	}
 }

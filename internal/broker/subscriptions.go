@@ -11,6 +11,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/selector"
 )
 
 const (
@@ -71,8 +72,30 @@ func (s *subscriptionDef) hasOneTopic() bool {
 	return len(s.Topics) == 1 && s.Topics[0].literal()
 }
 
-func (s *subscriptionDef) sameAs(other *subscriptionDef) bool {
-	return slices.Equal(s.Topics, other.Topics) && s.Selector == other.Selector && s.NoLocal == other.NoLocal
+// sameAs reports whether a client that asks for another definition resumes this subscription.
+func (s *subscriptionDef) sameAs(asked *subscriptionDef) bool {
+	return slices.EqualFunc(s.Topics, asked.Topics, func(a, b subscribedTopic) bool {
+		return a.Temporary == b.Temporary && s.interest(a).sameAs(asked.interest(b))
+	})
+}
+
+// interest returns what the subscription takes from one of its topics.
+func (s *subscriptionDef) interest(t subscribedTopic) TopicInterest {
+	in := TopicInterest{Key: t.Name, Dialect: dialect(t.Hash), Selector: s.Selector}
+	if s.NoLocal {
+		in.NotFrom = s.ClientID
+	}
+	return in
+}
+
+// sameAs reports whether a client asks for what a subscription takes already, however its protocol spells that. A
+// subscription to the plain name "a.#" cannot serve a client for which that is a wildcard.
+func (in TopicInterest) sameAs(asked TopicInterest) bool {
+	has, hasNotFrom := selector.CutNoLocal(in.Selector)
+	wants, wantsNotFrom := selector.CutNoLocal(asked.Selector)
+	wider := asked.Dialect == route.Either && in.Dialect != route.Either && slices.Contains(strings.Split(asked.Key, "."), "#")
+	return in.Key == asked.Key && !wider && selector.Same(has, wants) &&
+		cmp.Or(in.NotFrom, hasNotFrom) == cmp.Or(asked.NotFrom, wantsNotFrom)
 }
 
 // bindings returns what binds the subscription's queue to the topic exchange.

@@ -50,7 +50,7 @@ type parser struct {
 
 func parse(source string) (expression, *Error) {
 	p := parser{scanner: scanner{source: source}}
-	if rest, ok := strings.CutPrefix(strings.TrimLeftFunc(source, isSpace), lenientPrefix); ok {
+	if rest, ok := CutLenient(source); ok {
 		p.comparer.lenient = true
 		p.token.end = len(source) - len(rest)
 	}

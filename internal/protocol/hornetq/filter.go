@@ -60,6 +60,7 @@ func replaceModes(filter string, modes map[string]string) string {
 }
 
 // selectorOf translates a filter to a JMS selector. A message from another protocol names no sender, and is not local.
+// selector.CutNoLocal knows that clause.
 func selectorOf(filter string) string {
 	selector := rename(rename(filter, artemis, jms), hornetQ, jms)
 	if strings.Contains(selector, "JMSDeliveryMode") {

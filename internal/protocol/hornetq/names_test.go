@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/selector"
 )
 
 func TestSubscriptionNames(t *testing.T) {
@@ -29,6 +30,14 @@ func TestFilters(t *testing.T) {
 	} {
 		if got := selectorOf(filter); got != want {
 			t.Errorf("%s became %s, want %s", filter, got, want)
+		}
+	}
+}
+
+func TestNoLocalClauseIsRecognized(t *testing.T) {
+	for filter, want := range map[string]string{"a = 1 AND __HQ_CID<>'me'": "a = 1", "__AMQ_CID<>'me'": ""} {
+		if rest, client := selector.CutNoLocal(selectorOf(filter)); rest != want || client != "me" {
+			t.Errorf("%s gives %q, without the messages of %q", filter, rest, client)
 		}
 	}
 }

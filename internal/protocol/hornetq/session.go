@@ -31,6 +31,7 @@ type session struct {
 	adapter     bool // it is a resource adapter's, and shares its temporary queue with other connections
 	consumers   map[int64]*consumer
 	lastAddress string // that the client has asked about, as it spelled it
+	resumption  resumption
 
 	sends          *broker.Producer
 	latest         stream // that has taken a send
@@ -69,7 +70,7 @@ func (c *connection) newSession(l *login, p *wire.CreateSession) *session {
 func (s *session) handle(f wire.Frame) error {
 	wants, correlation := f.WantsAnswer()
 	s.count(f, wants)
-	err := s.dispatch(f)
+	err := s.dispatchAfterDelete(f)
 	if err == nil && !wants || errors.Is(err, errAnswered) {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/selector"
 )
 
 // markerFilters are those of the queue, which takes no message, by which a client creates a temporary topic.
@@ -42,6 +43,9 @@ func (s *session) subscription(queue string) (broker.SubscriptionInfo, bool) {
 func (s *session) queueQuery(name string) *wire.QueueInfo {
 	_, name = splitQualified(name)
 	if sub, ok := s.subscription(name); ok {
+		if !sub.FromFile { // a STOMP client has the prefix added to its selector, and did not write it
+			sub.Selector, _ = selector.CutLenient(sub.Selector)
+		}
 		return &wire.QueueInfo{
 			Exists: true, Durable: !sub.ID.Volatile, Temporary: sub.Temporary, Queue: name, Routing: wire.Multicast,
 			Address: s.spellTopic(sub), Filter: filterOf(sub.SubscriptionSpec, s.dialect()),
@@ -200,6 +204,9 @@ func (s *session) deleteQueue(name string) error {
 
 func (s *session) delete(name string) error {
 	if sub, ok := s.subscription(name); ok {
+		if s.postponeDelete(sub) {
+			return nil
+		}
 		return s.conn.EndSubscription(sub.ID)
 	}
 	a := parseAddress(name)
