@@ -16,7 +16,7 @@ type Policy struct {
 	Name           string   `json:"name" minLength:"1"`
 	Pattern        string   `json:"pattern,omitempty" doc:"A wildcard, such as orders.# or orders.>"`
 	Regexp         string   `json:"regexp,omitempty" doc:"In place of a pattern"`
-	ApplyTo        string   `json:"apply_to,omitempty" enum:"all,queues,topics"`
+	ApplyTo        string   `json:"apply_to,omitempty" enum:"all,queues,topics,classic_queues,quorum_queues"`
 	Rank           int      `json:"rank,omitempty" doc:"A higher rank comes first, however specific the others are"`
 	InheritNothing bool     `json:"inherit_nothing,omitempty" doc:"Where it matches, the policies after it do not count"`
 	Settings       Settings `json:"settings,omitempty"`

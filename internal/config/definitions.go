@@ -46,7 +46,8 @@ func readDefinitions(top *table) broker.Definitions {
 
 func readPolicy(t *table, d *broker.VHostDefinitions) {
 	p := policy.Policy{
-		ApplyTo:        policy.Scope(t.choice("apply_to", string(policy.All), string(policy.Queues), string(policy.Topics))),
+		ApplyTo: policy.Scope(t.choice("apply_to", string(policy.All), string(policy.Queues), string(policy.Topics),
+			string(policy.ClassicQueues), string(policy.QuorumQueues))),
 		Rank:           t.integer("rank"),
 		InheritNothing: t.flag("inherit_nothing", false),
 	}

@@ -18,16 +18,10 @@ import (
 // rabbit reads definitions.json.
 type rabbit struct {
 	*plan
-	listed           []string // the first of the virtual hosts, for suggestions
-	exchangePolicies []exchangePolicy
-}
-
-// exchangePolicy is a policy as it concerns exchanges, which in Pabal have none.
-type exchangePolicy struct {
-	vhost     string
-	pattern   *regexp.Regexp
-	priority  int64
-	alternate *node
+	listed       []string // the first of the virtual hosts, for suggestions
+	policies     []rabbitPolicy
+	defaultTypes map[string]string // of queues, by virtual host
+	version      []int             // nil if the files do not say
 }
 
 // arguments is those of a queue that stand for a setting. A policy has them without the x-.
@@ -35,7 +29,7 @@ var arguments = strings.Fields(`message-ttl expires consumer-timeout max-length 
 	dead-letter-routing-key delivery-limit single-active-consumer`)
 
 var rabbitQueueWords = []words{
-	{Needless, "all queues are of one kind, on disk, and replicated if the broker is a cluster; see docs/cluster.md", `ha-mode ha-params ha-sync-mode
+	{Needless, "all queues are on disk, and replicated if the broker is a cluster; see docs/cluster.md", `ha-mode ha-params ha-sync-mode
 		ha-sync-batch-size ha-promote-on-shutdown ha-promote-on-failure ha-policy queue-mode queue-version queue-master-locator
 		queue-leader-locator quorum-initial-group-size quorum-target-group-size target-group-size max-in-memory-length max-in-memory-bytes`},
 	{Needless, "dead-lettering is always atomic", "dead-letter-strategy"},
@@ -45,7 +39,12 @@ var rabbitQueueWords = []words{
 }
 
 func readRabbitMQ(p *plan, roots []*node) error {
-	r := &rabbit{plan: p}
+	r := &rabbit{plan: p, defaultTypes: map[string]string{}}
+	for _, root := range roots {
+		if r.readVersion(root); root.peek("vhosts") == nil { // it may be the export of one virtual host
+			r.defaultType("/", root)
+		}
+	}
 	steps := []struct {
 		key  string
 		read func(*node)
@@ -63,7 +62,10 @@ func readRabbitMQ(p *plan, roots []*node) error {
 	for _, root := range roots {
 		root.scope = true
 		root.skip(words{Needless, "it describes the old broker", `rabbit_version rabbitmq_version product_name product_version global_parameters
-			rabbitmq_definition_format original_cluster_name original_vhost_name explanation description metadata limits`})
+			rabbitmq_definition_format original_cluster_name original_vhost_name explanation description limits`})
+		if root.peek("vhosts") != nil {
+			root.get("metadata").needless("it describes the old broker")
+		}
 		if !slices.ContainsFunc(root.kids, func(n *node) bool { return n.seen }) {
 			return fmt.Errorf("%s has none of the keys of RabbitMQ's definitions, such as \"queues\": make them with rabbitmqctl export_definitions", root.file)
 		}
@@ -98,7 +100,8 @@ func (r *rabbit) virtualHost(n *node) {
 	if r.defineVHost(name, n); len(r.listed) < 100 {
 		r.listed = append(r.listed, name)
 	}
-	n.skip(words{Needless, "all queues are of one kind, and a virtual host has only a name", "metadata description tags default_queue_type tracing"},
+	r.defaultType(name, n)
+	n.skip(words{Needless, "a virtual host has only a name", "description tags tracing"},
 		words{Unsupported, "use a listener's max_connections; a virtual host has no limits", "limits"})
 }
 
@@ -110,7 +113,7 @@ func (r *rabbit) settings(n *node, prefix string, t *table) {
 	}
 	for _, name := range arguments {
 		kid := n.get(prefix + name)
-		if kid == nil {
+		if kid == nil || kid.verdict == Needless {
 			continue
 		}
 		text := kid.text()
@@ -164,44 +167,6 @@ func pattern(n *node, text string) *regexp.Regexp {
 	return compiled
 }
 
-// notBuiltIn is how a policy leaves out the names that start with "amq.", which no queue of Pabal's users has.
-var notBuiltIn = regexp.MustCompile(`^\^\(\?!amq\\?\.\)`)
-
-func (r *rabbit) policy(n *node) {
-	vhost, name, source, definition := r.vhost(n), n.need("name").text(), n.get("pattern"), n.get("definition")
-	priority, _ := n.get("priority").whole64()
-	kind := n.get("apply-to", "apply_to")
-	scope := cmp.Or(kind.choice("all", "queues", "exchanges", "classic_queues", "quorum_queues", "streams"), "all")
-	compiled := pattern(n, cmp.Or(notBuiltIn.ReplaceAllString(source.text(), "^"), "^"))
-	if scope == "streams" {
-		n.unsupported(rabbitmq.NoStreams)
-	}
-	if n.verdict == Unsupported {
-		return
-	}
-	if alternate := definition.get("alternate-exchange"); scope == "all" || scope == "exchanges" {
-		r.exchangePolicies = append(r.exchangePolicies, exchangePolicy{vhost, compiled, priority, alternate})
-		if unless("the policy is in force for no exchange of the files", alternate); alternate != nil {
-			r.warn(alternate, "an alternate exchange from a policy is set on the exchanges of this file only, and a client that declares one of them must now name it too")
-		}
-	} else {
-		alternate.needless("the policy is for queues")
-	}
-	t := &table{}
-	if scope != "exchanges" {
-		t = r.add("policy", n, "vhost", vhostKey(vhost), "name", name, "regexp", compiled.String(), "apply_to", "queues", "rank", priority, "inherit_nothing", true)
-	}
-	r.settings(definition, "", t)
-	if t.fallback("overflow", "drop-oldest", "RabbitMQ's default"); strings.HasSuffix(scope, "_queues") {
-		kind.unsupported("all queues are of one kind, so the policy holds for all that it matches: narrow its pattern")
-	}
-	if scope == "exchanges" {
-		for _, kid := range definition.each(arguments...) {
-			kid.needless("the policy is for exchanges")
-		}
-	}
-}
-
 // lasting reports whether a queue or an exchange can be the file's. Others are left out, so that their clients can go on
 // declaring them as they do.
 func lasting(n *node, name string) bool {
@@ -219,21 +184,26 @@ func lasting(n *node, name string) bool {
 
 func (r *rabbit) queue(n *node) {
 	vhost, name, args := r.vhost(n), n.need("name").text(), n.get("arguments")
-	for _, kind := range []*node{n.get("type"), args.get("x-queue-type")} {
-		if kind.choice("classic", "quorum", "stream") == "stream" {
-			n.unsupported("%s, so this is left out: use a topic exchange with a queue for each reader", rabbitmq.NoStreams)
-		}
-		kind.needless("%s", rabbitQueueWords[0].why)
+	kind := r.queueType(vhost, n, args)
+	if kind == stream {
+		n.unsupported("%s, so this is left out: use a topic exchange with a queue for each reader", rabbitmq.NoStreams)
 	}
 	if n.verdict == Mistake || !lasting(n, name) || !r.first(queue, vhost+"\x00"+name, n) {
 		n.otherwise = "the queue is left out"
+		if kind == classic && r.defaultTypes[vhost] == quorum {
+			r.keepClassic(vhost, name)
+		}
 		return
 	}
 	t := r.add(queue, n, "vhost", vhostKey(vhost), "name", name)
-	if r.settings(args, "x-", t); t.get("max_messages") != nil || t.get("max_bytes") != nil {
-		r.ensure("policy", vhost, nil, "vhost", vhostKey(vhost), "name", "RabbitMQ's defaults", "pattern", "#", "apply_to", "queues",
-			"rank", int64(-1_000_000), "overflow", "drop-oldest")
+	if kind == quorum || r.defaultTypes[vhost] == quorum {
+		t.put("always_persistent", kind == quorum)
 	}
+	if kind == classic {
+		args.get("x-delivery-limit").needless("RabbitMQ has no delivery limit on a classic queue")
+	}
+	r.settings(args, "x-", t)
+	r.queueOverflow(t, kind, r.policyOf(vhost, kind, name), args)
 }
 
 func (r *rabbit) exchange(n *node) {
@@ -259,16 +229,7 @@ func (r *rabbit) exchange(n *node) {
 	if internal := n.get("internal"); internal.on() {
 		t.set("internal", true, internal)
 	}
-	var best *exchangePolicy
-	for i, p := range r.exchangePolicies {
-		if p.vhost == vhost && p.pattern.MatchString(name) && (best == nil || p.priority > best.priority) {
-			best = &r.exchangePolicies[i]
-		}
-	}
-	alternate := args.get("alternate-exchange")
-	if alternate == nil && best != nil {
-		alternate = best.alternate
-	}
+	alternate := cmp.Or(args.get("alternate-exchange"), r.policyOf(vhost, "exchange", name).alternate)
 	t.set("alternate", alternate.str(), alternate)
 }
 

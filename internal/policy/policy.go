@@ -33,6 +33,10 @@ const (
 	All    Scope = "all"
 	Queues Scope = "queues"
 	Topics Scope = "topics"
+
+	// RabbitMQ's types of queue. A quorum queue is one that is always_persistent, and any other is a classic one.
+	ClassicQueues Scope = "classic_queues"
+	QuorumQueues  Scope = "quorum_queues"
 )
 
 // Set is policies in their order of precedence. The zero value has none.
@@ -66,8 +70,8 @@ func compile(p Policy) (c compiled, err error) {
 	c.Policy = p
 	c.ApplyTo = Scope(strings.ToLower(strings.TrimSpace(string(cmp.Or(p.ApplyTo, All)))))
 	switch {
-	case c.ApplyTo != All && c.ApplyTo != Queues && c.ApplyTo != Topics:
-		err = fmt.Errorf("it cannot apply to %q: say %q, %q or %q", p.ApplyTo, Queues, Topics, All)
+	case !slices.Contains([]Scope{All, Queues, Topics, ClassicQueues, QuorumQueues}, c.ApplyTo):
+		err = fmt.Errorf("it cannot apply to %q: say %q, %q, %q, %q or %q", p.ApplyTo, Queues, ClassicQueues, QuorumQueues, Topics, All)
 	case (p.Pattern == "") == (p.Regexp == ""):
 		err = errors.New("give it either a pattern or a regular expression")
 	case p.Regexp != "":
@@ -90,9 +94,11 @@ func specificity(a, b compiled) int {
 	return 0
 }
 
-func (c *compiled) matches(d message.Destination) bool {
+// matches is told a queue's type. If that is empty, no policy for one type matches.
+func (c *compiled) matches(d message.Destination, queueType Scope) bool {
 	switch {
-	case c.ApplyTo == Queues && d.Topic, c.ApplyTo == Topics && !d.Topic:
+	case d.Topic && c.ApplyTo != All && c.ApplyTo != Topics,
+		!d.Topic && c.ApplyTo != All && c.ApplyTo != Queues && c.ApplyTo != queueType:
 		return false
 	case c.regexp != nil:
 		return c.regexp.MatchString(d.Name)
@@ -126,7 +132,7 @@ func (set Set) Sources(d message.Destination, own, defaults Layer) []Source {
 	for name, value := range defaults {
 		choose(Source{Name: name, Value: value, From: FromDefaults})
 	}
-	for _, p := range slices.Backward(set.matching(d)) {
+	for _, p := range slices.Backward(set.matching(d, set.queueType(d, own, defaults))) {
 		for name, value := range p.Settings {
 			choose(Source{Name: name, Value: value, From: FromPolicy, Policy: p.Name})
 		}
@@ -139,10 +145,23 @@ func (set Set) Sources(d message.Destination, own, defaults Layer) []Source {
 	return slices.SortedFunc(maps.Values(chosen), func(a, b Source) int { return cmp.Compare(a.Name, b.Name) })
 }
 
+// queueType returns ClassicQueues or QuorumQueues. The policies for one of those have no say in that.
+func (set Set) queueType(d message.Destination, own, defaults Layer) Scope {
+	const name = "always_persistent"
+	value := own[name]
+	for _, p := range set.matching(d, "") {
+		value = cmp.Or(value, p.Settings[name])
+	}
+	if cmp.Or(value, defaults[name]) == "true" {
+		return QuorumQueues
+	}
+	return ClassicQueues
+}
+
 // matching returns the policies that count for a destination, in order.
-func (set Set) matching(d message.Destination) (policies []*Policy) {
+func (set Set) matching(d message.Destination, queueType Scope) (policies []*Policy) {
 	for i := range set.ordered {
-		if c := &set.ordered[i]; c.matches(d) {
+		if c := &set.ordered[i]; c.matches(d, queueType) {
 			if policies = append(policies, &c.Policy); c.InheritNothing {
 				break
 			}

@@ -110,6 +110,31 @@ func TestScopes(t *testing.T) {
 	}
 }
 
+func TestPoliciesForOneTypeOfQueue(t *testing.T) {
+	persistent, not := Must(values{"always_persistent": true}), Must(values{"always_persistent": false})
+	set := mustCompile(t,
+		Policy{Pattern: "by-policy", Rank: 1, Settings: persistent},
+		Policy{Pattern: "#", ApplyTo: QuorumQueues, InheritNothing: true, Settings: Must(values{"max_priority": 1})},
+		Policy{Pattern: "#", ApplyTo: ClassicQueues, InheritNothing: true, Settings: Must(values{"max_priority": 2})},
+	)
+	for _, c := range []struct {
+		to            message.Destination
+		own, defaults Layer
+		want          int64
+	}{
+		{orders, nil, nil, 2},
+		{orders, persistent, nil, 1},
+		{orders, nil, persistent, 1},
+		{message.Destination{Name: "by-policy"}, nil, nil, 1},
+		{message.Destination{Name: "by-policy"}, not, nil, 2},
+		{message.Destination{Name: "a", Topic: true}, persistent, nil, 0},
+	} {
+		if got := set.Resolve(c.to, c.own, c.defaults).MaxPriority; got != c.want {
+			t.Errorf("%+v gives %d", c, got)
+		}
+	}
+}
+
 func TestWrongPoliciesAreRefused(t *testing.T) {
 	for want, p := range map[string]Policy{
 		`policy "": give it either`:             {Pattern: " "},

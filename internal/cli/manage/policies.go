@@ -41,7 +41,7 @@ func putPolicy() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&p.Pattern, "pattern", "", "for the names that match the `WILDCARD`")
 	flags.StringVar(&p.Regexp, "regexp", "", "for the names that match the `REGEXP`")
-	flags.StringVar(&p.ApplyTo, "apply-to", "all", "which `KIND`: queues, topics or all")
+	flags.StringVar(&p.ApplyTo, "apply-to", "all", "which `KIND`: queues, classic_queues, quorum_queues, topics or all")
 	flags.IntVar(&p.Rank, "rank", 0, "a higher `RANK` comes first")
 	flags.BoolVar(&p.InheritNothing, "inherit-nothing", false, "where it matches, the policies after it do not count")
 	cmd.MarkFlagsOneRequired("pattern", "regexp")

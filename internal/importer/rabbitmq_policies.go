@@ -1,0 +1,212 @@
+package importer
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
+)
+
+// RabbitMQ's types of queue.
+const (
+	classic = "classic"
+	quorum  = "quorum"
+	stream  = "stream"
+)
+
+// defaultTypeRank puts the policy that stands for a default queue type before those with RabbitMQ's priorities.
+const defaultTypeRank int64 = 1_000_000
+
+// rabbitPolicy is a policy as it concerns the exchanges, or the queues of one type, of a virtual host.
+type rabbitPolicy struct {
+	vhost, target string // "exchange", classic or quorum
+	pattern       *regexp.Regexp
+	priority      int64
+	alternate     *node
+	overflow      any // nil unless the definition has that key
+}
+
+// policyOf returns the one policy that RabbitMQ applies to an exchange or a queue, or an empty one.
+func (r *rabbit) policyOf(vhost, target, name string) (best rabbitPolicy) {
+	for _, p := range r.policies {
+		if p.vhost == vhost && p.target == target && (best.pattern == nil || p.priority > best.priority) && p.pattern.MatchString(name) {
+			best = p
+		}
+	}
+	return best
+}
+
+// readVersion notes which RabbitMQ wrote a file. One that does not say is taken for the newest.
+func (r *rabbit) readVersion(root *node) {
+	version := make([]int, 3)
+	text := cmp.Or(root.peek("rabbit_version").plain(), root.peek("rabbitmq_version").plain())
+	if n, _ := fmt.Sscanf(text, "%d.%d.%d", &version[0], &version[1], &version[2]); n > 0 {
+		r.version = version
+	}
+}
+
+func (r *rabbit) before(version ...int) bool {
+	return r.version != nil && slices.Compare(r.version, version) < 0
+}
+
+// refusedKeys returns the keys for which RabbitMQ skips a whole policy on a type of queue: the unsupported_policies among
+// the type's capabilities.
+func (r *rabbit) refusedKeys(kind string) []string {
+	keys := "max-age stream-max-segment-size-bytes initial-cluster-size selector-fields selector-field-max-bytes"
+	if kind == quorum {
+		return strings.Fields(keys + ` max-priority queue-mode ha-mode ha-params ha-sync-mode ha-promote-on-shutdown ha-promote-on-failure
+			queue-master-locator`)
+	}
+	if r.before(4) {
+		keys += " queue-leader-locator"
+	}
+	if !r.before(3, 12, 7) {
+		keys += " max-in-memory-length max-in-memory-bytes target-group-size"
+	}
+	return strings.Fields(keys + " delivery-limit dead-letter-strategy")
+}
+
+// queueTypes returns the types of queue that RabbitMQ applies a policy to, and why not to the others.
+func (r *rabbit) queueTypes(scope string, definition *node) (kinds, skipped []string) {
+	for _, kind := range []string{classic, quorum} {
+		if scope != "all" && scope != "queues" && scope != kind+"_queues" {
+			continue
+		}
+		keys := r.refusedKeys(kind)
+		if i := slices.IndexFunc(keys, func(key string) bool { return definition.peek(key) != nil }); i >= 0 {
+			skipped = append(skipped, fmt.Sprintf("RabbitMQ skips a policy with %s for %s queues", keys[i], kind))
+		} else {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds, skipped
+}
+
+// notBuiltIn is how a policy leaves out the names that start with "amq.".
+var notBuiltIn = regexp.MustCompile(`^\^\(\?!amq\\?\.\)`)
+
+// allButBuiltIn matches the names that do not start with "amq.", without looking ahead.
+const allButBuiltIn = `^([^a]|a[^m]|am[^q]|amq[^.]|(a|am|amq)$)`
+
+func (r *rabbit) policyPattern(n, source *node) *regexp.Regexp {
+	text := source.text()
+	if found := notBuiltIn.FindString(text); found != "" {
+		if text = "^" + text[len(found):]; slices.Contains([]string{"^", "^.*", "^.+", "^.*$", "^.+$"}, text) {
+			text = allButBuiltIn
+		} else {
+			r.warn(source, `a policy's pattern has lost its (?!amq\.): if %.80q can match a name that starts with "amq.", narrow it`, text)
+		}
+	}
+	return pattern(n, cmp.Or(text, "^"))
+}
+
+func (r *rabbit) policy(n *node) {
+	vhost, name, definition := r.vhost(n), n.need("name").text(), n.get("definition")
+	priority, _ := n.get("priority").whole64()
+	scope := cmp.Or(n.get("apply-to", "apply_to").choice("all", "queues", "exchanges", "classic_queues", "quorum_queues", "streams"), "all")
+	p := rabbitPolicy{vhost, "exchange", r.policyPattern(n, n.get("pattern")), priority, nil, nil}
+	if scope == "streams" {
+		n.unsupported(rabbitmq.NoStreams)
+	}
+	if n.verdict == Unsupported {
+		return
+	}
+	if p.alternate = definition.get("alternate-exchange"); scope == "all" || scope == "exchanges" {
+		r.policies = append(r.policies, p)
+		if unless("the policy is in force for no exchange of the files", p.alternate); p.alternate != nil {
+			r.warn(p.alternate, "an alternate exchange from a policy is set on the exchanges of this file only, and a client that declares one of them must now name it too")
+		}
+	} else {
+		p.alternate.needless("the policy is for queues")
+	}
+	kinds, skipped := r.queueTypes(scope, definition)
+	if len(kinds) == 0 {
+		r.settings(definition, "", &table{})
+		for _, kid := range definition.each(arguments...) {
+			kid.needless("%s", cmp.Or(strings.Join(skipped, "; "), "the policy is for exchanges"))
+		}
+		return
+	}
+	applyTo := string(policy.Queues)
+	if len(kinds) == 1 {
+		applyTo = kinds[0] + "_queues"
+	}
+	t := r.add("policy", n, "vhost", vhostKey(vhost), "name", name, "regexp", p.pattern.String(), "apply_to", applyTo, "rank", priority, "inherit_nothing", true)
+	if t.comment = strings.Join(skipped, "; "); t.comment != "" {
+		n.carried("%s", t.comment)
+	}
+	r.settings(definition, "", t)
+	p.overflow = t.get("overflow")
+	dropHead(t)
+	for _, p.target = range kinds {
+		r.policies = append(r.policies, p)
+	}
+}
+
+// dropHead gives a table that has a limit and no overflow RabbitMQ's default, since Pabal's is to refuse.
+func dropHead(t *table) {
+	if t.get("max_messages") != nil || t.get("max_bytes") != nil {
+		t.fallback("overflow", string(policy.DropOldest), "RabbitMQ's default")
+	}
+}
+
+// queueOverflow settles what a full queue of the file does. Where its x-overflow and its policy differ, RabbitMQ
+// follows the argument on a classic queue and the policy on a quorum queue.
+func (r *rabbit) queueOverflow(t *table, kind string, p rabbitPolicy, args *node) {
+	switch own := t.get("overflow"); {
+	case p.overflow == nil:
+		dropHead(t)
+	case own != nil && own != p.overflow && kind == quorum:
+		t.put("overflow", p.overflow)
+		args.peek("x-overflow").unsupported("on a quorum queue RabbitMQ follows the policy, and so does the file, but a client that declares " +
+			"the queue with this argument overrides both: take it out of the client")
+	}
+}
+
+// defaultType notes the type that a virtual host gives the queues which are declared without one.
+func (r *rabbit) defaultType(vhost string, n *node) {
+	if metadata := n.get("metadata"); metadata != nil {
+		metadata.otherwise = "it describes the old broker"
+	}
+	for _, given := range []*node{n.get("default_queue_type"), n.get("metadata").get("default_queue_type")} {
+		switch kind := given.choice(classic, quorum, stream, "undefined"); kind {
+		case quorum:
+			r.defaultTypes[vhost] = kind
+			r.ensure("policy", vhost, given, "vhost", vhostKey(vhost), "name", "RabbitMQ's default queue type", "regexp", allButBuiltIn,
+				"apply_to", string(policy.Queues), "rank", defaultTypeRank, "always_persistent", true)
+			r.warn(given, "where the default queue type is quorum, every queue that a client declares later has the policies of a quorum queue, "+
+				"unless the broker names it: give a classic one always_persistent = false, in a [[queue]] or a policy of a higher rank")
+		case stream:
+			r.defaultTypes[vhost] = kind
+			given.unsupported("%s, so the queues that clients declare are classic ones", rabbitmq.NoStreams)
+		default:
+			given.needless("a queue is classic unless it says otherwise")
+		}
+	}
+}
+
+// keepClassic exempts from its virtual host's default type a queue that is left for its client to declare.
+func (r *rabbit) keepClassic(vhost, name string) {
+	r.ensure("policy", vhost+"\x00"+name, nil, "vhost", vhostKey(vhost), "name", "Classic queue "+name, "regexp", "^"+regexp.QuoteMeta(name)+"$",
+		"apply_to", string(policy.Queues), "rank", defaultTypeRank+1, "always_persistent", false)
+}
+
+// queueType returns the type of a queue.
+func (r *rabbit) queueType(vhost string, n, args *node) string {
+	var stated string
+	for _, given := range []*node{args.get("x-queue-type"), n.get("type")} {
+		switch kind := given.choice(classic, quorum, stream); kind {
+		case quorum:
+			given.carried("always_persistent = true")
+			stated = kind
+		default:
+			given.needless("%s", rabbitQueueWords[0].why)
+			stated = cmp.Or(kind, stated)
+		}
+	}
+	return cmp.Or(stated, r.defaultTypes[vhost], classic)
+}

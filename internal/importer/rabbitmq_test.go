@@ -1,0 +1,102 @@
+package importer
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/config"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+)
+
+// inForce imports definitions, and returns the settings of a queue as NAME=VALUE. A queue that they lack is one that a
+// client declares later, as a quorum queue if its name says so.
+func inForce(t *testing.T, definitions, name string) string {
+	t.Helper()
+	c, err := config.Sources{File: "toml", Text: []byte(imported(t, one("{"+definitions+"}"), Options{}).TOML)}.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	d := c.Definitions[broker.DefaultVHost]
+	var own policy.Layer
+	if name == "later-quorum" {
+		own = policy.Must(map[string]any{"always_persistent": true})
+	}
+	for _, q := range d.Queues {
+		if q.Name == name {
+			own = q.Settings
+		}
+	}
+	policies, err := policy.Compile(d.Policies)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var settings []string
+	for _, s := range policies.Sources(message.Destination{Name: name}, own, nil) {
+		settings = append(settings, s.Name+"="+s.Value)
+	}
+	return strings.Join(settings, " ")
+}
+
+func TestRabbitMQPolicies(t *testing.T) {
+	const (
+		queues = `"queues": [{"name": "c", "type": "classic"}, {"name": "q", "arguments": {"x-queue-type": "quorum"}}, {"name": "untyped"},
+			{"name": "transient", "type": "classic", "durable": false}]`
+		persistent = "always_persistent=true"
+	)
+	policies := func(first, applyTo string) string {
+		return fmt.Sprintf(`"policies": [{"name": "first", "pattern": ".*", "apply-to": %q, "priority": 1, "definition": {%s}},
+			{"name": "next", "pattern": ".*", "definition": {"dead-letter-exchange": "next"}}]`, applyTo, first)
+	}
+	limited := func(kind, arguments, definition string) string {
+		return fmt.Sprintf(`"queues": [{"name": "q", "type": %q, "arguments": {%s}}],
+			"policies": [{"name": "p", "pattern": "^q", "definition": {%s}}]`, kind, arguments, definition)
+	}
+	const next, limit = "dead_letter_exchange=next", "delivery_limit=4"
+	for definitions, wants := range map[string]map[string]string{
+		queues + "," + policies(`"delivery-limit": 3`, "queues"): {
+			"c": next, "untyped": next, "later": next, "q": persistent + " " + limit, "later-quorum": persistent + " " + limit,
+		},
+		queues + "," + policies(`"ha-mode": "all"`, "all"):                       {"c": "", "later": "", "later-quorum": persistent + " " + next},
+		queues + "," + policies(`"ha-mode": "all", "delivery-limit": 3`, "all"):  {"c": next, "q": persistent + " " + next},
+		queues + "," + policies(`"max-age": "1D", "max-length-bytes": 9`, "all"): {"c": next, "q": persistent + " " + next},
+		queues + "," + policies(`"delivery-limit": 3`, "classic_queues"):         {"c": next, "q": persistent + " " + next},
+		queues + "," + policies(``, "classic_queues"):                            {"c": "", "q": persistent + " " + next},
+		queues + "," + policies(``, "quorum_queues"):                             {"c": next, "q": persistent},
+
+		`"rabbit_version": "3.13.7",` + policies(`"queue-leader-locator": "balanced"`, "all"): {"later": next},
+		`"rabbit_version": "4.0.0",` + policies(`"queue-leader-locator": "balanced"`, "all"):  {"later": ""},
+		`"rabbit_version": "3.10.8",` + policies(`"max-in-memory-length": 0`, "all"):          {"later": ""},
+		`"rabbit_version": "3.12.14",` + policies(`"max-in-memory-length": 0`, "all"):         {"later": next},
+
+		`"vhosts": [{"name": "/", "metadata": {"default_queue_type": "quorum"}}],` + queues + "," + policies(`"delivery-limit": 3`, "all"): {
+			"c": "always_persistent=false " + next, "untyped": persistent + " " + limit, "later": persistent + " " + limit, "amq.gen-1": next,
+			"transient": "always_persistent=false " + next,
+		},
+		`"vhosts": [{"name": "/", "default_queue_type": "quorum"}],` + queues:    {"untyped": persistent},
+		`"vhosts": [{"name": "/", "default_queue_type": "undefined"}],` + queues: {"untyped": "", "later": ""},
+		`"metadata": {"default_queue_type": "quorum"},` + queues:                 {"untyped": persistent},
+
+		limited("classic", `"x-max-length": 2`, ``):                                                  {"q": "max_messages=2 overflow=drop-oldest", "other": ""},
+		limited("classic", ``, `"max-length": 2`):                                                    {"q2": "max_messages=2 overflow=drop-oldest"},
+		limited("classic", `"x-max-length": 2`, `"overflow": "reject-publish"`):                      {"q": "max_messages=2 overflow=refuse"},
+		limited("classic", `"x-overflow": "reject-publish"`, `"max-length": 2`):                      {"q": "max_messages=2 overflow=refuse"},
+		limited("classic", `"x-overflow": "drop-head"`, `"overflow": "reject-publish"`):              {"q": "overflow=drop-oldest"},
+		limited("quorum", `"x-overflow": "drop-head"`, `"overflow": "reject-publish"`):               {"q": persistent + " overflow=refuse"},
+		limited("classic", `"x-max-length": 2`, `"overflow": "reject-publish", "delivery-limit": 3`): {"q": "max_messages=2 overflow=drop-oldest"},
+		limited("classic", `"x-delivery-limit": 3`, ``):                                              {"q": ""},
+
+		`"policies": [{"name": "p", "pattern": "^(?!amq\\.).*", "definition": {"delivery-limit": 3, "max-age": "1D"}},
+			{"name": "p2", "pattern": "^(?!amq\\.).*", "definition": {"dead-letter-exchange": "next"}}]`: {
+			"a": next, "amq": next, "amqp.x": next, "orders": next, "amq.gen-1": "",
+		},
+	} {
+		for name, want := range wants {
+			if got := inForce(t, definitions, name); got != want {
+				t.Errorf("%s has %q, want %q, from %s", name, got, want, definitions)
+			}
+		}
+	}
+}
