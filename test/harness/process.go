@@ -14,6 +14,8 @@ import (
 // Process is the real binary, running "pabal serve".
 type Process struct {
 	*site
+	binary string
+	ready  *regexp.Regexp // what Start waits for in the log
 	file   string
 	named  bool // the file has its own listeners
 	addrs  []string
@@ -22,9 +24,10 @@ type Process struct {
 }
 
 var (
-	serving  = regexp.MustCompile(`msg=serving .*listen=(\S+) `)
-	waiting  = regexp.MustCompile(`msg=waiting listen=(\S+) `)
-	reloaded = regexp.MustCompile(`msg="(reloaded|kept) the`)
+	serving   = regexp.MustCompile(`msg=serving .*listen=(\S+) `)
+	waiting   = regexp.MustCompile(`msg=waiting listen=(\S+) `)
+	listening = regexp.MustCompile(`msg=(?:serving|waiting) .*?listen=(\S+)`)
+	reloaded  = regexp.MustCompile(`msg="(reloaded|kept) the`)
 )
 
 // Spawn starts the binary, with a configuration file made of the given lines. If they have no [[listener]], it
@@ -40,9 +43,20 @@ func SpawnWaiting(t testing.TB, toml ...string) *Process {
 	return spawn(t, waiting, toml)
 }
 
+// SpawnAt starts a given binary at a given address. It returns as soon as the broker listens, and so does Start:
+// a cluster's node serves nobody until the others run too.
+func SpawnAt(t testing.TB, binary, addr string, toml ...string) *Process {
+	t.Helper()
+	p := &Process{site: newSite(t), binary: binary, ready: listening, file: filepath.Join(t.TempDir(), "pabal.toml")}
+	p.addr = addr
+	p.configure(toml)
+	p.Start()
+	return p
+}
+
 func spawn(t testing.TB, until *regexp.Regexp, toml []string) *Process {
 	t.Helper()
-	p := &Process{site: newSite(t), file: filepath.Join(t.TempDir(), "pabal.toml")}
+	p := &Process{site: newSite(t), binary: Binary(t), ready: serving, file: filepath.Join(t.TempDir(), "pabal.toml")}
 	p.named = strings.Contains(strings.Join(toml, ""), "[[listener]]")
 	p.configure(toml)
 	p.start(until)
@@ -57,12 +71,12 @@ func (p *Process) configure(toml []string) {
 // Start starts the binary again after Kill or Stop, and returns when it serves clients.
 func (p *Process) Start() {
 	p.t.Helper()
-	p.start(serving)
+	p.start(p.ready)
 }
 
 func (p *Process) start(until *regexp.Regexp) {
 	p.t.Helper()
-	cmd := exec.Command(Binary(p.t), "serve", "--config", p.file, "--data", p.data)
+	cmd := exec.Command(p.binary, "serve", "--config", p.file, "--data", p.data)
 	if !p.named {
 		cmd.Args = append(cmd.Args, "--listen", p.addr)
 	}
