@@ -12,6 +12,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/spelling"
 )
 
@@ -29,6 +30,22 @@ func (q Queue) Waiting() int64 { return q.Ready + q.Retrying + q.Scheduled }
 
 // Messages counts all that the queue holds.
 func (q Queue) Messages() int64 { return q.Waiting() + q.Unacknowledged }
+
+// FateCount is how many of a queue's messages have ended in one way.
+type FateCount struct {
+	Fate     queue.Fate
+	Messages int64
+}
+
+// Ended returns the fates that the queue's messages have had since the broker started.
+func (q Queue) Ended() (list []FateCount) {
+	for fate, n := range q.Fates.All() {
+		if n > 0 {
+			list = append(list, FateCount{fate, n})
+		}
+	}
+	return list
+}
 
 // QueueDetail is a queue with all that concerns it.
 type QueueDetail struct {

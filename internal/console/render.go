@@ -15,6 +15,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/phrase"
+	"github.com/pabal-mq/pabal/internal/queue"
 )
 
 // writePatience is how long a browser has to take a page or a body, however long that took to find.
@@ -86,6 +87,7 @@ func functions(l phrase.Language) template.FuncMap {
 		"sum":       func(a, b any) int64 { return integer(a) + integer(b) },
 		"list":      func(items ...any) []any { return items },
 		"reason":    func(reason string) string { return deathReason(l, reason) },
+		"fate":      func(fate queue.Fate) string { return describeFate(l, fate) },
 		"languages": func() []phrase.Language { return phrase.Languages },
 	}
 }

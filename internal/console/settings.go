@@ -44,6 +44,9 @@ func describeSettings(l phrase.Language) []settingGroup {
 			s("memory_high", l.Say("What it keeps in memory while it has consumers.")),
 			s("memory_low", l.Say("What it keeps in memory while it has none.")),
 		}},
+		{Title: l.Say("Durability"), Settings: []setting{
+			s("always_persistent", l.Say("If true, a durable queue keeps every message across a restart, also those sent as transient.")),
+		}},
 		{Title: l.Say("Expiry"), Settings: []setting{
 			s("ttl", l.Say("The longest that a message lives, such as 1h.")),
 			s("default_ttl", l.Say("For messages whose sender gave no time to live.")),

@@ -71,6 +71,12 @@ func (s Scrape) Collect(metrics chan<- prometheus.Metric) {
 			emit(m.value(q), q.VHost, q.Name)
 		}
 	}
+	ended := out.family(counter, "queue_ended_total", "Messages that have ended in the queue, each with one fate.", "vhost", "queue", "fate")
+	for _, q := range labelled {
+		for fate, n := range q.Fates.All() {
+			ended(float64(n), q.VHost, q.Name, fate.String())
+		}
+	}
 	alarm := out.gauge("queue_alarm", "1 for each cause that holds the queue up and is unlikely to pass by itself.", "vhost", "queue", "cause")
 	for _, q := range labelled {
 		for _, f := range s.Explain(q) {

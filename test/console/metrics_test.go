@@ -30,6 +30,8 @@ func TestMetrics(t *testing.T) {
 		`pabal_queue_messages_ready{queue="emails",vhost="/"} 230`,
 		`pabal_queue_messages_unacknowledged{queue="emails",vhost="/"} 10`,
 		`pabal_queue_dead_lettered_total{queue="payments",vhost="/"} 60`,
+		`pabal_queue_ended_total{fate="dead-lettered",queue="payments",vhost="/"} 60`,
+		`pabal_queue_ended_total{fate="rejected",queue="payments",vhost="/"} 0`,
 		`pabal_queue_alarm{cause="dead-letters",queue="dead-letters",vhost="/"} 1`,
 		`pabal_queue_consumers{queue="a\"b\\c\n",vhost="/"} 0`,
 		"pabal_unroutable_total 1", "pabal_connections 3", "pabal_queues_unlabelled 1", "pabal_disk_free_bytes")

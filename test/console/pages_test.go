@@ -153,3 +153,15 @@ func TestAQueueLeadsToItsDeadLetters(t *testing.T) {
 		t.Errorf("the links are %q", p.links())
 	}
 }
+
+func TestAQueueShowsHowItsMessagesEnded(t *testing.T) {
+	s := start(t)
+	c := s.connect("shop")
+	c.reject("orders", "orders.dead", 3)
+	c.send("orders", 2)
+	s.awaitReady("orders", 2)
+	call(s, admin.RemoveMessages, admin.Batch{Selection: admin.Selection{Name: "orders"}, All: true})
+	v := s.login("ops")
+	v.get("/queues/orders").says("dead-lettered They went on as dead letters. 3", "deleted An administrator deleted them. 2").omits("A consumer took them.")
+	v.get("/queues/orders.dead").omits("How messages have ended")
+}

@@ -50,6 +50,8 @@ var settingColumns = Columns[policy.Source]{"SETTING VALUE FROM", func(s policy.
 	return []any{s.Name, s.Value, strings.TrimSpace(s.From + " " + s.Policy)}
 }}
 
+var fateColumns = Columns[admin.FateCount]{"FATE MESSAGES", func(f admin.FateCount) []any { return []any{f.Fate.String(), f.Messages} }}
+
 func showQueue(e *Env, q admin.QueueDetail) error {
 	fields := []any{"name", q.Name, "vhost", q.VHost, "flags", flagsOf(q.Queue), "aliases", q.Aliases}
 	if s := q.Subscription; s != nil {
@@ -63,7 +65,7 @@ func showQueue(e *Env, q admin.QueueDetail) error {
 			"enqueued", q.Enqueued, "delivered", q.Delivered, "acknowledged", q.Acknowledged,
 			"expired", q.Expired, "overflowed", q.Overflowed, "rejected", q.Rejected, "exhausted", q.Exhausted, "dead-lettered", q.DeadLettered,
 			"replaced", q.Replaced, "removed", q.Removed, "refused", q.Refused, "duplicates", q.Duplicates)...),
-		settingColumns.Section(e, q.InForce), bindingColumns.Section(e, q.Bindings), consumerColumns.Section(e, q.ConsumerList),
+		fateColumns.Section(e, q.Ended()), settingColumns.Section(e, q.InForce), bindingColumns.Section(e, q.Bindings), consumerColumns.Section(e, q.ConsumerList),
 	)
 }
 
