@@ -274,11 +274,11 @@ func (c *call) changeQueue(r QueueChange) (QueueDetail, error) {
 	return c.getQueue(Named{Name: r.Name})
 }
 
-func (c *call) discard(now bool, progress func(int64)) broker.Discard {
+func (c *call) discard(now bool) broker.Discard {
 	if now {
 		return broker.Discard{By: c.User}
 	}
-	return broker.Discard{UndoFor: c.UndoFor, By: c.User, Progress: progress}
+	return broker.Discard{UndoFor: c.UndoFor, By: c.User}
 }
 
 func (c *call) purgeQueue(r Purge) (Job, error) {
@@ -287,7 +287,7 @@ func (c *call) purgeQueue(r Purge) (Job, error) {
 		return Job{}, err
 	}
 	return c.startJob("purge", q.Name, q.Waiting(), r.Patience, func(ctx context.Context, progress func(int64)) (int64, uint64, error) {
-		return c.host.PurgeQueue(ctx, q.Name, c.discard(r.Now, progress))
+		return c.host.PurgeQueue(ctx, q.Name, c.discard(r.Now))
 	})
 }
 
@@ -297,6 +297,6 @@ func (c *call) deleteQueue(r QueueDeletion) (Job, error) {
 		return Job{}, err
 	}
 	return c.startJob("delete", q.Name, q.Waiting(), r.Patience, func(ctx context.Context, progress func(int64)) (int64, uint64, error) {
-		return c.host.DeleteQueue(ctx, q.Name, broker.Conditions{Unused: r.IfUnused, Empty: r.IfEmpty}, c.discard(r.Now, progress))
+		return c.host.DeleteQueue(ctx, q.Name, broker.Conditions{Unused: r.IfUnused, Empty: r.IfEmpty}, c.discard(r.Now))
 	})
 }

@@ -101,7 +101,7 @@ func (c *call) deleteTopic(r TopicDeletion) (None, error) {
 	if err != nil {
 		return None{}, err
 	}
-	return None{}, about("name", c.host.DeleteTopic(c.ctx, t.Name, c.discard(r.Now, nil)))
+	return None{}, about("name", c.host.DeleteTopic(c.ctx, t.Name, c.discard(r.Now)))
 }
 
 func (c *call) subscriptions() []Queue {

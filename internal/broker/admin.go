@@ -10,6 +10,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/queue"
 )
 
 // Admin is an administrator's hold on a virtual host. No destination's owner keeps it out. Its methods wait until
@@ -91,8 +92,8 @@ func (a *Admin) Publish(ctx context.Context, m *message.Message) (routed bool, e
 func (a *Admin) Route(m *message.Message) (names []string, err error) {
 	r := routing{vhost: a.vhost, router: &a.vhost.adminConn(ConnOptions{}).router, message: m}
 	a.vhost.rename(m, false)
-	err = r.byEnvelope(false)
-	for _, q := range r.accepting() {
+	queues, err := r.find(func() error { return r.byEnvelope(false) })
+	for _, q := range queues {
 		names = append(names, q.name)
 	}
 	slices.Sort(names)
@@ -140,7 +141,9 @@ func (b *Broker) DeleteVHost(name string) error {
 	case d.FromFile:
 		return b.errFromFile(kindVHost, name)
 	}
-	v.remove()
+	if err := v.remove(); err != nil {
+		return err
+	}
 	b.definedVHosts.write(name, nil)
 	b.mu.Lock()
 	delete(b.vhosts, name)
@@ -149,9 +152,14 @@ func (b *Broker) DeleteVHost(name string) error {
 }
 
 // remove takes the lock, and deletes all that the virtual host has.
-func (v *vhost) remove() {
+func (v *vhost) remove() error {
 	v.mu.Lock()
 	defer v.unlock()
+	for q := range v.allQueues() {
+		if err := q.check(&deletion{}, queue.Stats{}); err != nil {
+			return err
+		}
+	}
 	v.stopped = true
 	for c := range v.conns {
 		c.End(fmt.Sprintf("the virtual host '%s' has been deleted", v.name))
@@ -164,6 +172,9 @@ func (v *vhost) remove() {
 	for q := range v.allQueues() {
 		v.removeQueue(q)
 	}
+	for _, t := range v.allTrash() {
+		v.dropTrash(t)
+	}
 	for e := range v.allExchanges() {
 		v.removeExchange(e)
 	}
@@ -173,6 +184,7 @@ func (v *vhost) remove() {
 	v.policies.clear()
 	v.aliases.clear()
 	v.definedTopics.clear()
+	return nil
 }
 
 // invalid gives an error the code Invalid, unless it has one.

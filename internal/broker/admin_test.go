@@ -103,14 +103,14 @@ func TestPurgeAndDeleteCanBeUndoneForAWhile(t *testing.T) {
 
 		r.restart()
 		equal(r, "the number of things to undo", len(r.admin().Undoables()), 2)
-		r.counted(1)(r.admin().Undo(always, deletion, nil))
-		r.counted(2)(r.admin().Undo(always, purge, nil))
+		r.counted(1)(r.admin().Undo(always, deletion))
+		r.counted(2)(r.admin().Undo(always, purge))
 		r.send("#t", "bound")
-		r.holds("q", "c a b bound")
+		r.holds("q", "a b c bound")
 
 		_, purge, _ = r.admin().PurgeQueue(always, "q", how)
 		r.pass(time.Minute)
-		r.fails(errOf(r.admin().Undo(always, purge, nil)), broker.NotFound)
+		r.fails(errOf(r.admin().Undo(always, purge)), broker.NotFound)
 		r.stored(0)
 	})
 }
@@ -123,7 +123,7 @@ func TestFullStoreEndsTheTimeToUndo(t *testing.T) {
 		for !r.broker.StoreFull() && len(r.admin().Undoables()) > 0 {
 			r.offer("q", "filler,pad=9000")
 		}
-		r.fails(errOf(r.admin().Undo(always, id, nil)), broker.NotFound)
+		r.fails(errOf(r.admin().Undo(always, id)), broker.NotFound)
 	})
 }
 

@@ -65,7 +65,7 @@ func (v *vhost) checkPlan(p *vhostPlan) error {
 	return nil
 }
 
-// carryOut takes the lock, and adds before it removes, so that no message finds neither the old way nor the new.
+// carryOut takes the lock, so that a sender finds either all of the old definitions or all of the new.
 func (v *vhost) carryOut(p *vhostPlan) error {
 	v.mu.Lock()
 	defer v.unlock()

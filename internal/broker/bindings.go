@@ -162,6 +162,7 @@ func (v *vhost) addBinding(def bindingDef) (*binding, error) {
 	}
 	b.stored = b.stored && b.from.spec().Durable
 	b.from.outgoing[b], v.bindings[b.key] = struct{}{}, b
+	v.reroute()
 	b.from.table.Bind(&b.tableBinding)
 	return b, nil
 }
@@ -206,6 +207,7 @@ func (v *vhost) unbind(b *binding) {
 	if v.bindings[b.key] != b {
 		return
 	}
+	v.reroute()
 	b.from.table.Unbind(&b.tableBinding)
 	delete(v.bindings, b.key)
 	delete(b.from.outgoing, b)

@@ -39,11 +39,12 @@ type branch struct {
 	failure error         // why it cannot commit
 	timer   *time.Timer   // of its timeout, while it is active
 
-	sends  []txSend // those in memory
-	bytes  int      // of those
-	totals map[*Queue]*queue.Staged
-	acks   []txAck
-	marks  map[txKey]txMark
+	sends    []txSend                 // those in memory
+	bytes    int                      // of those
+	totals   map[*Queue]*queue.Staged // it holds a reference to each of these queues, and once prepared a promise
+	promised bool
+	acks     []txAck
+	marks    map[txKey]txMark
 
 	id       store.TxID // zero until something is staged
 	stagedIn [2]bool    // by Home
@@ -119,6 +120,9 @@ func (br *branch) add(c *Conn, o *op) (hold, error) {
 		return h, nil
 	}
 	m.ID = br.broker.ids.take(1)
+	if len(o.targets) == 0 {
+		c.vhost.unroutable(m)
+	}
 	s := txSend{message: m}
 	for _, q := range o.targets {
 		if br.repeats(c, q, m) {
@@ -126,6 +130,7 @@ func (br *branch) add(c *Conn, o *op) (hold, error) {
 		}
 		if br.totals[q] == nil {
 			br.totals[q] = &queue.Staged{}
+			q.refer()
 		}
 		e, home := q.Describe(m)
 		s.targets, s.entries = append(s.targets, q), append(s.entries, txEntry{br.totals[q].Add(e, home), home})
@@ -179,6 +184,7 @@ func (br *branch) mark(k txKey, m txMark) {
 	if br.marks == nil {
 		br.marks = map[txKey]txMark{}
 	}
+	m.sequence = max(m.sequence, br.marks[k].sequence)
 	br.marks[k] = m
 }
 
@@ -198,6 +204,25 @@ func (br *branch) dropMarks() {
 		k.window.release(k.key, br)
 	}
 	br.marks = nil
+}
+
+// promise keeps the queues to which the transaction sends from being deleted. They must be pinned.
+func (br *branch) promise() {
+	br.promised = true
+	for q := range br.totals {
+		q.promise(1)
+	}
+}
+
+// releaseQueues gives up the transaction's references and promises.
+func (br *branch) releaseQueues() {
+	for q := range br.totals {
+		q.unrefer()
+		if br.promised {
+			q.promise(-1)
+		}
+	}
+	br.totals, br.promised = nil, false
 }
 
 // takeSends empties the list of the sends in memory.

@@ -13,8 +13,8 @@
 // All methods are safe for concurrent use. Those of Conn that change or inspect the topology, Session.Consume and
 // Conn.Wait may wait for the disk, and are for the reader. No other waits, so callbacks may use them.
 //
-// Locks are taken in this order: Broker.defining, Conn.sending, branch.mu, Broker.moves, vhost.mu, a window of marks, a queue's
-// own, Outbox.mu.
+// Locks are taken in this order: Broker.defining, Conn.sending, branch.mu, Broker.moves, vhost.mu, a queue's pin,
+// Broker.fitting, a window of marks, a queue's own, Outbox.mu.
 package broker
 
 import (
@@ -27,6 +27,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
 )
@@ -44,6 +45,9 @@ type Options struct {
 	File        string           // where those come from, for errors
 	MemoryBytes int64            // DefaultMemoryBytes if zero
 	Logger      *slog.Logger     // slog's default if nil
+
+	// Convention, if set, says what the broker of a message's sender does when it expires or repeats another.
+	Convention func(*message.Message) *policy.Convention
 
 	// Ended, if set, is told of every copy that ends. It may be called under a queue's lock, so it must not call back.
 	Ended func(queue.Ending)
@@ -75,6 +79,8 @@ type Broker struct {
 
 	stopping chan struct{}
 	stopOnce sync.Once
+	halted   atomic.Bool  // its queues are being stopped
+	fitting  sync.Mutex   // held from finding that a queue has room for what an administrator moves, until that is in it
 	moves    sync.RWMutex // held for reading through a move, so that no queue stops in the middle of one
 
 	mu       sync.Mutex // guards the maps below; no other lock is taken under it
@@ -106,6 +112,7 @@ func Open(o Options) (*Broker, error) {
 		Codecs:      o.Codecs,
 		Log:         b.log,
 		Ended:       o.Ended,
+		Convention:  o.Convention,
 		NextIDs:     b.ids.take,
 		MemoryBytes: cmp.Or(o.MemoryBytes, DefaultMemoryBytes),
 	}
@@ -122,6 +129,13 @@ func (b *Broker) ID() string { return b.ids.lease.Broker }
 
 // Codecs returns the codec of each format.
 func (b *Broker) Codecs() message.Codecs { return b.shared.Codecs }
+
+func (b *Broker) conventionOf(m *message.Message) *policy.Convention {
+	if b.shared.Convention == nil {
+		return nil
+	}
+	return b.shared.Convention(m)
+}
 
 // Shutdown refuses new connections, and tells each one to end. What their consumers hold goes back without
 // counting as a failure.
@@ -148,10 +162,11 @@ func (b *Broker) Close() {
 }
 
 func (b *Broker) stopQueues() {
+	b.halted.Store(true)
 	for _, v := range b.allVHosts() {
 		v.stop()
 	}
-	b.shared.Workers.Wait()
+	b.shared.Wait()
 }
 
 func (b *Broker) stopped() bool {

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -28,7 +29,8 @@ type ConnOptions struct {
 	Client   string // what the client calls its connection or itself, if anything
 	Info     any    // the protocol's own description, which events carry
 
-	// Defaults are the creation defaults of the queues that this client creates.
+	// Defaults are the creation defaults of the queues that this client creates. What they say of failed messages is
+	// also the convention of its consumers, on any queue.
 	Defaults policy.Layer
 
 	// Blocked is called when a full store or queue starts to hold the client's sends, and Unblocked when the last
@@ -42,24 +44,26 @@ type ConnOptions struct {
 
 // Conn is a client's connection to a virtual host.
 type Conn struct {
-	broker  *Broker
-	vhost   *vhost
-	out     *Outbox
-	id      uint64
-	options ConnOptions
-	opened  message.Time
-	admin   bool // no owner keeps it out
-	closed  chan struct{}
-	rights  atomic.Pointer[auth.Rights]
+	broker     *Broker
+	vhost      *vhost
+	out        *Outbox
+	id         uint64
+	options    ConnOptions
+	convention *policy.Convention
+	opened     message.Time
+	admin      bool // no owner keeps it out
+	closed     chan struct{}
+	rights     atomic.Pointer[auth.Rights]
 
 	sending  sync.Mutex // guards the following, and the connection's producers
 	router   route.Router[*Queue]
-	targets  []*Queue     // what is left of the slab from which sends take their lists of queues
-	now      message.Time // of the sends since the last pump
-	dirty    []*Producer  // those with something to do
-	buffered int          // the bytes sent since the last flush
-	open     *batch       // being filled
-	blocked  int          // producers that are held by something full
+	targets  []*Queue               // what is left of the slab from which sends take their lists of queues
+	now      message.Time           // of the sends since the last pump
+	dirty    []*Producer            // those with something to do
+	buffered int                    // the bytes sent since the last flush
+	open     *batch                 // being filled
+	held     map[*Producer]struct{} // those whose next op has to wait
+	blocked  int                    // producers that are held by something full
 	branches map[*branch]*Tx
 	sweepAt  int // how many of those it may have before it looks for ended ones
 	sendable sendable
@@ -104,6 +108,7 @@ func (v *vhost) newConn(out *Outbox, options ConnOptions) *Conn {
 	b := v.broker
 	return &Conn{
 		broker: b, vhost: v, out: out, id: b.ids.take(1), options: options, opened: message.Now(), closed: make(chan struct{}),
+		convention: policy.ConventionOf(options.Defaults), held: map[*Producer]struct{}{},
 		router:   route.Router[*Queue]{Codecs: b.shared.Codecs},
 		branches: map[*branch]*Tx{}, sessions: map[*Session]struct{}{}, owned: map[*Queue]struct{}{},
 	}
@@ -156,7 +161,7 @@ func (v *vhost) claim(c *Conn, id string) error {
 }
 
 // Flush sets going the sends and the settlements that have been collected. The sends go first, so that a message
-// is never acknowledged on disk before one that was sent in answer to it.
+// is not acknowledged on disk before one that was sent in answer to it, unless something full holds that one back.
 func (c *Conn) Flush() {
 	c.out.mu.Lock()
 	settling := c.settling
@@ -247,12 +252,23 @@ func (c *Conn) stopSending() (branches []*branch, first bool) {
 		return nil, false
 	}
 	close(c.closed)
+	for p := range c.held {
+		p.unreferAll()
+	}
 	return slices.Collect(maps.Keys(c.branches)), true
 }
 
 // change runs f on the virtual host's topology, after all that the connection has sent, and waits until what it
-// changed is durable.
+// changed is durable. It runs f once more if prepared transactions were in the way of a deletion.
 func (c *Conn) change(f func(v *vhost) error) error {
+	err := c.changeOnce(f)
+	if promised, ok := errors.AsType[*promisedError](err); ok {
+		return promised.retry(func() error { return c.changeOnce(f) })
+	}
+	return err
+}
+
+func (c *Conn) changeOnce(f func(v *vhost) error) error {
 	c.Flush()
 	v := c.vhost
 	v.mu.Lock()

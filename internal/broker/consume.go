@@ -7,6 +7,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/route"
 	"github.com/pabal-mq/pabal/internal/selector"
@@ -191,6 +192,10 @@ func (c *Consumer) newFeed(q *Queue) (*feed, error) {
 		return f, nil
 	}
 	config := queue.ConsumerConfig{Priority: c.spec.Priority, Exclusive: c.spec.Exclusive, Sole: c.spec.Sole, Passing: c.passing}
+	config.Convention = c.session.conn.convention
+	if c.spec.Defaults != nil {
+		config.Convention = policy.ConventionOf(c.spec.Defaults)
+	}
 	if q != c.subscribed {
 		config.Selector = c.selector // a subscription's is applied on the way in
 	}
@@ -271,7 +276,7 @@ func (v *vhost) forgetConsumer(c *Consumer, feeds []*feed) {
 	for _, f := range feeds {
 		f.queue.touch()
 		if def := &f.queue.def; def.AutoDelete && !def.FromFile && (!def.Durable || !v.broker.stopped()) {
-			_, _ = v.deleteQueue(f.queue, Conditions{Unused: true}) // it stays while it has another consumer
+			_ = v.deleteQueue(f.queue, Conditions{Unused: true}) // it stays for another consumer, or a prepared transaction
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
 	"github.com/pabal-mq/pabal/internal/selector"
 )
@@ -43,6 +44,9 @@ type ConsumerSpec struct {
 	// Timeout closes the session if a delivery is unacknowledged for so long. Zero is never. A queue's
 	// consumer_timeout overrides it.
 	Timeout time.Duration
+
+	// Defaults, if not nil, has the consumer's convention in place of its connection's.
+	Defaults policy.Layer
 
 	Info any // the protocol's own description, which events carry
 

@@ -16,50 +16,61 @@ const (
 	maxCauseBytes = 4096
 )
 
-// deadLetter routes a departing message where its queue's settings say, or else to the unrouted queue.
-func (q *Queue) deadLetter(d queue.Departure, router *route.Router[*Queue]) successor {
-	s, m := q.Settings(), buried(q, d)
+// deadLetter routes a departing message to its target, or else to the unrouted queue.
+func (q *Queue) deadLetter(d *queue.Departure, router *route.Router[*Queue]) ([]successor, error) {
+	m, target := buried(q, d), d.Target
+	d.Fate = queue.FateDeadLettered
 	r := routing{vhost: q.vhost, router: router, message: m, inside: true}
-	target := s.DeadLetterQueue
-	if d.Reason == message.Expired && s.ExpiryQueue != "" {
-		target = s.ExpiryQueue
-	}
-	switch {
-	case target != "":
-		m.Exchange, m.RoutingKey, m.Extra.Keys, m.Persistent = "", target, nil, true
-		r.add(q.deadLetterQueue(target))
-	case s.DeadLetterExchange != nil:
-		m.Exchange = *s.DeadLetterExchange
-		if s.DeadLetterRoutingKey != nil {
-			m.RoutingKey, m.Extra.Keys = *s.DeadLetterRoutingKey, nil
+	// A missing exchange, or a name that no queue may have, leads nowhere.
+	targets, _ := r.find(func() error {
+		switch {
+		case target.Queue != "":
+			m.Exchange, m.RoutingKey, m.Extra.Keys, m.Persistent = "", target.Queue, nil, true
+			return r.toDeadLetterQueue(q, target.Queue)
+		case target.Exchange != nil:
+			return r.toDeadLetterExchange(*target.Exchange, target.RoutingKey)
 		}
-		if e := q.vhost.exchange(m.Exchange); e != nil && e.spec().Delayed {
-			value, _ := router.Codecs.Property(m, "x-delay")
-			m.DeliverAt, _ = DelayedUntil(value) // there is no sender to refuse a wrong one
-		}
-		_ = r.byEnvelope(false) // a missing exchange routes nowhere
-	}
-	targets := slices.DeleteFunc(r.accepting(), func(to *Queue) bool { return cycles(m.Extra.Deaths, to.name) })
-	if len(targets) == 0 {
-		targets = q.vhost.unrouted()
-	}
-	return successor{message: m, targets: targets}
+		return nil
+	})
+	targets = slices.DeleteFunc(targets, func(to *Queue) bool { return cycles(m.Extra.Deaths, to.name) })
+	return q.vhost.orUnrouted(successor{message: m, targets: targets})
 }
 
-// deadLetterQueue returns the queue that q's settings name, which is created on demand. It returns nil for q
-// itself, and for a name like DLQ.DLQ.x, which a policy for all queues would go on deriving for ever.
-func (q *Queue) deadLetterQueue(name string) *Queue {
-	v := q.vhost
-	if target := v.queue(name); target != nil && target != q {
-		return target
+// orUnrouted sends a successor that has no target to the unrouted queue. It takes the lock if it has to.
+func (v *vhost) orUnrouted(s successor) ([]successor, error) {
+	if len(s.targets) > 0 {
+		return []successor{s}, nil
 	}
-	v.mu.Lock()
-	defer v.unlock()
-	if name == q.name || q.def.Origin == deadLetters && strings.Contains(name, q.name) {
+	q, err := v.unrouted()
+	s.targets, s.fresh = []*Queue{q}, false
+	return []successor{s}, err
+}
+
+func (r *routing) toDeadLetterExchange(exchange string, key *string) error {
+	m := r.message
+	m.Exchange, m.DeliverAt = exchange, 0
+	if key != nil {
+		m.RoutingKey, m.Extra.Keys = *key, nil
+	}
+	if e := r.vhost.exchange(exchange); e != nil && e.spec().Delayed {
+		value, _ := r.router.Codecs.Property(m, "x-delay")
+		m.DeliverAt, _ = DelayedUntil(value) // there is no sender to refuse a wrong one
+	}
+	return r.byEnvelope(false)
+}
+
+// toDeadLetterQueue routes to a queue that is created on demand. It leads nowhere for the queue that the message comes
+// from, and for a name like DLQ.DLQ.x, which a policy for all queues would go on deriving for ever.
+func (r *routing) toDeadLetterQueue(from *Queue, name string) error {
+	switch target := r.vhost.queue(name); {
+	case name == from.name || target != nil && target.internal():
+		return nil
+	case target == nil && !r.locked:
+		return errNeedsLock
+	case target == nil && from.def.Origin == deadLetters && strings.Contains(name, from.name):
 		return nil
 	}
-	target, _ := v.ensureQueue(queueDef{Name: name, Durable: true, Origin: deadLetters})
-	return target
+	return r.toOwnQueue(queueDef{Name: name, Durable: true, Origin: deadLetters})
 }
 
 // cycles says whether a message would return to a queue that it has left with no consumer rejecting it since.
@@ -76,7 +87,7 @@ func cycles(deaths []message.Death, target string) bool {
 }
 
 // buried returns a copy of a departing message with its death recorded, and without an expiry.
-func buried(from *Queue, d queue.Departure) *message.Message {
+func buried(from *Queue, d *queue.Departure) *message.Message {
 	m, extra := *d.Message, d.Message.Extras()
 	death := message.Death{
 		Queue: from.name, Reason: d.Reason, Count: 1, Time: message.Now(), First: len(extra.Deaths) == 0,

@@ -38,17 +38,14 @@ type QueueInfo struct {
 // the configuration or for dead letters adopts its first declaration.
 func (c *Conn) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 	if spec.Name == "" {
-		spec.Name = reservedPrefix + "gen-" + rand.Text()
+		spec.Name = generatedPrefix + rand.Text()
 	}
 	err := c.change(func(v *vhost) error {
 		spec.Name = v.queueName(spec.Name)
 		if q := v.queue(spec.Name); q != nil {
 			return c.redeclare(q, spec)
 		}
-		def := queueDef{Name: spec.Name, Durable: spec.Durable, Defaults: spec.Defaults}
-		if def.Defaults == nil {
-			def.Defaults = c.options.Defaults
-		}
+		def := queueDef{Name: spec.Name, Durable: spec.Durable, Defaults: c.defaultsFor(spec)}
 		def.adopt(spec)
 		var owner *Conn
 		if spec.Exclusive {
@@ -64,6 +61,13 @@ func (c *Conn) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 		return QueueInfo{}, err
 	}
 	return c.InspectQueue(spec.Name)
+}
+
+func (c *Conn) defaultsFor(spec QueueSpec) policy.Layer {
+	if spec.Defaults != nil {
+		return spec.Defaults
+	}
+	return c.options.Defaults
 }
 
 func (def *queueDef) adopt(spec QueueSpec) {
@@ -97,11 +101,13 @@ func (c *Conn) redeclare(q *Queue, spec QueueSpec) error {
 		}
 		return err
 	}
-	if def.adopt(spec); def.Defaults == nil {
-		if def.Defaults = spec.Defaults; def.Defaults == nil {
-			def.Defaults = c.options.Defaults
-		}
+	adopted := *def
+	adopted.adopt(spec)
+	adopted.Defaults = c.defaultsFor(spec).With(def.Defaults)
+	if err := checkUnrouted(&adopted, nil); err != nil {
+		return err
 	}
+	q.def = adopted
 	q.save()
 	return q.refresh()
 }
@@ -169,7 +175,12 @@ func (c *Conn) PurgeQueue(name string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return q.Purge(), c.broker.sync()
+	var messages int64
+	err = c.change(func(v *vhost) (err error) {
+		messages, _, err = v.purge(q, Discard{})
+		return err
+	})
+	return messages, cmp.Or(err, c.broker.sync())
 }
 
 // DeleteQueue deletes a queue, and returns how many ready messages it had. A missing one is no error.
@@ -180,11 +191,12 @@ func (c *Conn) DeleteQueue(name string, when Conditions) (ready int64, err error
 	} else if err != nil {
 		return 0, err
 	}
-	err = c.change(func(v *vhost) (err error) {
+	err = c.change(func(v *vhost) error {
 		if q.def.FromFile {
 			return v.broker.errFromFile("queue", name)
 		}
-		ready, err = v.deleteQueue(q, when)
+		result, err := v.carryOutDeletion(q, deletion{Conditions: when})
+		ready = result.ready
 		return err
 	})
 	return ready, err

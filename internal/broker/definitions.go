@@ -141,8 +141,6 @@ func (p *vhostPlan) addQueue(q QueueDefinition) (what string, err error) {
 	switch {
 	case twice:
 		err = errTwice
-	case strings.HasPrefix(q.Name, reservedPrefix):
-		err = fmt.Errorf("names that start with %q are the broker's: choose another", reservedPrefix)
 	case q.Settings["remove_unused_after"] != "" || q.Settings["remove_idle_after"] != "":
 		err = errors.New("a queue of the file is never removed: take out remove_unused_after and remove_idle_after")
 	default:
@@ -151,7 +149,7 @@ func (p *vhostPlan) addQueue(q QueueDefinition) (what string, err error) {
 	p.queues[q.Name] = queueDef{
 		Name: q.Name, Origin: implied, Durable: true, FromFile: true, FileSettings: q.Settings, Selector: q.Selector,
 	}
-	return fmt.Sprintf("queue %q", q.Name), cmp.Or(checkName("queue", q.Name), err)
+	return fmt.Sprintf("queue %q", q.Name), cmp.Or(CheckQueueName(q.Name), err)
 }
 
 func (p *vhostPlan) addSubscription(s SubscriptionDefinition) (what string, err error) {
@@ -161,7 +159,7 @@ func (p *vhostPlan) addSubscription(s SubscriptionDefinition) (what string, err 
 	} else {
 		_, err = compileSelector(s.Selector)
 	}
-	p.queues[name] = queueDef{Name: name, Durable: true, FromFile: true, Subscription: &subscriptionDef{
+	p.queues[name] = queueDef{Name: name, Kind: subscriptionKind, Durable: true, FromFile: true, Subscription: &subscriptionDef{
 		ClientID: s.ClientID, Name: s.Name, Topics: []subscribedTopic{{Name: s.Topic}},
 		Selector: strings.TrimSpace(s.Selector), NoLocal: s.NoLocal,
 	}}

@@ -39,7 +39,7 @@ type taken struct {
 // setDemands needs the virtual host's lock. It keeps what the peer has allowed to selectors that stay.
 func (l *Link) setDemands(name string, selectors []string) {
 	q := l.conn.vhost.queue(name)
-	if !l.sharing.shares(q) {
+	if !l.sharing.shares(q) || !l.peer.lastsAsLongAs(q) {
 		q = nil
 	}
 	old := l.demands[name]
@@ -68,6 +68,13 @@ func (l *Link) setDemands(name string, selectors []string) {
 		}
 	}
 	resumeDemands(demands)
+}
+
+// lastsAsLongAs says whether the peer's queue of some name may be given the messages of the one here. One that ends at a
+// restart, or with its last consumer, would lose what this one keeps.
+func (p *peer) lastsAsLongAs(q *Queue) bool {
+	theirs := p.standIns[q.name]
+	return theirs != nil && (theirs.standIn.Durable || !q.durable) && (!theirs.standIn.AutoDelete || q.def.AutoDelete)
 }
 
 // reattach follows a queue that has come or gone here. It needs the virtual host's lock.
@@ -123,7 +130,7 @@ func (d *demand) Take(o queue.Offer) bool {
 	l.unconfirmed[d.queue.name]++
 	l.takenBytes += sendingBytes(o.Message)
 	o.Entry.Delivered = o.Redelivered
-	l.taken = append(sized(l.taken, d.allowed), taken{queue.Departure{Entry: o.Entry, Message: o.Message}, d})
+	l.taken = append(sized(l.taken, d.allowed), taken{queue.Departure{Entry: o.Entry, Message: o.Message, Kind: queue.Taken, Consumer: d.attached}, d})
 	if len(l.taken) == 1 {
 		out.do(l.forward)
 	}
@@ -149,27 +156,24 @@ func (l *Link) forward() {
 		if n < 0 {
 			n = len(all)
 		}
-		departures, settlements := make([]queue.Departure, n), make([]queue.Settlement, n)
+		departures := make([]queue.Departure, n)
 		for i, t := range all[:n] {
 			departures[i], bytes = t.Departure, bytes+sendingBytes(t.Message)
-			settlements[i] = queue.Settlement{Entry: t.Entry, Consumer: d.attached, Outcome: queue.Committed}
 		}
 		all = all[n:]
-		onward := &message.Extra{Onward: []message.Hop{{Broker: l.peer.id, Queues: []string{d.queue.name}}}, Hopped: true}
-		targets := []*Queue{l.peer.outbound}
-		d.queue.transfer(departures, func(t queue.Departure) []successor {
+		hops := []message.Hop{{Broker: l.peer.id, Queues: []string{d.queue.name}}}
+		onward := &message.Extra{Onward: hops, Hopped: true, Lasting: d.queue.lasting.Load()}
+		d.queue.transfer(departures, func(t *queue.Departure) ([]successor, error) {
 			m := *t.Message
-			if m.Expires = t.Entry.At; m.Extra == nil {
+			t.Fate, m.Expires = queue.FateForwarded, t.Entry.At
+			if m.Extra == nil {
 				m.Extra = onward
 			} else {
 				x := m.Extend()
-				x.Onward, x.Hopped = onward.Onward, true
+				x.Onward, x.Hopped, x.Lasting = hops, true, onward.Lasting
 			}
-			return []successor{{message: &m, attempts: t.Entry.Attempts, targets: targets}}
-		}, func() {
-			d.queue.Settle(settlements)
-			l.makeRoom(bytes)
-		})
+			return l.peer.outbound.into(successor{message: &m, attempts: t.Entry.Attempts})
+		}, func(int, error) { l.makeRoom(bytes) }) // after an error the link is closing, and they are back in their queue
 	}
 }
 

@@ -27,20 +27,6 @@ func errNoTemporaryTopic(name string) error {
 	return failf(NotFound, "temporary topic '%s' does not exist: its connection has closed or deleted it", name)
 }
 
-// useTopic notes a send to a topic. It takes the lock if it has to.
-func (v *vhost) useTopic(d message.Destination, now message.Time) error {
-	if t := v.topic(d.Name); t != nil {
-		t.usedAt.Store(int64(now))
-		return nil
-	}
-	if d.Temporary {
-		return errNoTemporaryTopic(d.Name)
-	}
-	v.mu.Lock()
-	defer v.unlock()
-	return v.openTopic(d, nil)
-}
-
 // openTopic lists a topic, unless it is listed already or is a wildcard.
 func (v *vhost) openTopic(d message.Destination, owner *Conn) error {
 	if err := checkName("topic", d.Name); err != nil {
@@ -124,8 +110,8 @@ func (c *Conn) mayOpen(d message.Destination) error {
 	switch {
 	case !d.Temporary:
 		return c.may(auth.Any, d)
-	case isBrokersOwn(d.Name):
-		return failf(Invalid, "the name '%s' is the broker's own: choose another", d.Name)
+	case kindNamed(d.Name) != ordinaryKind:
+		return CheckQueueName(d.Name)
 	case d.Topic:
 		return c.may(auth.Create, d)
 	}
@@ -195,13 +181,15 @@ func (c *Conn) Destroy(d message.Destination) error {
 		if err := v.checkUnsubscribed(d); err != nil {
 			return err
 		}
-		if t != nil {
-			v.removeTopic(t)
-		}
 		if !d.Temporary {
 			for _, q := range v.subscriptionsTo(d) {
-				_, _ = v.deleteQueue(q, Conditions{Unused: true}) // one that is in use stays
+				if err := v.deleteQueue(q, Conditions{Unused: true}); CodeOf(err) == InUse {
+					return err // it is promised; one that has a consumer just stays
+				}
 			}
+		}
+		if t != nil {
+			v.removeTopic(t)
 		}
 		return nil
 	})

@@ -48,6 +48,7 @@ func (v *vhost) addExchange(def exchangeDef) {
 			outgoing: map[*binding]struct{}{}, incoming: map[*binding]struct{}{},
 		}
 	}
+	v.reroute()
 	e.def.Store(&def)
 	v.exchanges.Store(def.Name, e)
 	if def.Alternate != "" {
@@ -80,6 +81,7 @@ func (v *vhost) removeExchange(e *exchange) {
 	if v.exchange(def.Name) != e {
 		return
 	}
+	v.reroute()
 	v.exchanges.Delete(def.Name)
 	delete(v.diverting, e)
 	v.linkAlternates()

@@ -203,7 +203,7 @@ type selection struct {
 func (e *explanation) selection(consumers []ConsumerStatus) (s selection) {
 	q := e.queue
 	w := q.Walk()
-	if q.subscription || w.Done() || !slices.ContainsFunc(consumers, func(c ConsumerStatus) bool { return c.Selector != "" }) {
+	if q.isSubscription() || w.Done() || !slices.ContainsFunc(consumers, func(c ConsumerStatus) bool { return c.Selector != "" }) {
 		return selection{takers: consumers}
 	}
 	page, _ := w.Next(func(*message.Message) bool { return true }) // what cannot be read is reported as damage

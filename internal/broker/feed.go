@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -41,7 +40,7 @@ func (d *Delivery) Origin() message.Destination {
 	if m.Extra != nil && len(m.Extra.Deaths) > 0 {
 		return PlaceOf(&m.Extra.Deaths[0])
 	}
-	if m.Exchange == message.TopicExchange && !d.Queue.subscription {
+	if m.Exchange == message.TopicExchange && !d.Queue.isSubscription() {
 		return message.Destination{Name: m.RoutingKey, Topic: true}
 	}
 	return message.Destination{}
@@ -49,7 +48,7 @@ func (d *Delivery) Origin() message.Destination {
 
 // PlaceOf returns the queue or the topic in which a message died.
 func PlaceOf(death *message.Death) message.Destination {
-	if strings.HasPrefix(death.Queue, subscriptionPrefix) {
+	if kindNamed(death.Queue) == subscriptionKind {
 		return message.Destination{Name: death.RoutingKey, Topic: true}
 	}
 	return message.Destination{Name: death.Queue}

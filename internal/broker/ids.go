@@ -2,6 +2,7 @@ package broker
 
 import (
 	"crypto/rand"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,6 +19,41 @@ type lease struct {
 	Ceiling uint64 `json:"ceiling"` // no id in use is this high
 	Suspect uint64 `json:"suspect"` // entries below it were in the store at an unclean stop
 	Clean   bool   `json:"clean"`
+	Runs    Runs   `json:"runs,omitempty"`
+}
+
+// maxRuns is how many of its starts a broker remembers.
+const maxRuns = 64
+
+// Run is the time from one start of a broker to the next. A broker that is restored from a backup takes ids again that
+// it has taken before, but in a run of another name. So a run and a sequence identify an entry for ever.
+type Run struct {
+	Name string `json:"name"`
+	From uint64 `json:"from"` // its first id
+}
+
+// Runs is a broker's latest runs, in order.
+type Runs []Run
+
+// of returns the name of the run in which an id was taken, or "" if that was under the first release.
+func (runs Runs) of(id uint64) string {
+	for _, run := range slices.Backward(runs) {
+		if run.From <= id {
+			return run.Name
+		}
+	}
+	return ""
+}
+
+// begin returns the runs with a new one. The oldest that is remembered stands for those that are not.
+func (runs Runs) begin(from uint64) Runs {
+	const nameBytes = 16
+	runs = append(slices.Clone(runs), Run{Name: rand.Text()[:nameBytes], From: from})
+	if len(runs) > maxRuns {
+		runs = runs[1:]
+		runs[0].From = 0
+	}
+	return runs
 }
 
 // ids is the one counter behind the ids of messages, queues and transactions, and the sequences of entries.
@@ -38,7 +74,7 @@ func (i *ids) start(s store.Store, last lease) {
 	} else if !last.Clean {
 		i.lease.Suspect = last.Ceiling
 	}
-	i.lease.Clean = false
+	i.lease.Clean, i.lease.Runs = false, last.Runs.begin(i.lease.Ceiling)
 	i.next.Store(i.lease.Ceiling)
 	i.renew()
 }
@@ -73,3 +109,6 @@ func (i *ids) release() {
 func (i *ids) write() {
 	i.store.Append(&store.Batch{Definitions: []store.Definition{{Kind: kindLease, Value: encode(i.lease)}}})
 }
+
+// NextID is above the sequence of every entry that a queue has now, and no later one is below it.
+func (b *Broker) NextID() uint64 { return b.ids.next.Load() }

@@ -39,7 +39,7 @@ func (s *sharing) shares(q *Queue) bool {
 	switch {
 	case q == nil || q.owner != nil:
 		return false
-	case q.subscription:
+	case q.isSubscription():
 		return s.topic(q.destination().Name)
 	}
 	return !q.hidden() && q.name != UnroutedQueue && s.queue(q.name)
@@ -94,7 +94,7 @@ func (l *Link) advertise() {
 func (in Interest) dated(ended message.Time) Interest {
 	if in.Removed {
 		in.ChosenAt = ended
-	} else if len(in.Consumers) > 0 && strings.HasPrefix(in.Name, subscriptionPrefix) {
+	} else if len(in.Consumers) > 0 && kindNamed(in.Name) == subscriptionKind {
 		in.ChosenAt = message.Now()
 	}
 	return in
@@ -109,11 +109,12 @@ func (l *Link) interestIn(d message.Destination) Interest {
 		return none
 	}
 	q := v.queue(d.Name)
-	if q == nil || q.hidden() && !q.subscription {
+	if q == nil || q.internal() {
 		return none
 	}
 	in := Interest{
 		Name: q.name, Durable: q.def.Durable, Temporary: q.def.temporary, Owned: q.owner != nil, Shared: l.sharing.shares(q),
+		AutoDelete: q.def.AutoDelete, AlwaysPersistent: q.durable && q.Settings().AlwaysPersistent,
 		Selector: q.def.Selector, Topics: q.topicInterests(),
 	}
 	if !in.Shared && !in.Owned && len(in.Topics) == 0 {
@@ -129,7 +130,7 @@ func (l *Link) interestIn(d message.Destination) Interest {
 
 // selector returns what the feed asks of its queue's messages. A subscription's is applied on the way in.
 func (f *feed) selector() string {
-	if f.queue.subscription {
+	if f.queue.isSubscription() {
 		return ""
 	}
 	return f.consumer.spec.Selector
@@ -188,11 +189,11 @@ func (l *Link) Learn(interests []Interest, whole bool) error {
 // must not undo what the client has done here since.
 func (l *Link) followSubscriber(in Interest) {
 	q := l.conn.vhost.queue(in.Name)
-	if !l.sharing.shares(q) || !q.subscription || !q.def.Durable || q.def.FromFile {
+	if !l.sharing.shares(q) || !q.isSubscription() || !q.def.Durable || q.def.FromFile {
 		return
 	}
 	if in.ChosenAt >= q.chosenAt && !slices.EqualFunc(q.topicInterests(), in.Topics, TopicInterest.sameAs) {
-		_, _ = q.vhost.deleteQueue(q, Conditions{Unused: true}) // it stays while it has a consumer here
+		_ = q.vhost.deleteQueue(q, Conditions{Unused: true}) // it stays for a consumer here, or a prepared transaction
 	}
 }
 

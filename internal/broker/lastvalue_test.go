@@ -31,28 +31,28 @@ func TestAnOldValueThatIsMovedBackReplacesNoNewerOne(t *testing.T) {
 		r.policy("q", "last_value_key=k dead_letter_queue=dead max_priority=1")
 		r.declare("aside", "")
 		a, moved := r.admin(), r.counted(2)
-		comesBack := func(leave func() (back func())) {
+		comesBack := func(want string, leave func() (back func())) {
 			r.send("q", "old,k=1 only,k=2")
 			back := leave()
 			r.pass(time.Second)
 			r.send("q", "new,k=1")
 			r.pass(time.Second)
 			back()
-			r.holds("q", "new only")
+			r.holds("q", want)
 			moved(a.Prioritize(always, "q", 1, broker.Job{}))
-			r.holds("q", "new only")
+			r.holds("q", want)
 			moved(a.Remove(always, "q", broker.Job{}))
 		}
-		comesBack(func() func() {
+		comesBack("only new", func() func() {
 			_, id, err := a.PurgeQueue(always, "q", broker.Discard{UndoFor: time.Hour})
 			r.ok(err)
-			return func() { moved(a.Undo(always, id, nil)) }
+			return func() { moved(a.Undo(always, id)) }
 		})
-		comesBack(func() func() {
+		comesBack("new only", func() func() {
 			moved(a.Move(always, "q", "aside", broker.Job{}))
 			return func() { moved(a.Move(always, "aside", "q", broker.Job{})) }
 		})
-		comesBack(func() func() {
+		comesBack("new only", func() func() {
 			moved(a.Bury(always, "q", message.Rejected, broker.Job{}))
 			return func() { moved(a.Redrive(always, "dead", broker.Job{})) }
 		})

@@ -1,8 +1,8 @@
 package broker
 
 import (
-	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -40,7 +40,7 @@ type Wire interface {
 type LinkOptions struct {
 	VHost   string
 	Peer    string // its ID
-	NextID  uint64 // and its NextID
+	Runs    Runs   // and its Runs
 	Remote  string
 	Sharing Sharing
 	Wire    Wire
@@ -52,10 +52,12 @@ type Link struct {
 	peer     *peer
 	wire     Wire
 	sharing  *sharing
+	runs     Runs // the peer's
 	session  *Session
 	producer *Producer
 
 	received, confirmed uint64 // the reader's
+	broken              atomic.Bool
 
 	// The writer's.
 	told   map[string]Interest
@@ -75,8 +77,8 @@ type Link struct {
 	sent        [][]string     // the queues of each message that awaits its confirm
 }
 
-// NextID is above every sequence that the broker has sent to a peer.
-func (b *Broker) NextID() uint64 { return b.ids.next.Load() }
+// Runs returns what a peer needs to tell the broker's messages from those that it sent before a restore.
+func (b *Broker) Runs() Runs { return b.ids.lease.Runs }
 
 // Link starts an exchange with a peer. It fails with InUse while an earlier one is open.
 func (b *Broker) Link(out *Outbox, o LinkOptions) (*Link, error) {
@@ -85,7 +87,7 @@ func (b *Broker) Link(out *Outbox, o LinkOptions) (*Link, error) {
 		return nil, err
 	}
 	l := &Link{
-		wire: o.Wire, sharing: o.Sharing.compile(), asked: map[string]time.Time{},
+		wire: o.Wire, runs: o.Runs, sharing: o.Sharing.compile(), asked: map[string]time.Time{},
 		demands: map[string][]*demand{}, unconfirmed: map[string]int{},
 	}
 	l.conn = v.adminConn(ConnOptions{Remote: o.Remote, Blocked: o.Wire.Held, Unblocked: func() { o.Wire.Held("") }})
@@ -116,9 +118,7 @@ func (l *Link) join(v *vhost, o LinkOptions) error {
 	case p.link != nil:
 		return failf(InUse, "the broker '%s' is linked already", o.Peer)
 	}
-	if l.peer, p.link = p, l; l.conn.repeats(&p.outbound.keys, outboundPrefix, o.NextID) {
-		v.records = append(v.records, p.outbound.keys.clear()...) // it has been restored from a backup, and counts anew
-	}
+	l.peer, p.link = p, l
 	p.up.Store(true)
 	l.changed = map[message.Destination]message.Time{}
 	for q := range v.allQueues() {
@@ -172,6 +172,8 @@ func (l *Link) Confirm(count uint64) error {
 // arrived is what sets a peer's message apart from a client's. A queue that would refuse it holds it back.
 type arrived struct {
 	marks    *window
+	queues   []string
+	lasting  bool // it has left a durable queue, and must not join one that is less
 	attempts store.Attempts
 	queued   bool // a queue has had it before, so it is no new send
 }
@@ -187,28 +189,46 @@ func (l *Link) Receive(x Crossing) {
 		l.producer.step(func() hold { return never })
 		return
 	}
-	queued := m.Extra != nil && m.Extra.Hopped
+	a := &arrived{
+		marks: &l.peer.outbound.keys, queues: x.Queues, attempts: store.Attempts{Failures: x.Failures, Delivered: x.Redelivered},
+	}
 	if m.Extra == nil {
 		m.Extra = onlyHopped
-	} else if !queued {
-		m.Extend().Hopped = true
+	} else {
+		extra := m.Extend()
+		a.queued, a.lasting = extra.Hopped, extra.Lasting
+		extra.Hopped, extra.Lasting = true, false
+	}
+	targets, err := c.vhost.arrivalQueues(a.queues, a.lasting)
+	if err != nil {
+		l.breakOff()
+		return
 	}
 	l.received++
 	o := op{
-		Send: Send{Message: m, Producer: outboundPrefix, Sequence: x.Sequence, Token: l.received, Done: func(r Receipt) {
+		Send: Send{Message: m, Producer: outboundPrefix + l.runs.of(x.Sequence), Sequence: x.Sequence, Token: l.received, Done: func(r Receipt) {
 			l.ask(x.Queues...)
-			if !r.More {
+			if r.Err != nil {
+				l.breakOff()
+			}
+			if !r.More && !l.broken.Load() {
 				l.wire.Confirm(r.Token)
 				l.answer()
 			}
 		}},
-		targets: c.vhost.arrivalQueues(x.Queues),
-		arrived: &arrived{&l.peer.outbound.keys, store.Attempts{Failures: x.Failures, Delivered: x.Redelivered}, queued},
+		targets: targets, arrived: a,
 	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
 	c.buffered += sendingBytes(m)
 	l.producer.add(o)
+}
+
+// breakOff ends a link on which a message could not be stored, because the broker or the virtual host is ending. Nothing
+// more is confirmed: a confirm counts for all that came before it.
+func (l *Link) breakOff() {
+	l.broken.Store(true)
+	l.conn.out.Close()
 }
 
 // Held records why the peer takes no messages for now.
@@ -228,10 +248,8 @@ func (l *Link) Close() {
 	if p := l.peer; p != nil {
 		p.up.Store(false)
 		v.forgetInterests(p, func(in Interest) bool { return !in.Durable })
-		for _, q := range slices.Collect(maps.Values(p.standIns)) {
-			in := q.standIn.Interest
-			in.Consumers = nil
-			_ = v.setStandIn(p, in, l.sharing) // it has been compiled before
+		for _, q := range p.standIns {
+			q.standIn.consumers.Store(nil)
 		}
 		for name := range l.demands {
 			l.setDemands(name, nil)
@@ -239,7 +257,7 @@ func (l *Link) Close() {
 	}
 	v.unlock()
 	for _, t := range l.takeAll() {
-		t.demand.queue.Settle([]queue.Settlement{{Entry: t.Entry, Consumer: t.demand.attached, Outcome: Unseen}})
+		t.demand.queue.PutBack([]queue.Departure{t.Departure})
 	}
 	l.session.CloseAfter(0)
 	l.conn.Close()

@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"maps"
-	"strings"
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
@@ -22,8 +21,8 @@ func (a *Admin) CreateQueue(d QueueDefinition, defaults policy.Layer) error {
 	if _, err := compileSelector(d.Selector); err != nil {
 		return err
 	}
-	if strings.HasPrefix(d.Name, reservedPrefix) {
-		return failf(Invalid, "names that start with '%s' are the broker's: choose another", reservedPrefix)
+	if err := CheckQueueName(d.Name); err != nil {
+		return err
 	}
 	return a.conn.change(func(v *vhost) error {
 		if _, missing := a.queue(d.Name); missing == nil {
@@ -53,6 +52,8 @@ func (a *Admin) ChangeQueue(name string, change QueueChange) error {
 			return err
 		case q.def.FromFile && (len(change.Set)+len(change.Unset) > 0 || change.Selector != nil):
 			return v.broker.errFromFile("queue", name)
+		case q.internal() && (len(change.Set) > 0 || change.Selector != nil):
+			return failf(Refused, "queue '%s' is the broker's own, and takes no settings or selector: it can only be paused", name)
 		case change.Selector != nil:
 			if _, err := compileSelector(*change.Selector); err != nil {
 				return err

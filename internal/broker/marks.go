@@ -1,10 +1,12 @@
 package broker
 
 import (
+	"bytes"
 	"container/list"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"strconv"
 	"sync"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -15,8 +17,8 @@ import (
 // maxProducers is how many producers' last sequences are remembered.
 const maxProducers = 20_000
 
-// window remembers the most recent marks of one kind: the last sequence of each producer, or for one queue the
-// duplicate keys, whose sequence is 1. A mark is stored in the batch of its message.
+// window remembers the most recent marks of one kind: what each producer has sent, the last sequence of each run of a
+// linked broker, or for one queue the duplicate keys, whose sequence is 1. A mark is stored in the batch of its message.
 type window struct {
 	queue *Queue // nil for the producers'
 
@@ -28,10 +30,20 @@ type window struct {
 
 type mark struct {
 	key      string
-	sequence uint64
+	sequence uint64 // it covers all up to this one, unless it has a history
+	history  *sendHistory
 	stored   bool
 	landing  *landing // of the batch that set it; nil if it was recovered
 	index    int      // of its definition in that batch
+}
+
+// encode appends the stored value: a number, or for a history an object.
+func (m *mark) encode(dst []byte) []byte {
+	dst = append(dst, storedVersion)
+	if m.history != nil {
+		return m.history.appendJSON(dst)
+	}
+	return strconv.AppendUint(dst, m.sequence, 10)
 }
 
 // markKey bounds the memory that a key takes.
@@ -106,19 +118,28 @@ func (w *window) remember(b *batch, key string, sequence uint64, stored bool) {
 }
 
 func (w *window) set(b *batch, key string, sequence uint64, stored bool) {
+	m := w.touch(key)
+	m.sequence = max(m.sequence, sequence)
+	if m.history != nil {
+		m.history.Sequences = m.history.Sequences.Plus(store.Between(1, store.Seq(sequence)))
+	}
+	w.save(b, m, stored)
+}
+
+// save makes a mark that has changed part of a batch, and forgets the oldest ones if the window has too many.
+func (w *window) save(b *batch, m *mark, stored bool) {
 	if b.landing == nil {
 		b.landing = &landing{}
 	}
-	m := w.touch(key)
 	if m.landing != b.landing {
 		m.landing, m.index = b.landing, -1
 	}
-	m.sequence, m.stored = max(m.sequence, sequence), m.stored || stored
+	m.stored = m.stored || stored
 	if stored && m.index >= 0 {
 		d := &b.writes[queue.Durable].Definitions[m.index]
-		d.Value = encodeNumber(d.Value[:0], m.sequence)
+		d.Value = m.encode(d.Value[:0])
 	} else if stored {
-		b.define(w.definition(key, encodeNumber(nil, m.sequence)))
+		b.define(w.definition(m.key, m.encode(nil)))
 		m.index = len(b.writes[queue.Durable].Definitions) - 1
 	}
 	for _, size := w.scope(); w.order.Len() > size; {
@@ -160,7 +181,7 @@ func (c *Conn) follows(original *mark) bool {
 
 // duplicateKey returns the key by which a queue knows a message for a duplicate, or "".
 func (q *Queue) duplicateKey(m *message.Message) string {
-	if name := q.Settings().DuplicateKey; name != "" {
+	if name := q.Settings().DuplicateKeyFor(q.vhost.broker.conventionOf(m)); name != "" {
 		if value, ok := q.vhost.broker.shared.Codecs.Property(m, name); ok && value != nil {
 			return fmt.Sprint(value)
 		}
@@ -168,26 +189,32 @@ func (q *Queue) duplicateKey(m *message.Message) string {
 	return ""
 }
 
-// admitOnce admits a message to a queue in the open batch, unless it repeats a duplicate key. One that only
-// moves between brokers repeats nothing, though its key is known wherever it has been.
-func (c *Conn) admitOnce(q *Queue, o *op) error {
-	m := o.Message
-	b, key := c.batch(), q.duplicateKey(m)
+// admission is how a queue is to take a message.
+type admission struct {
+	attempts store.Attempts
+	force    bool // its limit does not refuse it
+	fresh    bool // no queue has had it before, so its duplicate key judges it
+}
+
+// admitOnce admits a message to a queue, unless it is fresh and repeats a duplicate key. Then it returns the landing of
+// the original, if that may not be durable yet. One that is not fresh repeats nothing, though its key is remembered.
+func (b *batch) admitOnce(q *Queue, m *message.Message, how admission) (original *landing, err error) {
+	key := q.duplicateKey(m)
 	if key == "" {
-		return o.admit(b, q)
+		return nil, b.admit(q, m, how.attempts, how.force)
 	}
 	key = markKey(key)
 	q.keys.mu.Lock()
 	defer q.keys.mu.Unlock()
-	if moves := o.arrived != nil && o.arrived.queued; !moves && c.follows(q.keys.covering(key, 1)) {
+	if earlier := q.keys.covering(key, 1); earlier != nil && how.fresh {
 		q.Drop(m, queue.FateDuplicate)
-		return nil
+		return earlier.landing, nil
 	}
-	err := o.admit(b, q)
-	if err == nil {
-		q.keys.set(b, key, 1, q.Keeps(m))
+	if err := b.admit(q, m, how.attempts, how.force); err != nil {
+		return nil, err
 	}
-	return err
+	q.keys.set(b, key, 1, q.Keeps(m))
+	return nil, nil
 }
 
 // storedMark is a mark as a store returns it.
@@ -196,6 +223,7 @@ type storedMark struct {
 	queue         store.QueueID
 	key           string
 	sequence      uint64
+	history       *sendHistory
 }
 
 func decodeMark(d store.Definition) (m storedMark, err error) {
@@ -204,7 +232,11 @@ func decodeMark(d store.Definition) (m storedMark, err error) {
 		return m, errNewer
 	}
 	m = storedMark{definitionKey: d.Key, queue: store.QueueID(binary.BigEndian.Uint64([]byte(d.Key))), key: d.Key[idBytes:]}
-	m.sequence, err = decode[uint64](d.Value)
+	if bytes.HasSuffix(d.Value, []byte("}")) {
+		m.history, err = decode[*sendHistory](d.Value)
+	} else {
+		m.sequence, err = decode[uint64](d.Value)
+	}
 	return m, err
 }
 
@@ -217,7 +249,7 @@ func (b *Broker) restoreMarks(marks []storedMark, queues map[store.QueueID]*Queu
 			continue
 		}
 		m := w.touch(stored.key)
-		m.sequence, m.stored = stored.sequence, true
+		m.sequence, m.history, m.stored = stored.sequence, stored.history, true
 	}
 	b.store().Append(&store.Batch{Definitions: orphans})
 }

@@ -15,104 +15,168 @@ type successor struct {
 	attempts store.Attempts
 	targets  []*Queue
 	extra    bool // it is a copy, and needs the room of a new message
+	fresh    bool // its targets have yet to judge it by their duplicate keys
+	bounded  bool // an administrator moves it, who is told if a target has no room; others have no sender left to tell
 }
+
+// itinerary returns the successors of a departure, and sets its Fate unless that is FateMoved. After an error the
+// departure stays where it is. It is asked again if one of the targets turns out to be deleted, so it must then route
+// anew or fail.
+type itinerary func(*queue.Departure) ([]successor, error)
 
 // move is a queue's Mover.
 func (q *Queue) move(departures []queue.Departure, done func()) (stalled bool) {
 	router := &route.Router[*Queue]{Codecs: q.vhost.broker.shared.Codecs}
-	return q.transfer(departures, func(d queue.Departure) []successor {
+	return q.transfer(departures, func(d *queue.Departure) ([]successor, error) {
 		switch d.Kind {
 		case queue.DeadLetter:
-			return []successor{q.deadLetter(d, router)}
+			return q.deadLetter(d, router)
 		case queue.Due:
 			return q.release(d, router)
 		}
 		m := *d.Message
 		m.DeliverAt = d.Entry.NotBefore
-		return []successor{{message: &m, attempts: d.Entry.Attempts, targets: []*Queue{q}}}
-	}, done)
+		return q.into(successor{message: &m, attempts: d.Entry.Attempts})
+	}, func(_ int, err error) {
+		if CodeOf(err) == Stopped {
+			q.Stop() // its virtual host has been deleted
+		}
+		done()
+	})
 }
 
-// transfer settles each entry in the batch that enqueues what becomes of it. Where a store has no room for that, the
-// rest of the departures wait.
-func (q *Queue) transfer(departures []queue.Departure, next func(queue.Departure) []successor, done func()) (stalled bool) {
+// into addresses successors to a queue, which must still exist.
+func (q *Queue) into(successors ...successor) ([]successor, error) {
+	if q.isDeleted() {
+		return nil, q.vhost.errNoQueue(q.name)
+	}
+	for i := range successors {
+		successors[i].targets = []*Queue{q}
+	}
+	return successors, nil
+}
+
+// transfer settles each entry in the batch that enqueues its successors. Where a store has no room for that, the rest
+// of the departures wait; at the first error, they go back. When all is durable it calls done with how many have gone.
+func (q *Queue) transfer(departures []queue.Departure, next itinerary, done func(gone int, err error)) (stalled bool) {
 	broker := q.vhost.broker
 	broker.moves.RLock()
 	defer broker.moves.RUnlock()
 	if broker.stopped() {
 		return false
 	}
-	b := broker.newBatch()
-	defer b.submit()
-	for i, d := range departures {
-		b.coming = len(departures) - i - 1
-		successors := next(d)
-		departures[i].Fate, departures[i].Within = q.fateOf(d, successors)
-		if h := b.replace(q, d.Entry, successors); h.retry != nil {
-			b.after = append(b.after, func() {
-				broker.shared.Workers.Go(func() {
-					if broker.await(h.retry) == nil {
-						q.transfer(departures[i:], next, done)
-					}
-				})
-			})
-			return true
+	b, gone := broker.newBatch(), 0
+	var h hold
+	var err error
+	for ; gone < len(departures); gone++ {
+		b.coming = len(departures) - gone - 1
+		if h, err = b.replace(q, &departures[gone], next); h.retry != nil || err != nil {
+			break
 		}
 	}
-	b.after = append(b.after, done)
-	return false
+	rest := departures[gone:]
+	if err != nil {
+		q.PutBack(rest)
+	}
+	b.after = append(b.after, func() {
+		q.Gone(departures[:gone])
+		if h.retry == nil {
+			done(gone, err)
+			return
+		}
+		broker.shared.Workers.Go(func() {
+			if broker.await(h.retry) == nil {
+				q.transfer(rest, next, func(more int, err error) { done(gone+more, err) })
+			}
+		})
+	})
+	b.submit()
+	return h.retry != nil
 }
 
-// fateOf says what becomes of a departure that has some successors.
-func (q *Queue) fateOf(d queue.Departure, successors []successor) (fate queue.Fate, within bool) {
-	switch n := len(successors); {
-	case n == 0:
-		return queue.FateDeleted, false
-	case d.Reason != 0:
-		return queue.FateDeadLettered, false
-	case len(successors[n-1].targets) == 0:
-		return queue.FateUnroutable, false
-	default:
-		return queue.FateMoved, successors[n-1].targets[0] == q
+// pinSuccessors returns the successors of a departure, with all their targets pinned.
+func pinSuccessors(d *queue.Departure, next itinerary) ([]successor, error) {
+	for {
+		d.Fate = queue.FateMoved
+		successors, err := next(d)
+		if err != nil || pin(targetsOf(successors)) {
+			return successors, err
+		}
 	}
+}
+
+func unpinSuccessors(successors []successor) { unpin(targetsOf(successors)) }
+
+func targetsOf(successors []successor) (queues []*Queue) {
+	if len(successors) == 1 {
+		return successors[0].targets
+	}
+	for _, s := range successors {
+		queues = append(queues, s.targets...)
+	}
+	return queues
 }
 
 // replace settles a departing entry and enqueues its successors, or does neither.
-func (b *batch) replace(q *Queue, e *queue.Entry, successors []successor) hold {
-	for _, s := range successors {
-		reserve := store.Store.ReserveMove
-		if s.extra {
-			reserve = store.Store.Reserve
-		}
-		if h := b.reserve(reserve, s.message, s.targets); h.retry != nil {
-			return h
-		}
-	}
-	for _, s := range successors {
-		b.forward(s)
-	}
-	b.writes.Settle(q.ID(), e)
-	return hold{}
-}
-
-// forward enqueues a successor under a new id. No limit of a queue refuses it or holds it back: there is no sender
-// left to tell.
-func (b *batch) forward(s successor) {
-	s.message.ID = b.broker.ids.take(1)
-	if slices.ContainsFunc(s.targets, func(q *Queue) bool { return q.Settings().LastValueKey != "" }) {
-		s.message.Extend().Moved = true
-	}
-	for _, q := range s.targets {
-		_ = b.admit(q, s.message, s.attempts, true) // a queue that is being deleted takes its copy with it
-	}
-	b.record(s.message)
-}
-
-// unrouted returns the targets of a message that has nowhere else to go. It takes the lock if it has to.
-func (v *vhost) unrouted() []*Queue {
-	q, err := v.ownQueue(UnroutedQueue)
+func (b *batch) replace(q *Queue, d *queue.Departure, next itinerary) (hold, error) {
+	successors, err := pinSuccessors(d, next)
 	if err != nil {
-		return nil // the broker has stopped, and moves nothing
+		return hold{}, err
 	}
-	return []*Queue{q}
+	defer unpinSuccessors(successors)
+	if slices.ContainsFunc(successors, func(s successor) bool { return s.bounded }) {
+		b.broker.fitting.Lock()
+		defer b.broker.fitting.Unlock()
+	}
+	for _, s := range successors {
+		if h, err := b.makeRoom(s, d.Entry); h.retry != nil || err != nil {
+			return h, err
+		}
+	}
+	for _, s := range successors {
+		if err := b.forward(s); err != nil {
+			return hold{}, err
+		}
+		d.Within = d.Fate == queue.FateMoved && slices.Equal(s.targets, []*Queue{q})
+	}
+	b.writes.Settle(q.ID(), d.Entry)
+	return hold{}, nil
+}
+
+// makeRoom finds room for the successor of an entry, in its targets and in the stores. What was stored stays so, even if
+// only its queue's always_persistent had asked for that.
+func (b *batch) makeRoom(s successor, e *queue.Entry) (hold, error) {
+	for _, to := range s.targets {
+		if s.bounded && !to.Fits(s.message) {
+			return hold{}, failf(Full, "queue '%s' is at its limit", to.name)
+		}
+		if e.Home == queue.Durable && !to.Keeps(s.message) {
+			s.message.Persistent = true
+		}
+	}
+	if s.extra {
+		return b.reserve(store.Store.Reserve, s.message, s.targets), nil
+	}
+	return b.reserve(store.Store.ReserveMove, s.message, s.targets), nil
+}
+
+// forward enqueues a successor under a new id. Its targets are pinned, and no limit refuses it.
+func (b *batch) forward(s successor) (err error) {
+	m := s.message
+	m.ID = b.broker.ids.take(1)
+	if slices.ContainsFunc(s.targets, func(q *Queue) bool { return q.Settings().LastValueKey != "" }) {
+		m.Extend().Moved = true
+	}
+	for i := 0; i < len(s.targets) && err == nil; i++ {
+		if s.fresh {
+			_, err = b.admitOnce(s.targets[i], m, admission{force: true, fresh: true})
+		} else {
+			err = b.admit(s.targets[i], m, s.attempts, true)
+		}
+	}
+	b.record(m)
+	if err != nil {
+		return errStopped
+	}
+	return nil
 }

@@ -89,7 +89,7 @@ func (c *Conn) Subscribe(spec SubscriptionSpec) error {
 }
 
 func (c *Conn) namedSubscription(id SubscriptionID, a auth.Action) (*Queue, error) {
-	if q := c.vhost.queue(id.queue()); q != nil && q.subscription {
+	if q := c.vhost.queue(id.queue()); q != nil && q.isSubscription() {
 		return q, c.mayUse(a, q.name, q)
 	}
 	return nil, failf(NotFound, "client '%s' has no subscription '%s'", id.ClientID, id.Name)
@@ -109,7 +109,7 @@ func (c *Conn) InspectSubscription(id SubscriptionID) (SubscriptionInfo, error) 
 // Subscriptions describes the subscriptions that have a name and take just one topic. It does not wait.
 func (c *Conn) Subscriptions(topic string) (list []SubscriptionInfo) {
 	for q := range c.vhost.allQueues() {
-		if from := q.from.Load(); q.subscription && from != nil && from.Name == topic && c.mayUse(auth.Any, q.name, q) == nil {
+		if from := q.from.Load(); q.isSubscription() && from != nil && from.Name == topic && c.mayUse(auth.Any, q.name, q) == nil {
 			c.vhost.mu.Lock()
 			if q.def.Subscription.Name != "" {
 				list = append(list, q.subscriptionInfo())
@@ -151,8 +151,10 @@ func (c *Conn) EndSubscription(id SubscriptionID) error {
 		case q.def.FromFile:
 			return v.broker.errFromFile("subscription", id.Name)
 		}
-		if _, err := v.deleteQueue(q, Conditions{Unused: true}); err != nil {
+		if err := v.deleteQueue(q, Conditions{Unused: true}); CodeOf(err) == Mismatch {
 			return failf(InUse, "the subscription '%s' is in use: close its subscribers first", id.Name)
+		} else if err != nil {
+			return err
 		}
 		v.tell(message.Destination{Name: q.name}, message.Now())
 		return nil

@@ -1,6 +1,9 @@
 package broker
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -16,6 +19,9 @@ func (br *branch) run(c *Conn, operation func(*branch, *Conn) (hold, error)) (ho
 	if br.state == ended {
 		delete(c.branches, br)
 		return hold{}, errUnknownTx
+	}
+	if br.broker.halted.Load() { // its queues would take nothing, and the outcome must not be written without them
+		return hold{}, errStopped
 	}
 	h, err := operation(br, c)
 	if h.retry != nil {
@@ -43,17 +49,20 @@ func (br *branch) written() {
 	br.busy = nil
 }
 
-// vote decides whether the transaction can commit, and rolls it back if not. A queue's limit and its duplicate keys
-// count here, where the transaction can still fail as a whole.
-func (br *branch) vote(c *Conn) (hold, error) {
-	for q, total := range br.totals {
+// vote decides whether the transaction can commit. If so it calls proceed, during which none of its queues is deleted,
+// and if not it rolls it back. A queue's limit and its duplicate keys count here, where the transaction can still fail
+// as a whole.
+func (br *branch) vote(c *Conn, proceed func()) (hold, error) {
+	queues := br.pinQueues()
+	defer unpin(queues)
+	for _, q := range queues {
 		if br.failure != nil {
 			break
 		}
 		if h := q.gate(0, false); h.retry != nil {
 			return h, nil
 		}
-		if q.Refuses(total) {
+		if q.Refuses(br.totals[q]) {
 			br.failure = q.errFull()
 		}
 	}
@@ -61,6 +70,7 @@ func (br *branch) vote(c *Conn) (hold, error) {
 		br.failure = br.claimKeys()
 	}
 	if br.failure == nil {
+		proceed()
 		return hold{}, nil
 	}
 	br.state = ended
@@ -68,26 +78,42 @@ func (br *branch) vote(c *Conn) (hold, error) {
 	return hold{}, failf(RolledBack, "the transaction was rolled back: %v", br.failure)
 }
 
+// pinQueues pins those of the transaction's queues that still exist. The transaction fails if one has been deleted,
+// unless its receiver has left for good: a publisher does not fail because a subscriber closes.
+func (br *branch) pinQueues() []*Queue {
+	queues := slices.Collect(maps.Keys(br.totals))
+	for !pin(queues) {
+		queues = slices.DeleteFunc(queues, func(q *Queue) bool {
+			deleted := q.isDeleted()
+			if deleted && !q.uses.abandoned.Load() && br.failure == nil {
+				br.failure = failf(NotFound, "queue '%s', to which it sends, has been deleted", q.name)
+			}
+			return deleted
+		})
+	}
+	return queues
+}
+
 func (br *branch) commit(c *Conn) (hold, error) {
 	if br.state == prepared {
 		return hold{}, failf(TxState, "the transaction is prepared: commit it in two phases")
 	}
-	if h, err := br.vote(c); h.retry != nil || err != nil {
-		return h, err
-	}
-	if br.id != 0 {
-		br.stageApart(c)
-	}
-	b := c.batch()
-	for _, s := range br.takeSends() {
-		for _, q := range s.targets {
-			_ = b.admit(q, s.message, store.Attempts{}, true) // a queue that has been deleted needs no copy
+	return br.vote(c, func() {
+		if br.id != 0 {
+			br.stageApart(c)
 		}
-		b.record(s.message)
-	}
-	br.settleAcks(b)
-	br.publish(b)
-	return hold{}, nil
+		b := c.batch()
+		for _, s := range br.takeSends() {
+			for _, q := range s.targets {
+				if err := b.admit(q, s.message, store.Attempts{}, true); err != nil {
+					q.Drop(s.message, queue.FateDeleted) // the vote has let only an abandoned queue pass
+				}
+			}
+			b.record(s.message)
+		}
+		br.settleAcks(b)
+		br.publish(b)
+	})
 }
 
 func (br *branch) settleAcks(b *batch) {
@@ -103,10 +129,13 @@ func (br *branch) publish(b *batch) {
 	if br.id != 0 {
 		outcome := &store.Outcome{Tx: br.id, Commit: true}
 		for q, total := range br.totals {
-			if e, base, err := q.AdmitStaged(total); err == nil {
-				outcome.Bases = append(outcome.Bases, store.Base{Queue: q.ID(), Seq: base})
-				b.arrive(q, e)
+			e, base, err := q.AdmitStaged(total)
+			if err != nil {
+				q.DropStaged(total) // neither the vote nor the promise lets any but an abandoned queue go
+				continue
 			}
+			outcome.Bases = append(outcome.Bases, store.Base{Queue: q.ID(), Seq: base})
+			b.arrive(q, e)
 		}
 		br.writeOutcome(b, outcome)
 	}
@@ -118,7 +147,8 @@ func (br *branch) publish(b *batch) {
 	br.dropMarks()
 	acks := br.acks
 	b.after = append(b.after, func() { concludeAcks(acks, true) })
-	br.state, br.acks, br.totals = ended, nil, nil
+	br.releaseQueues()
+	br.state, br.acks = ended, nil
 }
 
 func (br *branch) writeOutcome(b *batch, outcome *store.Outcome) {
@@ -152,7 +182,8 @@ func (br *branch) undo(b *batch) {
 		}
 	}
 	b.after = append(b.after, func() { concludeAcks(acks, false) })
-	br.id, br.stagedIn, br.acks, br.totals = 0, [2]bool{}, nil, nil
+	br.releaseQueues()
+	br.id, br.stagedIn, br.acks = 0, [2]bool{}, nil
 }
 
 // concludeAcks ends a transaction's hold on deliveries, one run of the same session at a time.

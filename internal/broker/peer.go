@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"strconv"
@@ -19,10 +20,7 @@ import (
 // A peer is another broker, as one virtual host knows it. Each of its queues has a stand-in here, which takes part in
 // routing and holds nothing: a message for it goes into the peer's outbound queue, with the name in its envelope. A
 // message leaves for a peer only through that queue, so it is never both on its way and free for another consumer.
-const outboundPrefix = reservedPrefix + "link."
-
-func isOutbound(name string) bool { return strings.HasPrefix(name, outboundPrefix) }
-
+//
 // peer is guarded by the virtual host's lock, but for up.
 type peer struct {
 	id       string
@@ -38,10 +36,12 @@ type Interest struct {
 	Removed bool   `json:"removed,omitempty"`
 	Topic   bool   `json:"topic,omitempty"`
 
-	Durable   bool `json:"durable,omitempty"` // its peers keep messages for it while they cannot reach it
-	Temporary bool `json:"temporary,omitempty"`
-	Owned     bool `json:"owned,omitempty"`  // by a connection: anyone may send to it
-	Shared    bool `json:"shared,omitempty"` // it is one with the queues of its name on other brokers
+	Durable          bool `json:"durable,omitempty"` // its peers keep messages for it while they cannot reach it
+	Temporary        bool `json:"temporary,omitempty"`
+	AutoDelete       bool `json:"auto_delete,omitempty"`
+	AlwaysPersistent bool `json:"always_persistent,omitempty"` // so the way to it must keep every message too
+	Owned            bool `json:"owned,omitempty"`             // by a connection: anyone may send to it
+	Shared           bool `json:"shared,omitempty"`            // it is one with the queues of its name on other brokers
 
 	Selector  string          `json:"selector,omitempty"`
 	Topics    []TopicInterest `json:"topics,omitempty"`
@@ -60,10 +60,20 @@ type TopicInterest struct {
 	SelectorAware bool          `json:"selector_aware,omitempty"`
 }
 
-// standIn is what makes a Queue a peer's. It never changes.
+// standIn is what makes a Queue a peer's. Only its consumers change.
 type standIn struct {
-	Interest
-	peer *peer
+	Interest  // without its Consumers and ChosenAt
+	peer      *peer
+	sharing   Sharing
+	consumers atomic.Pointer[[]*selector.Selector] // nil if it has none
+}
+
+func (s *standIn) served() bool { return s.consumers.Load() != nil }
+
+// wants says whether one of its consumers would take a message.
+func (s *standIn) wants(m *message.Message, codecs message.Codecs) bool {
+	consumers := s.consumers.Load()
+	return consumers != nil && slices.ContainsFunc(*consumers, func(c *selector.Selector) bool { return c.Matches(m, codecs) })
 }
 
 // storedInterest outlives a restart, so that a peer's durable queues miss nothing while it is down.
@@ -79,7 +89,7 @@ func (v *vhost) peer(id string) (*peer, error) {
 	if p := v.peers[id]; p != nil {
 		return p, nil
 	}
-	q, err := v.ensureQueue(queueDef{Name: outboundPrefix + id, Durable: true})
+	q, err := v.ensureQueue(queueDef{Name: outboundPrefix + id, Kind: linkKind, Durable: true})
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +121,32 @@ func (v *vhost) learn(p *peer, in Interest, s *sharing) error {
 	return nil
 }
 
-// setStandIn adds the new before it removes the old, so that no message finds neither.
+// setStandIn puts an interest in force. If only its consumers have changed, the stand-in stays.
 func (v *vhost) setStandIn(p *peer, in Interest, s *sharing) error {
+	var consumers []*selector.Selector
+	for _, text := range in.Consumers {
+		compiled, err := compileSelector(text)
+		if err != nil {
+			return err
+		}
+		consumers = append(consumers, compiled)
+	}
+	in.Consumers, in.ChosenAt = nil, 0
+	if old := p.standIns[in.Name]; old == nil || !reflect.DeepEqual(old.standIn.Interest, in) || !reflect.DeepEqual(old.standIn.sharing, s.Sharing) {
+		if err := v.replaceStandIn(p, in, s); err != nil {
+			return err
+		}
+	}
+	if q := p.standIns[in.Name]; q != nil && consumers != nil {
+		q.standIn.consumers.Store(&consumers)
+	} else if q != nil {
+		q.standIn.consumers.Store(nil)
+	}
+	return nil
+}
+
+func (v *vhost) replaceStandIn(p *peer, in Interest, s *sharing) error {
+	v.reroute()
 	old := p.standIns[in.Name]
 	others, _ := v.standIns.Load(in.Name)
 	list, _ := others.([]*Queue)
@@ -141,9 +175,9 @@ func (v *vhost) setStandIn(p *peer, in Interest, s *sharing) error {
 }
 
 func (v *vhost) newStandIn(p *peer, in Interest, s *sharing) (*Queue, error) {
-	q := &Queue{vhost: v, name: in.Name, subscription: strings.HasPrefix(in.Name, subscriptionPrefix), standIn: &standIn{in, p}}
+	q := &Queue{vhost: v, name: in.Name, kind: kindNamed(in.Name), standIn: &standIn{Interest: in, peer: p, sharing: s.Sharing}}
 	selectors := map[string]*selector.Selector{}
-	texts := append([]string{in.Selector}, in.Consumers...)
+	texts := []string{in.Selector}
 	for _, t := range in.Topics {
 		texts = append(texts, t.Selector)
 	}
@@ -160,7 +194,7 @@ func (v *vhost) newStandIn(p *peer, in Interest, s *sharing) (*Queue, error) {
 		filter := selectors[t.Selector]
 		bindings = append(bindings, &tableBinding{Key: t.Key, Dialect: t.Dialect, Queue: q, Filter: func(m *message.Message) bool {
 			return s.topic(m.RoutingKey) && (t.NotFrom == "" || m.Extras().Sender != t.NotFrom) && filter.Matches(m, codecs) &&
-				(!t.SelectorAware || slices.ContainsFunc(in.Consumers, func(text string) bool { return selectors[text].Matches(m, codecs) }))
+				(!t.SelectorAware || q.standIn.wants(m, codecs))
 		}})
 	}
 	q.setDerived(bindings)
@@ -178,21 +212,23 @@ func (v *vhost) standInsOf(name string) []*Queue {
 func (a *Admin) IsElsewhere(queue string) bool { return len(a.vhost.standInsOf(queue)) > 0 }
 
 // sendOnward replaces the stand-ins among a message's queues by their peers' outbound queues. A shared queue gets
-// one copy in all: here if it is here, else where it has consumers, else at a peer that can be reached.
+// one copy in all: here if it is here, else where it has consumers, else at a peer that can be reached; and
+// at a peer whose queue would lose it only if no other has one.
 func (r *routing) sendOnward(queues []*Queue) []*Queue {
 	if !slices.ContainsFunc(queues, func(q *Queue) bool { return q.standIn != nil }) {
 		return queues
 	}
 	rank := func(q *Queue) int {
-		switch s := q.standIn; {
+		s := q.standIn
+		switch {
 		case s == nil:
 			return 0
-		case len(s.Consumers) > 0:
-			return 1
+		case s.served():
+			return 1 + s.frailty()
 		case s.peer.up.Load():
-			return 2
+			return 2 + s.frailty()
 		}
-		return 3
+		return 3 + s.frailty()
 	}
 	slices.SortStableFunc(queues, func(a, b *Queue) int { return cmp.Compare(rank(a), rank(b)) })
 	var hops []message.Hop
@@ -208,10 +244,19 @@ func (r *routing) sendOnward(queues []*Queue) []*Queue {
 				i, hops, kept = len(hops), append(hops, message.Hop{Broker: s.peer.id}), append(kept, s.peer.outbound)
 			}
 			hops[i].Queues = append(hops[i].Queues, q.name)
+			r.message.Persistent = r.message.Persistent || s.AlwaysPersistent
 		}
 	}
 	r.message.Extend().Onward = hops
 	return kept
+}
+
+// frailty ranks a peer's queue that ends at a restart, or with its last consumer, behind all that do not.
+func (s *standIn) frailty() int {
+	if s.Durable && !s.AutoDelete {
+		return 0
+	}
+	return 3
 }
 
 // queuesAt returns the names of the queues that a message is to reach at the peer.
@@ -224,43 +269,46 @@ func (p *peer) queuesAt(m *message.Message) []string {
 	return nil
 }
 
-// isMissed says whether what is on its way to a queue is kept when that is deleted: not so for a subscription or a
-// connection's own.
-func isMissed(name string) bool { return !isMadeUp(name) && !isBrokersOwn(name) }
-
-// arrivalQueues returns the queues for a message from a peer. The unrouted queue stands for those that are missed.
-func (v *vhost) arrivalQueues(names []string) (queues []*Queue) {
-	lost := false
+// arrivalQueues returns the queues for a message from a peer, which is lasting if it has left a durable queue for them.
+// The unrouted queue stands for one that is gone or would lose it; but a fresh copy for a subscription or a connection's
+// own queue ends with that. It takes the lock if it has to.
+func (v *vhost) arrivalQueues(names []string, lasting bool) (queues []*Queue, err error) {
+	homeless := false
 	for _, name := range names {
-		if q := v.queue(name); q != nil && (!q.hidden() || q.subscription) {
+		if q := v.queue(name); q != nil && !q.internal() && (!lasting || q.lasting.Load()) {
 			queues = append(queues, q)
-		} else if isMissed(name) {
-			lost = true
+		} else if lasting || kindNamed(name) == ordinaryKind && !isMadeUp(name) {
+			homeless = true
 		}
 	}
-	if lost && !slices.Contains(names, UnroutedQueue) {
-		return append(queues, v.unrouted()...)
+	if !homeless {
+		return queues, nil
 	}
-	return queues
+	q, err := v.unrouted()
+	if err == nil && !slices.Contains(queues, q) {
+		queues = append(queues, q)
+	}
+	return queues, err
 }
 
 func (b *Broker) restoreInterests(stored []storedInterest) error {
 	for _, v := range b.allVHosts() {
 		for q := range v.allQueues() {
-			if id, ok := strings.CutPrefix(q.name, outboundPrefix); ok {
-				_, _ = v.peer(id) // its queue exists
+			if q.kind == linkKind {
+				_, _ = v.peer(strings.TrimPrefix(q.name, outboundPrefix)) // its queue exists
 			}
 		}
 	}
+	var errs []error
 	for _, in := range stored {
 		v := b.vhost(in.VHost)
+		v.mu.Lock()
 		if p := v.peers[in.Peer]; p != nil {
-			if err := v.setStandIn(p, in.Interest, in.Sharing.compile()); err != nil {
-				return err
-			}
+			errs = append(errs, v.setStandIn(p, in.Interest, in.Sharing.compile()))
 		}
+		v.unlock()
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // PeerStatus describes another broker that a virtual host is, or has been, linked with.
@@ -292,7 +340,7 @@ func (a *Admin) Peers() (list []PeerStatus) {
 			if !q.standIn.Shared {
 				continue
 			}
-			if s.Shares = append(s.Shares, name); len(q.standIn.Consumers) > 0 {
+			if s.Shares = append(s.Shares, name); q.standIn.served() {
 				s.Serves = append(s.Serves, name)
 			}
 		}
@@ -327,19 +375,36 @@ func (a *Admin) ForgetPeer(ctx context.Context, id string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	n, err := a.run(ctx, p.outbound.name, Job{}, func(d queue.Departure) []successor {
-		if targets := a.vhost.arrivalQueues(p.queuesAt(d.Message)); len(targets) > 0 {
-			return []successor{{message: new(*d.Message), attempts: d.Entry.Attempts, targets: targets}}
+	n, err := a.run(ctx, p.outbound.name, Job{}, func(d *queue.Departure) ([]successor, error) {
+		m := *d.Message
+		extra := m.Extend()
+		targets, err := a.vhost.arrivalQueues(p.queuesAt(d.Message), extra.Lasting)
+		if err != nil || len(targets) == 0 {
+			d.Fate = queue.FateUnroutable
+			return nil, err
 		}
-		return nil
+		extra.Onward, extra.Lasting = nil, false
+		s, err := movedTo(targets, &m, d.Entry.Attempts)
+		return []successor{s}, err
 	})
-	return n, cmp.Or(err, a.conn.change(func(v *vhost) error {
-		if err == nil && p.link == nil {
-			delete(v.peers, id)
-			v.removeQueue(p.outbound)
+	if err != nil {
+		return n, err
+	}
+	return n, a.conn.change(func(v *vhost) error {
+		if p.link != nil || len(p.standIns) > 0 {
+			return failf(InUse, "the broker '%s' has connected again: take the link out of both configurations first", id)
 		}
-		return nil
-	}))
+		_, err := v.carryOutDeletion(p.outbound, deletion{allow: func(s queue.Stats) error {
+			if s.Ready+s.Arriving+s.Unacknowledged > 0 {
+				return failf(InUse, "more messages have arrived for the broker '%s': try again", id)
+			}
+			return nil
+		}})
+		if err == nil {
+			delete(v.peers, id)
+		}
+		return err
+	})
 }
 
 func (v *vhost) forgetInterests(p *peer, which func(Interest) bool) {

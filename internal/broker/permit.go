@@ -13,17 +13,22 @@ import (
 // The checks here need no lock. Each comes before any answer that would tell whether a name exists, and takes names
 // with their aliases resolved.
 
-// madeUp matches the names that the broker and client libraries make up for one connection's destinations. Only under
-// such a name is an owned destination free of permissions: under any other, its owner could take the place of a
-// destination that has yet to be created, and get its messages.
-var madeUp = regexp.MustCompile(`^(amq\.|ID:|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$)`)
+// generatedPrefix starts the names that the broker makes up for queues.
+const generatedPrefix = "amq.gen-"
 
-func isMadeUp(name string) bool {
-	return madeUp.MatchString(name) && !isBrokersOwn(name) && route.ParsePattern(name, route.Either).Literal()
+// isGenerated says whether a name is one that the broker makes up, and so is never created on first use.
+func isGenerated(name string) bool {
+	return strings.HasPrefix(name, generatedPrefix) || strings.HasPrefix(name, "amq.rabbitmq.reply-to")
 }
 
-func isBrokersOwn(name string) bool {
-	return strings.HasPrefix(name, subscriptionPrefix) || name == scheduledQueue || isTrash(name) || isOutbound(name)
+// madeUp matches the names that client libraries make up for one connection's destinations.
+var madeUp = regexp.MustCompile(`^(ID:|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$)`)
+
+// isMadeUp says whether the broker or a client library has made a name up. Only under such a name is an owned destination
+// free of permissions: under any other, its owner could take the place of a destination that has yet to be created, and
+// get its messages.
+func isMadeUp(name string) bool {
+	return (isGenerated(name) || madeUp.MatchString(name)) && route.ParsePattern(name, route.Either).Literal()
 }
 
 func (c *Conn) errForbidden(a auth.Action, kind auth.Kind, name string) error {
@@ -69,7 +74,7 @@ func (c *Conn) may(a auth.Action, d message.Destination) error {
 
 // mayUse takes the queue that has the name, or nil. A reply to a requester that has gone is not a forbidden one.
 func (c *Conn) mayUse(a auth.Action, name string, q *Queue) error {
-	if q != nil && q.subscription {
+	if q != nil && q.isSubscription() {
 		if c.maySubscribe(a, q.subscribedTo.Load()) != nil {
 			return failf(Forbidden, "access to the subscription '%s' in vhost '%s' refused for user '%s': it needs permission to %v on its topic",
 				name, c.vhost.name, c.options.User, a)
@@ -177,7 +182,7 @@ func (c *Conn) sees(e Event) bool {
 	case d.Topic:
 		return rights.AllowsAll(auth.Any, auth.Topic, route.ParsePattern(d.Name, route.Either))
 	}
-	return !isBrokersOwn(d.Name) && rights.AllowsAll(auth.Any, auth.Queue, route.ParsePattern(d.Name, route.Either))
+	return kindNamed(d.Name) == ordinaryKind && rights.AllowsAll(auth.Any, auth.Queue, route.ParsePattern(d.Name, route.Either))
 }
 
 // mayFinish lets a user at its own XA branches, and one that manages every queue at all of them.

@@ -346,7 +346,7 @@ func TestPrecedence(t *testing.T) {
 		want := policy.Defaults()
 		want.MaxMessages, want.DeliveryLimit, want.DeadLetterQueue = 10, 3, "specific"
 		want.MaxPriority, want.TTL = 9, 2*time.Hour
-		equal(r, "settings", *r.holds("orders.eu", "a")[0].Queue.Settings(), want)
+		equal(r, "settings", r.holds("orders.eu", "a")[0].Queue.Settings().Settings, want)
 	})
 }
 

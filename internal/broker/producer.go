@@ -1,11 +1,9 @@
 package broker
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/message"
-	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
 )
@@ -22,10 +20,11 @@ type Send struct {
 	// Temporary says that Message's own destination is a temporary one, which must exist.
 	Temporary bool
 
-	// Producer and Sequence, if set, identify a message that its client may send again after a failover. One whose
-	// sequence is not above the producer's last is dropped, and answered as a success.
+	// Producer and Sequence, if set, identify a message that its client may send again after a failover. Resumed says
+	// that the client has reconnected. Only then is one that has been stored before dropped, and answered as a success.
 	Producer string
 	Sequence uint64
+	Resumed  bool
 
 	// Done, if set, is called by the writer once the message is durable, or has been refused. In a transaction it
 	// is called once the message is part of that. The calls of one producer are made in order.
@@ -59,10 +58,11 @@ type Producer struct {
 // op is a send, or else a step that is to run in order with the sends.
 type op struct {
 	Send
-	targets []*Queue
-	branch  *branch
-	arrived *arrived // nil unless it has come over a link
-	step    func() hold
+	targets   []*Queue
+	branch    *branch
+	arrived   *arrived // nil unless it has come over a link
+	step      func() hold
+	referring bool // it has had to wait, and holds a reference to each of its targets
 }
 
 // hold is why an op cannot run yet. Its zero value is no hold.
@@ -145,13 +145,52 @@ func (p *Producer) run() hold {
 			if p.next > len(p.ops)/2 {
 				p.ops, p.next = slices.Delete(p.ops, 0, p.next), 0
 			}
+			p.referAll()
 			return h
 		}
 		c.batch().sendingBytes += size
+		o.unrefer()
 		*o = op{}
+	}
+	if len(c.held) > 0 {
+		delete(c.held, p)
 	}
 	p.ops, p.next = p.ops[:0], 0
 	return hold{}
+}
+
+// referAll keeps the queues of the sends that wait from being removed for lack of use. Only the first, which may have
+// been routed again, and the newest can be without their references.
+func (p *Producer) referAll() {
+	p.conn.held[p] = struct{}{}
+	for i := len(p.ops) - 1; i > p.next && !p.ops[i].referring; i-- {
+		p.ops[i].refer()
+	}
+	p.ops[p.next].refer()
+}
+
+func (p *Producer) unreferAll() {
+	for i := p.next; i < len(p.ops); i++ {
+		p.ops[i].unrefer()
+	}
+}
+
+func (o *op) refer() {
+	if !o.referring {
+		o.referring = true
+		for _, q := range o.targets {
+			q.refer()
+		}
+	}
+}
+
+func (o *op) unrefer() {
+	if o.referring {
+		o.referring = false
+		for _, q := range o.targets {
+			q.unrefer()
+		}
+	}
 }
 
 // carryOut admits a send to its queues, or gives it to its transaction.
@@ -161,78 +200,21 @@ func (p *Producer) carryOut(o *op) hold {
 		c.cut()
 	}
 	c.batch().coming = len(p.ops) - p.next - 1
-	receipt := Receipt{Token: o.Token, Message: m, Routed: len(o.targets) > 0}
 	var h hold
+	var err error
 	switch {
-	case o.Producer != "" && c.repeats(o.marks(c), o.Producer, o.Sequence):
-		for _, q := range o.targets {
-			q.Drop(m, queue.FateDuplicate)
-		}
+	case o.Producer != "" && c.isResent(o):
+		c.dropResent(o)
 	case o.branch != nil:
-		h, receipt.Err = o.branch.add(c, o)
+		h, err = c.addToBranch(o)
 	default:
-		h, receipt.Err = c.enqueue(o)
+		h, err = c.enqueue(o)
 	}
-	if h.retry == nil && o.Done != nil && (!o.Quiet || receipt.Err != nil) {
-		b := c.batch()
+	if h.retry == nil && o.Done != nil && (!o.Quiet || err != nil) {
+		b, receipt := c.batch(), Receipt{Token: o.Token, Message: m, Routed: len(o.targets) > 0, Err: err}
 		b.answers = append(sized(b.answers, b.coming), answer{producer: p, done: o.Done, receipt: receipt})
 	}
 	return h
-}
-
-// enqueue admits a message to all its queues or, if one of them or a store holds it back, to none.
-func (c *Conn) enqueue(o *op) (hold, error) {
-	m := o.Message
-	for _, q := range o.targets {
-		if h := q.gate(len(m.Body), o.arrived != nil); h.retry != nil {
-			return h, nil
-		}
-	}
-	b := c.batch()
-	if h := b.reserve(store.Store.Reserve, m, o.targets); h.retry != nil {
-		return h, nil
-	}
-	m.ID = c.broker.ids.take(1)
-	var refusing []*Queue
-	orphaned := false
-	for _, q := range o.targets {
-		if err := c.admitOnce(q, o); errors.Is(err, queue.ErrFull) {
-			refusing = append(refusing, q)
-		} else if err != nil && o.arrived != nil && isMissed(q.name) {
-			orphaned = true // its queue was deleted while it waited
-		}
-	}
-	if b.record(m); orphaned {
-		b.forward(successor{message: new(*m), attempts: o.arrived.attempts, targets: c.vhost.unrouted()})
-	}
-	for _, q := range refusing {
-		if q.Settings().Overflow == policy.RefuseDeadLetter {
-			b.forward(q.deadLetter(queue.Departure{Message: m, Reason: message.OverLimit}, &c.router))
-		}
-	}
-	if len(refusing) > 0 && o.arrived == nil {
-		return hold{}, refusing[0].errFull()
-	}
-	if o.Producer != "" {
-		o.marks(c).remember(b, o.Producer, o.Sequence, m.Persistent)
-	}
-	return hold{}, nil
-}
-
-// marks returns the window that has the last sequence of the op's producer.
-func (o *op) marks(c *Conn) *window {
-	if o.arrived != nil {
-		return o.arrived.marks
-	}
-	return &c.broker.producers
-}
-
-// admit gives the op's message a place in one of its queues. A peer's has waited for room, and is not refused.
-func (o *op) admit(b *batch, q *Queue) error {
-	if o.arrived != nil {
-		return b.admit(q, o.Message, o.arrived.attempts, q.Settings().Overflow == policy.Refuse)
-	}
-	return b.admit(q, o.Message, store.Attempts{}, false)
 }
 
 // reserve sets room aside for a message in each store that may get it.

@@ -1,8 +1,8 @@
 package broker
 
 import (
+	"cmp"
 	"strconv"
-	"strings"
 	"sync/atomic"
 
 	"github.com/pabal-mq/pabal/internal/auth"
@@ -11,16 +11,6 @@ import (
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/selector"
 	"github.com/pabal-mq/pabal/internal/store"
-)
-
-// The broker's own queues, to which no policy applies.
-const (
-	// UnroutedQueue takes the dead letters that have nowhere else to go.
-	UnroutedQueue = "pabal.unrouted"
-	// scheduledQueue holds the delayed messages of topics and exchanges, which are routed when they are due.
-	scheduledQueue = reservedPrefix + "scheduled"
-	// reservedPrefix starts the names that are never created on first use.
-	reservedPrefix = "amq."
 )
 
 // origin says how a queue came to be, which decides what a client's first declare may change.
@@ -37,6 +27,7 @@ type queueDef struct {
 	ID     store.QueueID `json:"id"`
 	VHost  string        `json:"vhost"`
 	Name   string        `json:"name"`
+	Kind   queueKind     `json:"kind,omitempty"`
 	Origin origin        `json:"origin,omitempty"`
 
 	Durable        bool `json:"durable"`
@@ -56,7 +47,6 @@ type queueDef struct {
 	Paused  bool         `json:"paused,omitempty"`
 
 	Subscription *subscriptionDef `json:"subscription,omitempty"`
-	Trash        *trashDef        `json:"trash,omitempty"`
 }
 
 // settings returns those that are the queue's own.
@@ -67,38 +57,43 @@ func (def *queueDef) settings() policy.Layer {
 // Queue is a queue in a virtual host.
 type Queue struct {
 	*queue.Queue
-	vhost        *vhost
-	name         string
-	owner        *Conn // of an exclusive or temporary one
-	subscription bool
-	keys         window
-	standIn      *standIn // if it only stands for a peer's queue; then it has no Queue
+	vhost   *vhost
+	name    string
+	owner   *Conn // of an exclusive or temporary one
+	kind    queueKind
+	durable bool
+	uses    uses
+	keys    window
+	standIn *standIn // if it only stands for a peer's queue; then it has no Queue
 
 	selector     atomic.Pointer[selector.Selector] // what it takes at all
 	subscribedTo atomic.Pointer[subscriptionDef]
 	from         atomic.Pointer[message.Destination] // nil if that differs from message to message
+	lasting      atomic.Bool                         // it is durable, and not auto-delete
 
 	// Guarded by the virtual host's lock.
-	def      queueDef
-	bindings map[*binding]struct{} // that lead to it
-	derived  []*tableBinding       // on the topic exchange, by its subscription or a virtual topic
-	reaper   reaper
-	chosenAt message.Time // when it was made, or last got a consumer
-	resume   func()       // while it is paused
+	def          queueDef
+	selectorText string                // of the selector that is in force
+	bindings     map[*binding]struct{} // that lead to it
+	derived      []*tableBinding       // on the topic exchange, by its subscription or a virtual topic
+	derivedFrom  []derivation          // what those are made of
+	reaper       reaper
+	removal      removal      // as the reaper last knew it
+	chosenAt     message.Time // when it was made, or last got a consumer
+	resume       func()       // while it is paused
 }
 
 // Name returns the queue's name.
 func (q *Queue) Name() string { return q.name }
 
-// hidden says whether the queue is one that clients do not know as a destination.
-func (q *Queue) hidden() bool { return isBrokersOwn(q.name) }
-
-func (q *Queue) destination() message.Destination {
-	if s := q.def.Subscription; s != nil {
+func (def *queueDef) destination() message.Destination {
+	if s := def.Subscription; s != nil {
 		return message.Destination{Name: s.Topics[0].Name, Topic: true, Temporary: s.Topics[0].Temporary}
 	}
-	return message.Destination{Name: q.name, Temporary: q.def.temporary}
+	return message.Destination{Name: def.Name, Temporary: def.temporary}
 }
+
+func (q *Queue) destination() message.Destination { return q.def.destination() }
 
 func (q *Queue) event(removed bool) Event { return destinationEvent(q.destination(), q.owner, removed) }
 
@@ -114,24 +109,35 @@ func (q *Queue) gate(size int, patient bool) hold {
 	return hold{retry: retry, reason: "queue '" + q.name + "' is at its limit"}
 }
 
-func (q *Queue) save() {
-	if q.def.Durable {
-		q.vhost.record(kindQueue, strconv.FormatUint(uint64(q.def.ID), 10), q.def)
+func (q *Queue) save() { q.vhost.saveQueue(&q.def) }
+
+func (v *vhost) saveQueue(def *queueDef) {
+	if def.Durable {
+		v.record(kindQueue, def.key(), def)
 	}
 }
 
-// policies returns those that may apply to the queue.
-func (q *Queue) policies() policy.Set {
-	if q.name == UnroutedQueue || q.hidden() && !q.subscription {
+func (def *queueDef) key() string { return strconv.FormatUint(uint64(def.ID), 10) }
+
+// policiesFor returns those that may apply to a queue.
+func (v *vhost) policiesFor(def *queueDef) policy.Set {
+	if def.Name == UnroutedQueue || def.Kind == schedulerKind || def.Kind == linkKind {
 		return policy.Set{}
 	}
-	return q.vhost.rules.Load().policies
+	return v.rules.Load().policies
 }
 
-// resolve returns the settings that the queue has under the current rules.
-func (q *Queue) resolve() policy.Settings {
-	return q.policies().Resolve(q.destination(), q.def.settings(), q.def.Defaults)
+// resolve returns the settings that a queue has under the current rules.
+func (v *vhost) resolve(def *queueDef) policy.Resolved {
+	s := v.policiesFor(def).Resolve(def.destination(), def.settings(), def.Defaults)
+	if !def.lossy() {
+		s.DropOnlyAt(def.Declared, def.Defaults)
+	}
+	return s
 }
+
+// lossy says whether the queue is that of a subscriber who must never hold a producer back.
+func (def *queueDef) lossy() bool { return def.Kind == subscriptionKind && !def.Durable }
 
 // refresh brings a queue into line with its definition and the rules, after either has changed.
 func (q *Queue) refresh() error {
@@ -142,14 +148,19 @@ func (q *Queue) refresh() error {
 	if err := q.deriveBindings(); err != nil {
 		return err
 	}
-	q.selector.Store(filter)
+	if q.selectorText != q.def.Selector {
+		q.vhost.reroute()
+		q.selector.Store(filter)
+		q.selectorText = q.def.Selector
+	}
+	q.lasting.Store(q.def.Durable && !q.def.AutoDelete)
 	q.subscribedTo.Store(q.def.Subscription)
 	from := new(q.destination())
-	if q.subscription && !q.def.Subscription.hasOneTopic() {
+	if q.isSubscription() && !q.def.Subscription.hasOneTopic() {
 		from = nil
 	}
 	q.from.Store(from)
-	q.Configure(q.resolve())
+	q.Configure(q.vhost.resolve(&q.def))
 	if q.def.Paused && q.resume == nil {
 		q.resume = q.Pause()
 	} else if !q.def.Paused && q.resume != nil {
@@ -161,35 +172,59 @@ func (q *Queue) refresh() error {
 	return nil
 }
 
-// createQueue makes and stores a new queue.
+// createQueue makes and stores a new queue. If a deleted one of its name still has a trash, the new one takes over its
+// storage, so that an undo can put the messages back where they were.
 func (v *vhost) createQueue(def queueDef, owner *Conn) (*Queue, error) {
-	if err := checkName("queue", def.Name); err != nil && def.Subscription == nil {
-		return nil, err
+	def.Durable = (def.Durable || def.Name == UnroutedQueue) && owner == nil
+	var storage *queue.Queue
+	if owner == nil {
+		storage = v.deletedStorage(&def)
+	}
+	return v.createQueueOn(storage, def, owner)
+}
+
+// createQueueOn is createQueue with the storage of a deleted queue, or with nil a new one.
+func (v *vhost) createQueueOn(storage *queue.Queue, def queueDef, owner *Conn) (*Queue, error) {
+	if def.Kind == ordinaryKind {
+		if err := cmp.Or(CheckQueueName(def.Name), checkUnrouted(&def, owner)); err != nil {
+			return nil, err
+		}
 	}
 	if v.stopped {
 		return nil, errStopped
 	}
 	def.ID, def.VHost = store.QueueID(v.broker.ids.take(1)), v.name
-	def.Durable = def.Durable && owner == nil
-	(&Queue{vhost: v, def: def}).save()
+	if storage != nil {
+		def.ID = storage.ID()
+	}
+	v.saveQueue(&def)
 	v.writeRecords() // before a send can find it
-	return v.addQueue(def, owner)
+	return v.addQueue(storage, def, owner)
 }
 
-func (v *vhost) addQueue(def queueDef, owner *Conn) (*Queue, error) {
-	q := &Queue{vhost: v, name: def.Name, owner: owner, subscription: def.Subscription != nil, def: def}
+// newQueue returns a queue that is not yet part of the virtual host.
+func (v *vhost) newQueue(storage *queue.Queue, def queueDef, owner *Conn) *Queue {
+	q := &Queue{Queue: storage, vhost: v, name: def.Name, owner: owner, kind: def.Kind, durable: def.Durable, def: def}
 	q.keys.queue, q.chosenAt = q, message.Now()
-	q.Queue = queue.New(&v.broker.shared, queue.Config{
-		ID: def.ID, Name: def.Name, Durable: def.Durable, Lossy: q.subscription && !def.Durable, Transit: isOutbound(def.Name),
-		Settings: q.resolve(), Mover: q.move,
-	})
+	config := queue.Config{
+		ID: def.ID, Name: def.Name, Durable: def.Durable, Lossy: def.lossy(), Transit: def.Kind == linkKind,
+		Settings: v.resolve(&def), Mover: q.move,
+	}
+	if storage == nil {
+		q.Queue = queue.New(&v.broker.shared, config)
+	} else {
+		storage.Revive(config)
+	}
+	return q
+}
+
+func (v *vhost) addQueue(storage *queue.Queue, def queueDef, owner *Conn) (*Queue, error) {
+	v.reroute()
+	q := v.newQueue(storage, def, owner)
 	if err := q.refresh(); err != nil {
 		return nil, err
 	}
 	v.queues.Store(q.name, q)
-	if def.Trash != nil {
-		v.trash[q] = struct{}{}
-	}
 	if owner != nil {
 		owner.owned[q] = struct{}{}
 	}
@@ -210,14 +245,14 @@ func (v *vhost) ensureQueue(def queueDef) (*Queue, error) {
 	return v.createQueue(def, nil)
 }
 
-// ownQueue returns one of the broker's own queues. It takes the lock if it has to.
-func (v *vhost) ownQueue(name string) (*Queue, error) {
-	if q := v.queue(name); q != nil {
+// unrouted returns the queue for a message that has nowhere else to go. It takes the lock if it has to.
+func (v *vhost) unrouted() (*Queue, error) {
+	if q := v.queue(UnroutedQueue); q != nil {
 		return q, nil
 	}
 	v.mu.Lock()
 	defer v.unlock()
-	return v.ensureQueue(queueDef{Name: name, Durable: true, Origin: deadLetters})
+	return v.ensureQueue(queueDef{Name: UnroutedQueue, Durable: true, Origin: deadLetters})
 }
 
 // openQueue returns a queue that a client names, and creates an ordinary one on its first use, with the creator's
@@ -229,7 +264,7 @@ func (v *vhost) openQueue(d message.Destination, creator *Conn) (*Queue, error) 
 	if d.Temporary {
 		return nil, failf(NotFound, "temporary queue '%s' does not exist: its connection has closed or deleted it", d.Name)
 	}
-	if strings.HasPrefix(d.Name, reservedPrefix) {
+	if isGenerated(d.Name) {
 		return nil, v.errNoQueue(d.Name)
 	}
 	def := queueDef{Name: d.Name, Durable: true, Origin: implied}
@@ -239,84 +274,17 @@ func (v *vhost) openQueue(d message.Destination, creator *Conn) (*Queue, error) 
 	return v.createQueue(def, nil)
 }
 
-// queueOnFirstUse is openQueue for a send. It takes the lock.
-func (v *vhost) queueOnFirstUse(d message.Destination, creator *Conn) (*Queue, error) {
-	v.mu.Lock()
-	defer v.unlock()
-	return v.openQueue(d, creator)
-}
-
 // checkAccess fails unless a queue exists, is no other connection's, and the user may do something with it. It needs
 // no lock.
 func (v *vhost) checkAccess(name string, q *Queue, c *Conn, a auth.Action) error {
 	switch err := c.mayUse(a, name, q); {
 	case err != nil:
 		return err
-	case q == nil || q.hidden() && !q.subscription && !c.admin:
+	case q == nil || q.internal() && !c.admin:
 		return v.errNoQueue(name)
 	case q.owner != nil && q.owner != c && !c.admin:
 		return failf(Locked, "cannot obtain exclusive access to locked queue '%s' in vhost '%s': "+
 			"it belongs to another connection", name, v.name)
 	}
 	return nil
-}
-
-// Conditions says what a deletion requires.
-type Conditions struct {
-	Unused bool // no consumers; of an exchange, no bindings
-	Empty  bool
-}
-
-// deleteQueue deletes a queue if the conditions hold, and returns how many ready messages it had.
-func (v *vhost) deleteQueue(q *Queue, when Conditions) (int64, error) {
-	return v.deleteQueueIf(q, func(s queue.Stats) error { return q.check(when, s) })
-}
-
-func (q *Queue) check(when Conditions, s queue.Stats) error {
-	switch {
-	case when.Unused && s.Consumers > 0:
-		return failf(Mismatch, "queue '%s' in vhost '%s' in use", q.name, q.vhost.name)
-	case when.Empty && s.Ready+s.Retrying+s.Scheduled > 0:
-		return failf(Mismatch, "queue '%s' in vhost '%s' not empty", q.name, q.vhost.name)
-	}
-	return nil
-}
-
-func (v *vhost) removeQueue(q *Queue) { _, _ = v.deleteQueue(q, Conditions{}) }
-
-// deleteQueueIf deletes the definitions, in one batch, before the entries. A start purges what a crash between the
-// two leaves.
-func (v *vhost) deleteQueueIf(q *Queue, allow func(queue.Stats) error) (int64, error) {
-	if v.queue(q.name) != q {
-		return 0, nil
-	}
-	stats, err := q.Delete(func(s queue.Stats) error {
-		if err := allow(s); err != nil {
-			return err
-		}
-		if q.def.Durable {
-			v.record(kindQueue, strconv.FormatUint(uint64(q.def.ID), 10), nil)
-		}
-		for b := range q.bindings {
-			v.unbind(b)
-		}
-		v.writeRecords()
-		return nil
-	})
-	if err != nil {
-		return 0, err
-	}
-	v.queues.Delete(q.name)
-	q.touch()
-	delete(v.trash, q)
-	v.records = append(v.records, q.keys.clear()...)
-	q.setDerived(nil)
-	q.reaper.stop()
-	if q.owner != nil {
-		delete(q.owner.owned, q)
-	}
-	if !q.hidden() {
-		v.announce(q.event(true))
-	}
-	return stats.Ready, nil
 }

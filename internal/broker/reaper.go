@@ -36,23 +36,30 @@ func (r *reaper) set(v *vhost, after time.Duration, check func()) {
 	r.timer = timer
 }
 
-// timeLeft returns how long a queue has at the least before it is removed, or Unlimited. A subscription is not idle
-// for being empty: the topic's next message is meant for it.
-func (q *Queue) timeLeft(stats queue.Stats) time.Duration {
-	s, left := q.Settings(), time.Duration(policy.Unlimited)
-	if q.def.FromFile {
-		return left
+// removal says after how long a queue is removed for lack of use. Either time may be Unlimited.
+type removal struct{ unused, idle time.Duration }
+
+// currentRemoval spares what the file defines. A subscription is not idle for being empty: the topic's next message is
+// meant for it.
+func (q *Queue) currentRemoval() removal {
+	s := q.Settings()
+	switch {
+	case q.def.FromFile:
+		return removal{policy.Unlimited, policy.Unlimited}
+	case q.isSubscription():
+		return removal{s.RemoveUnusedAfter, policy.Unlimited}
 	}
-	if q.def.Trash != nil {
-		return max(q.def.Trash.Until.Sub(message.Now()), 0)
+	return removal{s.RemoveUnusedAfter, s.RemoveIdleAfter}
+}
+
+// timeLeft returns how long a queue has at the least before it is removed, or Unlimited.
+func (r removal) timeLeft(stats queue.Stats) time.Duration {
+	left := time.Duration(policy.Unlimited)
+	if r.unused != policy.Unlimited {
+		left = max(r.unused-stats.Unused, 0)
 	}
-	if s.RemoveUnusedAfter != policy.Unlimited {
-		left = max(s.RemoveUnusedAfter-stats.Unused, 0)
-	}
-	if s.RemoveIdleAfter != policy.Unlimited && !q.subscription {
-		if idle := max(s.RemoveIdleAfter-stats.Idle, 0); left == policy.Unlimited || idle < left {
-			left = idle
-		}
+	if idle := max(r.idle-stats.Idle, 0); r.idle != policy.Unlimited && (left == policy.Unlimited || idle < left) {
+		left = idle
 	}
 	return left
 }
@@ -65,32 +72,47 @@ func (b *Broker) startReapers() {
 		for q := range v.allQueues() {
 			q.watchUse()
 		}
+		for _, t := range v.allTrash() {
+			v.watchTrash(t)
+		}
 		v.unlock()
 	}
 }
 
 var errStillUsed = errors.New("the queue is in use")
 
+// watchUse sets the queue's reaper. Its times count from when they came into force: neither a new policy nor a reload
+// removes a queue at once.
 func (q *Queue) watchUse() {
-	v := q.vhost
-	if !v.broker.recovered.Load() {
+	if !q.vhost.broker.recovered.Load() {
 		return
 	}
-	q.reaper.set(v, q.timeLeft(q.Stats()), func() {
-		messages, err := v.deleteQueueIf(q, func(stats queue.Stats) error {
-			if q.timeLeft(stats) != 0 {
-				return errStillUsed
-			}
-			return nil
-		})
-		if err != nil {
-			q.watchUse()
-			return
+	if current := q.currentRemoval(); current != q.removal {
+		q.removal = current
+		q.Touch()
+	}
+	q.reaper.set(q.vhost, q.removal.timeLeft(q.Stats()), q.reap)
+}
+
+func (q *Queue) reap() {
+	v, reprieved := q.vhost, false
+	result, err := v.carryOutDeletion(q, deletion{allow: func(stats queue.Stats) error {
+		if q.removal.timeLeft(stats) != 0 {
+			return errStillUsed
 		}
-		if q.def.Trash == nil {
-			v.broker.log.Info("removed a queue that nobody uses", "vhost", v.name, "queue", q.name, "messages", messages)
+		if reprieved = q.reprieve(); reprieved {
+			return errStillUsed
 		}
-	})
+		return nil
+	}})
+	if err == nil {
+		v.broker.log.Info("removed a queue that nobody uses", "vhost", v.name, "queue", q.name, "messages", result.messages)
+		return
+	}
+	if reprieved {
+		q.Touch()
+	}
+	q.watchUse()
 }
 
 // watchTopic takes a topic off the list when it has had no sends and no subscribers for remove_idle_after.

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -11,7 +12,8 @@ import (
 // recovered is a store's state, decoded.
 type recovered struct {
 	lease     lease
-	queues    []queueDef
+	queues    []storedQueue
+	trash     []trashDef
 	exchanges []exchangeDef
 	bindings  []bindingDef
 	marks     []storedMark
@@ -33,6 +35,8 @@ func decodeState(state *store.State) (r recovered, err error) {
 			r.lease, err = decode[lease](d.Value)
 		case kindQueue:
 			err = decodeInto(&r.queues, d.Value)
+		case kindTrash:
+			err = decodeInto(&r.trash, d.Value)
 		case kindExchange:
 			err = decodeInto(&r.exchanges, d.Value)
 		case kindBinding:
@@ -87,16 +91,21 @@ func (b *Broker) recover(definitions Definitions) error {
 
 	b.moves.Lock() // a dead letter must not reach a queue that has yet to learn of its backlog
 	defer b.moves.Unlock()
+	b.upgrade(&r, top)
 	queues, err := b.restoreTopology(r)
 	if err != nil {
 		return err
 	}
+	trash, deleted := b.restoreTrash(r.trash, queues)
 	if err := b.apply(plans); err != nil {
 		b.restoreLease(r.lease)
 		return err
 	}
 	b.restoreMarks(r.marks, queues)
-	held := b.restoreEntries(state, queues, top)
+	held, err := b.restoreEntries(state, queues, deleted, trash, top)
+	if err != nil {
+		return err
+	}
 	for i, p := range state.Prepared {
 		b.restoreBranch(p, r.branches[i], queues, held)
 	}
@@ -122,7 +131,7 @@ func (b *Broker) restoreTopology(r recovered) (map[store.QueueID]*Queue, error) 
 	for _, def := range r.queues {
 		v := b.vhost(def.VHost)
 		v.mu.Lock()
-		q, err := v.addQueue(def, nil)
+		q, err := v.addQueue(nil, def.queueDef, nil)
 		v.unlock()
 		if err != nil {
 			return nil, fmt.Errorf("cannot restore the queue %q: %w", def.Name, err)
@@ -141,33 +150,69 @@ func (b *Broker) restoreTopology(r recovered) (map[store.QueueID]*Queue, error) 
 	return queues, b.restoreInterests(r.interests)
 }
 
-// restoreEntries gives each queue its backlog, and returns the entries that prepared transactions hold. What is
-// left of a queue that was being deleted is purged.
+// restoreTrash lists each trash, as yet without its content. It returns them by the id of their storage, and a stand-alone
+// queue for each storage whose queue has been deleted.
+func (b *Broker) restoreTrash(defs []trashDef, queues map[store.QueueID]*Queue) (map[store.QueueID][]*trash, map[store.QueueID]*Queue) {
+	byStorage, deleted := map[store.QueueID][]*trash{}, map[store.QueueID]*Queue{}
+	for _, def := range defs {
+		v, id := b.vhost(def.Queue.VHost), def.Queue.ID
+		v.mu.Lock()
+		if queues[id] == nil && deleted[id] == nil {
+			deleted[id] = v.newQueue(nil, def.Queue, nil)
+			deleted[id].uses.deleted.Store(true)
+			content, _, _ := deleted[id].Delete(func(queue.Stats) error { return nil })
+			content.Drop() // it is still empty
+		}
+		t := &trash{def: def, storage: cmp.Or(queues[id], deleted[id]).Queue}
+		v.trash[def.Queue.Name], byStorage[id] = append(v.trash[def.Queue.Name], t), append(byStorage[id], t)
+		v.unlock()
+	}
+	return byStorage, deleted
+}
+
+// restoreEntries gives each queue and each trash its backlog, and returns the entries that prepared transactions hold.
+// What is left of a queue that was being deleted is purged.
 func (b *Broker) restoreEntries(
-	state *store.State, queues map[store.QueueID]*Queue, top store.Seq,
-) map[store.Seq]*queue.Entry {
-	lanes := map[store.QueueID][]store.LaneTotal{}
+	state *store.State, queues, deleted map[store.QueueID]*Queue, trash map[store.QueueID][]*trash, top store.Seq,
+) (map[store.Seq]settlement, error) {
+	stored := map[store.QueueID]*queue.Stored{}
+	for id, list := range trash {
+		stored[id] = &queue.Stored{Top: top, Deleted: deleted[id] != nil}
+		for _, t := range list {
+			stored[id].Trash = append(stored[id].Trash, queue.StoredTrash{Spans: t.def.Spans, Deleted: t.def.Deleted})
+		}
+	}
 	var orphans []store.Purge
 	for _, l := range state.Lanes {
-		if queues[l.Queue] == nil {
+		if queues[l.Queue] == nil && deleted[l.Queue] == nil {
 			orphans = append(orphans, store.Purge{Queue: l.Queue, Lane: l.Lane, Last: math.MaxUint64})
-		} else {
-			lanes[l.Queue] = append(lanes[l.Queue], l)
+			continue
 		}
+		stored[l.Queue] = cmp.Or(stored[l.Queue], &queue.Stored{Top: top})
+		stored[l.Queue].Lanes = append(stored[l.Queue].Lanes, l)
 	}
 	b.store().Append(&store.Batch{Purges: orphans})
-
-	settled := map[store.QueueID][]store.Entry{}
 	for _, p := range state.Prepared {
 		for _, h := range p.Settled {
-			settled[h.Queue] = append(settled[h.Queue], h.Entry)
+			if s := stored[h.Queue]; s != nil {
+				s.Held = append(s.Held, h.Entry)
+			}
 		}
 	}
-	held := map[store.Seq]*queue.Entry{}
-	for id, totals := range lanes {
-		for _, e := range queues[id].Recover(totals, top, settled[id]) {
-			held[e.Seq] = e
+
+	held := map[store.Seq]settlement{}
+	for id, s := range stored {
+		q := cmp.Or(queues[id], deleted[id])
+		entries, contents, err := q.Recover(*s)
+		if err != nil {
+			return nil, fmt.Errorf("cannot count what can be undone in the queue %q: %w", q.name, err)
+		}
+		for _, e := range entries {
+			held[e.Seq] = settlement{Settlement: queue.Settlement{Entry: e}, queue: q}
+		}
+		for i, content := range contents {
+			trash[id][i].content = content
 		}
 	}
-	return held
+	return held, nil
 }

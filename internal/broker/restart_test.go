@@ -150,7 +150,7 @@ func TestResentMessagesAreDropped(t *testing.T) {
 		resend := func(words string) {
 			for i, word := range strings.Fields(words) {
 				s := r.newSend("q", word)
-				s.Producer, s.Sequence = "producer", uint64(i+1)
+				s.Producer, s.Sequence, s.Resumed = "producer", uint64(i+1), true
 				r.ok(r.producer.Send(s))
 			}
 			r.flush()

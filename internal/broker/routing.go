@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -13,7 +14,6 @@ const maxForwards = 16
 
 // route completes a send's envelope and returns its queues. It needs c.sending.
 func (c *Conn) route(s *Send) ([]*Queue, error) {
-	const slabQueues = 256
 	if c.isClosed() {
 		return nil, errStopped
 	}
@@ -25,27 +25,35 @@ func (c *Conn) route(s *Send) ([]*Queue, error) {
 	if err := startSchedule(m); err != nil {
 		return nil, err
 	}
+	return c.findQueues(s)
+}
+
+// findQueues returns the queues of a send as the topology is now.
+func (c *Conn) findQueues(s *Send) ([]*Queue, error) {
+	const slabQueues = 256
 	if cap(c.targets) == 0 {
 		c.targets = make([]*Queue, 0, slabQueues)
 	}
+	m, key := s.Message, s.Message.RoutingKey
 	r := routing{vhost: c.vhost, router: &c.router, message: m, queues: c.targets}
 	if s.Create {
 		r.creator = c
 	}
-	if len(s.To) == 0 {
-		c.vhost.rename(m, s.Temporary)
-	}
-	err := c.maySend(s)
-	if len(s.To) == 0 && err == nil {
-		err = r.byEnvelope(s.Temporary)
-	}
-	for i := 0; i < len(s.To) && err == nil; i++ {
-		err = r.toDestination(c.vhost.canonical(s.To[i]), nil)
-	}
-	queues := r.accepting()
-	if c.targets = queues[len(queues):]; len(queues) == 0 && err == nil {
-		c.vhost.unroutable(m)
-	}
+	queues, err := r.find(func() error {
+		if len(s.To) == 0 {
+			m.RoutingKey = key
+			c.vhost.rename(m, s.Temporary)
+		}
+		err := c.maySend(s)
+		if len(s.To) == 0 && err == nil {
+			err = r.byEnvelope(s.Temporary)
+		}
+		for i := 0; i < len(s.To) && err == nil; i++ {
+			err = r.toDestination(c.vhost.canonical(s.To[i]), nil)
+		}
+		return err
+	})
+	c.targets = queues[len(queues):]
 	return slices.Clip(queues), err
 }
 
@@ -56,7 +64,57 @@ type routing struct {
 	message *message.Message
 	creator *Conn // of missing destinations; nil if they are not to be created
 	inside  bool  // the broker itself sends it, so it may use an internal exchange
+	locked  bool  // the virtual host's lock is held, so destinations can be created
 	queues  []*Queue
+}
+
+// errNeedsLock ends a pass without the virtual host's lock that would have to create a destination.
+var errNeedsLock = errors.New("routing needs the lock")
+
+// find calls follow to collect queues, and returns those that take the message. The result is that of one state of the
+// topology: a pass takes no lock, and one that a change has overlapped is repeated under the virtual host's.
+func (r *routing) find(follow func() error) ([]*Queue, error) {
+	v, empty := r.vhost, r.queues
+	if before := v.routes.Load(); before%2 == 0 {
+		if err := follow(); err != errNeedsLock { //nolint:errorlint // it is never wrapped
+			queues := r.accepting()
+			if v.routes.Load() == before {
+				return queues, err
+			}
+		}
+	}
+	v.mu.Lock()
+	defer v.unlock()
+	r.locked, r.queues = true, empty
+	err := follow()
+	return r.accepting(), err
+}
+
+// toOwnQueue routes to a queue that the broker creates when it first needs it.
+func (r *routing) toOwnQueue(def queueDef) (err error) {
+	q := r.vhost.queue(def.Name)
+	switch {
+	case q == nil && !r.locked:
+		return errNeedsLock
+	case q == nil:
+		q, err = r.vhost.createQueue(def, nil)
+	}
+	r.add(q)
+	return err
+}
+
+// toScheduler holds a delayed message. It is stored if one of the queues for which it is meant now would keep it.
+func (r *routing) toScheduler() error {
+	if m := r.message; !m.Persistent {
+		due := *m
+		due.DeliverAt = 0
+		ahead := routing{vhost: r.vhost, router: r.router, message: &due, inside: true, locked: r.locked}
+		if err := ahead.byEnvelope(false); errors.Is(err, errNeedsLock) {
+			return err
+		}
+		m.Persistent = slices.ContainsFunc(ahead.accepting(), func(q *Queue) bool { return q.Keeps(&due) })
+	}
+	return r.toOwnQueue(queueDef{Name: scheduledQueue, Kind: schedulerKind, Durable: true})
 }
 
 // byEnvelope follows the message's own exchange and routing key. If that exchange delays it, it is held, and routed
@@ -79,9 +137,7 @@ func (r *routing) byEnvelope(temporary bool) error {
 	case e.spec().Internal && !r.inside:
 		return failf(Refused, "cannot publish to internal exchange '%s' in vhost '%s'", m.Exchange, v.name)
 	case m.DeliverAt != 0 && (e.spec().Delayed || e == v.topicExchange):
-		q, err := v.ownQueue(scheduledQueue)
-		r.add(q)
-		return err
+		return r.toScheduler()
 	case e == v.topicExchange:
 		d.Topic = true
 		return r.toDestination(d, nil)
@@ -107,6 +163,9 @@ func (r *routing) toDestination(d message.Destination, through []*composite) err
 	}
 	q := r.vhost.queue(d.Name)
 	if q != nil && q.hidden() {
+		if r.creator != nil {
+			return CheckQueueName(d.Name) // its client would never learn that the message went nowhere
+		}
 		return nil
 	}
 	if q == nil && r.toStandIns(d.Name) {
@@ -118,8 +177,11 @@ func (r *routing) toDestination(d message.Destination, through []*composite) err
 		}
 	}
 	if q == nil && (r.creator != nil || d.Temporary || len(through) > 0) {
+		if !r.locked {
+			return errNeedsLock
+		}
 		var err error
-		if q, err = r.vhost.queueOnFirstUse(d, r.creator); err != nil {
+		if q, err = r.vhost.openQueue(d, r.creator); err != nil {
 			return err
 		}
 	}
@@ -154,7 +216,7 @@ func (r *routing) toStandIns(name string) bool {
 func (r *routing) toTopic(d message.Destination) error {
 	m := r.message
 	if r.creator != nil || d.Temporary {
-		if err := r.vhost.useTopic(d, m.Arrived); err != nil {
+		if err := r.useTopic(d); err != nil {
 			return err
 		}
 	}
@@ -165,6 +227,20 @@ func (r *routing) toTopic(d message.Destination) error {
 	}
 	r.queues = r.router.Route(r.vhost.topicExchange.table, m, r.queues)
 	return nil
+}
+
+// useTopic notes a send to a topic.
+func (r *routing) useTopic(d message.Destination) error {
+	switch t := r.vhost.topic(d.Name); {
+	case t != nil:
+		t.usedAt.Store(int64(r.message.Arrived))
+		return nil
+	case d.Temporary:
+		return errNoTemporaryTopic(d.Name)
+	case !r.locked:
+		return errNeedsLock
+	}
+	return r.vhost.openTopic(d, nil)
 }
 
 func (r *routing) add(q *Queue) {

@@ -2,6 +2,8 @@ package broker
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -63,11 +65,21 @@ func (v *vhost) compileRules(r rules) (err error) {
 	if r.policies, err = policy.Compile(v.policies.values()); err != nil {
 		return err
 	}
+	if !r.routesLike(v.rules.Load()) {
+		v.reroute()
+	}
 	v.rules.Store(&r)
 	for _, t := range v.definedTopics.values() {
 		err = errors.Join(err, v.openTopic(message.Destination{Name: t.Name, Topic: true}, nil))
 	}
 	return err
+}
+
+// routesLike says whether two sets of rules have the same aliases and composites. Virtual topics act through bindings.
+func (r *rules) routesLike(other *rules) bool {
+	return maps.Equal(r.aliases, other.aliases) && maps.EqualFunc(r.composites, other.composites, func(a, b *composite) bool {
+		return a.ForwardOnly == b.ForwardOnly && slices.Equal(a.To, b.To)
+	})
 }
 
 // refreshAll brings every destination into line with the rules.

@@ -94,22 +94,23 @@ func following(s message.Schedule, due, now message.Time) (*message.Schedule, me
 
 // release routes a delayed message whose time has come, and a copy back to the delayed lane if it repeats. Its time
 // to live starts now, unless its expiry is fixed or it was only waiting for a redelivery.
-func (q *Queue) release(d queue.Departure, router *route.Router[*Queue]) (successors []successor) {
-	m, now, here := *d.Message, message.Now(), []*Queue{q}
+func (q *Queue) release(d *queue.Departure, router *route.Router[*Queue]) ([]successor, error) {
+	m, now := *d.Message, message.Now()
 	m.DeliverAt = 0
-	if d.Entry.Failures > 0 {
-		return []successor{{message: &m, attempts: d.Entry.Attempts, targets: here}}
+	if d.Entry.Failures > 0 && q.kind != schedulerKind {
+		return q.into(successor{message: &m, attempts: d.Entry.Attempts})
 	}
 	extra := m.Extras()
 	if extra.Job == 0 {
 		extra.Job = m.ID
 	}
 	extra.Occurrence++
+	var repeats []successor
 	if extra.Schedule != nil {
 		again, job := m, extra
 		if job.Schedule, again.DeliverAt = following(*extra.Schedule, d.Entry.At, now); job.Schedule != nil {
 			again.Extra = &job
-			successors = append(successors, successor{message: &again, targets: here, extra: true})
+			repeats = append(repeats, successor{message: &again, extra: true})
 		}
 	}
 	extra.Schedule, m.Extra = nil, &extra
@@ -117,14 +118,27 @@ func (q *Queue) release(d queue.Departure, router *route.Router[*Queue]) (succes
 		m.Expires += now - m.Arrived
 	}
 	m.Arrived = now
-	if q.name != scheduledQueue {
-		return append(successors, successor{message: &m, targets: here})
+	if q.kind != schedulerKind {
+		return q.into(append(repeats, successor{message: &m, attempts: d.Entry.Attempts})...)
 	}
-	r := routing{vhost: q.vhost, router: router, message: &m, inside: true}
-	err := r.byEnvelope(false)
-	targets := r.accepting()
-	if err != nil || len(targets) == 0 && len(extra.Deaths) > 0 {
-		targets = q.vhost.unrouted()
+	repeats, err := q.into(repeats...)
+	if err != nil {
+		return nil, err
 	}
-	return append(successors, successor{message: &m, targets: targets})
+	released, err := q.routeReleased(d, &m, router)
+	return append(repeats, released...), err
+}
+
+// routeReleased routes a message that has waited in the scheduler. Only now do its queues see its duplicate key. One for
+// which there is no queue ends, as it would have without the delay, unless it is a dead letter or its exchange has gone.
+func (q *Queue) routeReleased(d *queue.Departure, m *message.Message, router *route.Router[*Queue]) ([]successor, error) {
+	r := routing{vhost: q.vhost, router: router, message: m, inside: true}
+	targets, err := r.find(func() error { return r.byEnvelope(false) })
+	dead := len(m.Extra.Deaths) > 0
+	s := successor{message: m, targets: targets, fresh: m.Extra.Occurrence == 1 && !dead}
+	if len(targets) == 0 && err == nil && !dead {
+		d.Fate = queue.FateUnroutable
+		return []successor{s}, nil
+	}
+	return q.vhost.orUnrouted(s)
 }

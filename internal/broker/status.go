@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -50,7 +49,7 @@ func (s *QueueStatus) Plain() bool {
 	if sub := s.Subscription; sub != nil {
 		return len(sub.Topics) == 1 && sub.ClientID != "" && s.Name == subscriptionQueue(sub.ClientID, sub.Name)
 	}
-	return !strings.HasPrefix(s.Name, reservedPrefix)
+	return !s.queue.hidden() && !isGenerated(s.Name)
 }
 
 // Oldest returns when the oldest ready message arrived, or the zero time. It may read from the store.
@@ -86,7 +85,11 @@ func timeOf(t message.Time) time.Time {
 func (s *QueueStatus) InForce() []policy.Source {
 	s.queue.vhost.mu.Lock()
 	defer s.queue.vhost.unlock()
-	return s.queue.policies().Sources(s.queue.destination(), s.Settings, s.Defaults)
+	q := s.queue
+	sources := q.vhost.policiesFor(&q.def).Sources(q.destination(), s.Settings, s.Defaults)
+	return slices.DeleteFunc(sources, func(source policy.Source) bool { // a default that the limit in force does not follow
+		return source.Name == "overflow" && source.From == policy.FromDefaults && source.Value != string(q.Settings().Overflow)
+	})
 }
 
 // status needs the virtual host's lock.
@@ -113,11 +116,9 @@ func (a *Admin) Queues() []QueueStatus {
 	queues := slices.SortedFunc(v.allQueues(), func(a, b *Queue) int { return cmp.Compare(a.name, b.name) })
 	list := make([]QueueStatus, 0, len(queues))
 	for _, q := range queues {
-		if !isTrash(q.name) {
-			v.mu.Lock()
-			list = append(list, q.status())
-			v.unlock()
-		}
+		v.mu.Lock()
+		list = append(list, q.status())
+		v.unlock()
 	}
 	return list
 }
@@ -220,7 +221,7 @@ func (a *Admin) Bindings() (list []BindingStatus) {
 	for q := range v.allQueues() {
 		for _, b := range q.derived {
 			spec := BindingSpec{Exchange: message.TopicExchange, Queue: q.name, Key: b.Key}
-			if q.subscription {
+			if q.isSubscription() {
 				spec.Selector = q.def.Subscription.Selector
 			}
 			list = append(list, BindingStatus{BindingSpec: spec, Derived: true, dialect: b.Dialect})

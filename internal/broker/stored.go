@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/pabal-mq/pabal/internal/store"
 )
@@ -16,6 +15,7 @@ const (
 	kindExchange = "exchange" // by virtual host and name
 	kindBinding  = "binding"  // by a hash of what it says
 	kindMark     = "mark"     // by the id of its queue, or zero, and its key
+	kindTrash    = "trash"    // by its id, in decimal
 	kindInterest = "interest" // by virtual host, peer and the name of its queue
 
 	// Those of catalogs, by their quoted virtual host and their name.
@@ -41,16 +41,12 @@ func encode(value any) []byte {
 	return append([]byte{storedVersion}, text...)
 }
 
-// encodeNumber is encode for the path of every message: it appends to dst.
-func encodeNumber(dst []byte, n uint64) []byte {
-	return strconv.AppendUint(append(dst, storedVersion), n, 10)
-}
-
 func decode[T any](data []byte) (value T, err error) {
 	if len(data) == 0 || data[0] != storedVersion {
 		return value, errNewer
 	}
-	return value, json.Unmarshal(data[1:], &value)
+	err = json.Unmarshal(data[1:], &value)
+	return value, err
 }
 
 // IsSubscription reports whether a definition is that of a durable subscription's queue.
@@ -66,10 +62,15 @@ func IsSubscription(d store.Definition) bool {
 func QueueNames(definitions []store.Definition) map[store.QueueID]string {
 	names := map[store.QueueID]string{}
 	for _, d := range definitions {
-		if d.Kind != kindQueue {
-			continue
+		var def queueDef
+		switch d.Kind {
+		case kindQueue:
+			def, _ = decode[queueDef](d.Value) // one that cannot be read has no id
+		case kindTrash:
+			t, _ := decode[trashDef](d.Value)
+			def = t.Queue
 		}
-		if def, err := decode[queueDef](d.Value); err == nil {
+		if def.ID != 0 {
 			names[def.ID] = def.Name
 			if def.VHost != DefaultVHost {
 				names[def.ID] = fmt.Sprintf("%s (virtual host %s)", def.Name, def.VHost)

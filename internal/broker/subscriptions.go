@@ -14,10 +14,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/selector"
 )
 
-const (
-	subscriptionPrefix = reservedPrefix + "sub."
-	volatileMark       = "volatile;"
-)
+const volatileMark = "volatile;"
 
 // transientDefaults cap a subscriber that is not durable: when it is this far behind it loses its oldest messages.
 var transientDefaults = policy.Must(map[string]any{
@@ -98,24 +95,12 @@ func (in TopicInterest) sameAs(asked TopicInterest) bool {
 		cmp.Or(in.NotFrom, hasNotFrom) == cmp.Or(asked.NotFrom, wantsNotFrom)
 }
 
-// bindings returns what binds the subscription's queue to the topic exchange.
-func (s *subscriptionDef) bindings(q *Queue) ([]*tableBinding, error) {
-	filter, err := compileSelector(s.Selector)
-	if err != nil {
-		return nil, err
-	}
-	codecs := q.vhost.broker.shared.Codecs
-	accepts := func(m *message.Message) bool {
-		return (!s.NoLocal || m.Extra == nil || m.Extra.Sender != s.ClientID) && filter.Matches(m, codecs)
-	}
-	if filter == nil && !s.NoLocal {
-		accepts = nil
-	}
-	var bindings []*tableBinding
+// derivations returns what binds the subscription's queue to the topic exchange.
+func (s *subscriptionDef) derivations() (list []derivation) {
 	for _, t := range s.Topics {
-		bindings = append(bindings, &tableBinding{Key: t.Name, Dialect: dialect(t.Hash), Filter: accepts, Queue: q})
+		list = append(list, derivation{key: t.Name, dialect: dialect(t.Hash), selector: s.Selector, noLocal: s.NoLocal, clientID: s.ClientID})
 	}
-	return bindings, nil
+	return list
 }
 
 // subscribe returns the queue from which a new consumer gets the messages of some topics.
@@ -163,7 +148,7 @@ func (v *vhost) defineSubscription(spec SubscriptionSpec, c *Conn) (queueDef, er
 			return queueDef{}, err
 		}
 	}
-	def := queueDef{Name: id.queue(), Durable: !id.Volatile, Declared: spec.Settings, Defaults: c.options.Defaults, Subscription: s}
+	def := queueDef{Name: id.queue(), Kind: subscriptionKind, Durable: !id.Volatile, Declared: spec.Settings, Defaults: c.options.Defaults, Subscription: s}
 	if id.Volatile {
 		def.Defaults = def.Defaults.With(transientDefaults)
 	} else {
@@ -215,7 +200,9 @@ func (c *Conn) subscribeByName(def queueDef, owner *Conn) (*Queue, error) {
 		case fromFile:
 			return nil, v.broker.errFromFile("with another topic or selector, subscription", s.Name)
 		case cannotCreate == nil:
-			v.removeQueue(q)
+			if err := v.deleteQueue(q, Conditions{}); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if cannotCreate != nil {
@@ -250,7 +237,7 @@ func (c *Conn) Unsubscribe(name string, global bool) error {
 // subscriptionsTo returns the durable subscriptions that are to just one topic, and not the file's.
 func (v *vhost) subscriptionsTo(d message.Destination) (list []*Queue) {
 	for q := range v.allQueues() {
-		if q.subscription && q.def.Subscription.hasOneTopic() && q.destination() == d && !q.def.FromFile {
+		if q.isSubscription() && q.def.Subscription.hasOneTopic() && q.destination() == d && !q.def.FromFile {
 			list = append(list, q)
 		}
 	}

@@ -97,7 +97,7 @@ func (c *Conn) checkHoldings() error {
 // sources returns the queues that the connection owns, consumes or browses. It needs the virtual host's lock.
 func (c *Conn) sources() (queues []*Queue) {
 	for q := range c.owned {
-		if q.subscription || len(q.bindings) > 0 {
+		if q.isSubscription() || len(q.bindings) > 0 {
 			queues = append(queues, q)
 		}
 	}

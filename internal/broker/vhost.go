@@ -33,6 +33,7 @@ type vhost struct {
 	exchanges sync.Map // of *exchange
 	topics    sync.Map // of *topic
 	rules     atomic.Pointer[rules]
+	routes    atomic.Uint64 // counts the changes to the ways that messages take, twice each: it is odd during one
 	misses    misses
 	standIns  sync.Map    // of []*Queue: by name, the peers' queues that can be sent to
 	linked    atomic.Bool // it has had a peer
@@ -46,7 +47,7 @@ type vhost struct {
 	bindings          map[string]*binding // by their stored key; not those that rules derive
 	diverting         map[*exchange]struct{}
 	peers             map[string]*peer
-	trash             map[*Queue]struct{}
+	trash             map[string][]*trash // by the name of its queue
 	topicCount        int
 	temporaryTopics   map[*Conn][]*topic
 	conns             map[*Conn]struct{}
@@ -66,7 +67,7 @@ func newVHost(b *Broker, name string) *vhost {
 		bindings: map[string]*binding{}, diverting: map[*exchange]struct{}{}, temporaryTopics: map[*Conn][]*topic{},
 		conns: map[*Conn]struct{}{}, clients: map[string]*Conn{}, watchers: map[*watcher]struct{}{},
 		consumers: map[*Consumer]struct{}{}, wildcardConsumers: map[*Consumer]struct{}{},
-		consumerCounts: map[message.Destination]int{}, trash: map[*Queue]struct{}{}, peers: map[string]*peer{},
+		consumerCounts: map[message.Destination]int{}, trash: map[string][]*trash{}, peers: map[string]*peer{},
 	}
 	v.makeCatalogs()
 	empty, _ := planVHost(name, &VHostDefinitions{}) // nothing can be wrong with nothing
@@ -75,6 +76,7 @@ func newVHost(b *Broker, name string) *vhost {
 		v.addExchange(exchangeDef{ExchangeSpec: ExchangeSpec{Name: name, Kind: kind, Durable: true}})
 	}
 	v.topicExchange = v.exchange(message.TopicExchange)
+	v.routes.Store(0)
 	return v
 }
 
@@ -101,8 +103,15 @@ func (v *vhost) writeRecords() {
 	}
 }
 
+// reroute must come before any change to the ways that messages take. All such changes until the lock is released are
+// then one step for a sender: see routing.find.
+func (v *vhost) reroute() { v.routes.Or(1) }
+
 func (v *vhost) unlock() {
 	v.writeRecords()
+	if v.routes.Load()%2 == 1 {
+		v.routes.Add(1)
+	}
 	v.mu.Unlock()
 }
 
@@ -116,6 +125,9 @@ func (v *vhost) stop() {
 		q.Stop()
 	}
 	for t := range v.allTopics() {
+		t.reaper.stop()
+	}
+	for _, t := range v.allTrash() {
 		t.reaper.stop()
 	}
 }

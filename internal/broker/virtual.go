@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
 )
 
@@ -51,43 +50,6 @@ func (v *vhost) isVirtualQueue(name string) bool {
 		}
 	}
 	return false
-}
-
-// deriveBindings binds a queue to the topics that its subscription or its name asks for.
-func (q *Queue) deriveBindings() error {
-	if q.subscription {
-		bindings, err := q.def.Subscription.bindings(q)
-		if err == nil {
-			q.setDerived(bindings)
-		}
-		return err
-	}
-	var bindings []*tableBinding
-	for _, r := range q.vhost.rules.Load().virtualTopics {
-		if topic, ok := r.topicOf(q.name); ok {
-			b := &tableBinding{Key: topic, Dialect: route.ActiveMQ, Queue: q}
-			if literal := route.ParsePattern(topic, route.ActiveMQ).Literal(); r.SelectorAware || !literal {
-				b.Filter = func(m *message.Message) bool {
-					return (literal || r.topics.Match(m.RoutingKey)) && (!r.SelectorAware || q.Wanted(m))
-				}
-			}
-			bindings = append(bindings, b)
-		}
-	}
-	q.setDerived(bindings)
-	return nil
-}
-
-// setDerived binds the new before it unbinds the old, so that no message finds neither.
-func (q *Queue) setDerived(bindings []*tableBinding) {
-	table := q.vhost.topicExchange.table
-	for _, b := range bindings {
-		table.Bind(b)
-	}
-	for _, b := range q.derived {
-		table.Unbind(b)
-	}
-	q.derived = bindings
 }
 
 // nearMiss returns the right name for a queue that looks meant for a virtual topic, but fits no rule.

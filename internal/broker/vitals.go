@@ -80,9 +80,7 @@ func (b *Broker) Vitals() Vitals {
 func (b *Broker) EachQueue(visit func(vhost, name string, s queue.Stats)) {
 	for _, v := range b.allVHosts() {
 		for q := range v.allQueues() {
-			if !isTrash(q.name) {
-				visit(v.name, q.name, q.Stats())
-			}
+			visit(v.name, q.name, q.Stats())
 		}
 	}
 }

@@ -193,7 +193,7 @@ func (br *branch) prepare(c *Conn) (hold, error) {
 	case br.state == prepared:
 		return hold{}, nil
 	}
-	if h, err := br.vote(c); h.retry != nil || err != nil {
+	if h, err := br.vote(c, br.promise); h.retry != nil || err != nil {
 		return h, err
 	}
 	if len(br.totals) == 0 && len(br.acks) == 0 {
@@ -231,7 +231,7 @@ func (br *branch) info() preparedInfo {
 }
 
 func (b *Broker) restoreBranch(
-	p store.Prepared, info preparedInfo, queues map[store.QueueID]*Queue, held map[store.Seq]*queue.Entry,
+	p store.Prepared, info preparedInfo, queues map[store.QueueID]*Queue, held map[store.Seq]settlement,
 ) {
 	br := b.newBranch(&XID{Format: info.Format, Global: string(info.Global), Branch: string(info.Branch)})
 	br.state, br.id, br.stagedIn[queue.Durable] = prepared, p.Tx, true
@@ -240,13 +240,15 @@ func (b *Broker) restoreBranch(
 		if q := queues[l.Queue]; q != nil {
 			if br.totals[q] == nil {
 				br.totals[q] = &queue.Staged{Count: info.Counts[l.Queue], Earliest: 1}
+				q.refer()
 			}
 			br.totals[q].Lanes = append(br.totals[q].Lanes, l)
 		}
 	}
+	br.promise()
 	for _, h := range p.Settled {
-		if e := held[h.Seq]; e != nil {
-			br.acks = append(br.acks, txAck{settlement: settlement{Settlement: queue.Settlement{Entry: e}, queue: queues[h.Queue]}})
+		if s, ok := held[h.Seq]; ok {
+			br.acks = append(br.acks, txAck{settlement: s})
 		}
 	}
 	for _, m := range info.Marks {

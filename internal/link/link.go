@@ -29,7 +29,7 @@ import (
 
 const (
 	magic    = "PABALLNK"
-	preamble = magic + "\x01" // and the version
+	preamble = magic + "\x02" // and the version
 	label    = "pabal-link"
 
 	// The answers to the preamble.
@@ -166,7 +166,7 @@ func (m *Manager) dial(key dialKey, sharing broker.Sharing) error {
 	}
 	defer conn.Close()
 	greeted := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	s, err := m.greet(ctx, conn, hello{Broker: m.Broker.ID(), VHost: key.vhost, NextID: m.Broker.NextID(), Sharing: sharing})
+	s, err := m.greet(ctx, conn, hello{Broker: m.Broker.ID(), VHost: key.vhost, Runs: m.Broker.Runs(), Sharing: sharing})
 	if greeted(); err != nil {
 		return err
 	}
@@ -283,7 +283,7 @@ func (m *Manager) accept(conn net.Conn, prefix []byte) (*session, error) {
 	if _, missing := m.Broker.Admin(s.peer.VHost); missing != nil {
 		return nil, s.refuse(missing)
 	}
-	if err := s.say(hello{Broker: m.Broker.ID(), VHost: s.peer.VHost, NextID: m.Broker.NextID()}); err != nil {
+	if err := s.say(hello{Broker: m.Broker.ID(), VHost: s.peer.VHost, Runs: m.Broker.Runs()}); err != nil {
 		return nil, err
 	}
 	_, err = s.hear()

@@ -67,7 +67,7 @@ func (s *session) hear() (h hello, err error) {
 func (s *session) exchange(ctx context.Context, b *broker.Broker, started func()) error {
 	outbox := broker.NewOutbox()
 	l, err := b.Link(outbox, broker.LinkOptions{
-		VHost: s.peer.VHost, Peer: s.peer.Broker, NextID: s.peer.NextID, Remote: s.conn.RemoteAddr().String(),
+		VHost: s.peer.VHost, Peer: s.peer.Broker, Runs: s.peer.Runs, Remote: s.conn.RemoteAddr().String(),
 		Sharing: s.sharing, Wire: s.out,
 	})
 	if err != nil {

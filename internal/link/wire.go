@@ -28,7 +28,7 @@ const (
 type hello struct {
 	Broker  string         `json:"broker,omitempty"`
 	VHost   string         `json:"vhost,omitempty"`
-	NextID  uint64         `json:"next_id,omitempty"`
+	Runs    broker.Runs    `json:"runs,omitempty"`
 	Sharing broker.Sharing `json:"sharing,omitzero"`
 	Refusal string         `json:"refusal,omitempty"`
 }

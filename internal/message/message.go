@@ -6,6 +6,7 @@
 package message
 
 import (
+	"cmp"
 	"sync/atomic"
 	"time"
 )
@@ -76,6 +77,9 @@ type Extra struct {
 	Hopped bool  // it has come over a link, or has left a queue for one
 	Moved  bool  // the broker has moved it to a last-value queue, where it may be older than what waits
 
+	Lasting bool // it is on its way over a link from a durable queue, and may only join another such
+	Sent    Time // when it first arrived, if an administrator has moved it since
+
 	FixedExpiry bool // a delay counts towards its time to live, as JMS's does; otherwise that starts at the release
 }
 
@@ -99,9 +103,9 @@ func (m *Message) Extend() *Extra {
 	return m.Extra
 }
 
-// FirstArrived returns when the message was sent, however often it has been dead-lettered since.
+// FirstArrived returns when the message was sent, however often it has been moved or dead-lettered since.
 func (m *Message) FirstArrived() Time {
-	first := m.Arrived
+	first := cmp.Or(m.Extras().Sent, m.Arrived)
 	for _, d := range m.Extras().Deaths {
 		first = min(first, d.Arrived)
 	}

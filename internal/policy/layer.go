@@ -129,6 +129,13 @@ func Must(values map[string]any) Layer {
 	return l
 }
 
+// Decides says whether the layer has a setting, or one that excludes it.
+func (l Layer) Decides(name string) bool {
+	_, has := l[name]
+	_, excludes := l[exclusive[name]]
+	return has || excludes
+}
+
 // With returns a copy of the layer, with the settings of another in place of its own.
 func (l Layer) With(over Layer) Layer {
 	if len(l)+len(over) == 0 {

@@ -171,14 +171,17 @@ func (set Set) matching(d message.Destination, queueType Scope) (policies []*Pol
 }
 
 // Resolve returns the settings of a destination, from its Sources.
-func (set Set) Resolve(d message.Destination, own, defaults Layer) Settings {
-	s := Defaults()
+func (set Set) Resolve(d message.Destination, own, defaults Layer) Resolved {
+	r := Resolved{Settings: Defaults()}
 	for _, source := range set.Sources(d, own, defaults) {
 		if known, ok := settings[source.Name]; ok {
-			known.apply(&s, source.Value)
+			known.apply(&r.Settings, source.Value)
+		}
+		if source.From != FromDefaults {
+			r.choose(source.Name)
 		}
 	}
-	s.DeadLetterQueue = strings.ReplaceAll(s.DeadLetterQueue, "{queue}", d.Name)
-	s.ExpiryQueue = strings.ReplaceAll(s.ExpiryQueue, "{queue}", d.Name)
-	return s
+	r.DeadLetterQueue = strings.ReplaceAll(r.DeadLetterQueue, "{queue}", d.Name)
+	r.ExpiryQueue = strings.ReplaceAll(r.ExpiryQueue, "{queue}", d.Name)
+	return r
 }

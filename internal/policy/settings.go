@@ -99,12 +99,6 @@ func Defaults() Settings {
 	}
 }
 
-// KeepsExpired says whether a message that expires is redirected, and not deleted.
-func (s *Settings) KeepsExpired(persistent bool) bool {
-	return (s.DeadLetterQueue != "" || s.DeadLetterExchange != nil || s.ExpiryQueue != "") &&
-		(s.OnExpiry == Redirect || s.OnExpiry == RedirectPersistent && persistent)
-}
-
 // Backoff returns the pause before the redelivery that follows a message's nth failure. Random is in [0, 1).
 func (s *Settings) Backoff(failures uint32, random float64) time.Duration {
 	if s.RedeliveryDelay <= 0 {

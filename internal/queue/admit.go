@@ -69,12 +69,14 @@ func (q *Queue) Describe(m *message.Message) (store.Entry, Home) {
 }
 
 // Keeps says whether a message would outlive a restart in this queue.
-func (q *Queue) Keeps(m *message.Message) bool { return m.Persistent && q.durable }
+func (q *Queue) Keeps(m *message.Message) bool {
+	return q.durable && (m.Persistent || q.Settings().AlwaysPersistent)
+}
 
 // Spills says whether a transient message would probably go to disk.
 func (q *Queue) Spills() bool { return q.spilling.Load() }
 
-func expiry(s *policy.Settings, m *message.Message) message.Time {
+func expiry(s *policy.Resolved, m *message.Message) message.Time {
 	at := m.Expires
 	switch {
 	case s.ForcedTTL != policy.Unlimited:
@@ -100,7 +102,7 @@ func (q *Queue) Admit(m *message.Message, attempts store.Attempts, force bool) (
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
-	case q.stopped:
+	case q.over():
 		return nil, ErrDeleted
 	case !force && q.refuses(total{1, int64(e.Size)}):
 		return nil, ErrFull
@@ -161,7 +163,7 @@ func (s *Staged) total() (t total) {
 func (q *Queue) AdmitStaged(s *Staged) (*Entry, store.Seq, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.stopped {
+	if q.over() {
 		return nil, 0, ErrDeleted
 	}
 	base := store.Seq(q.shared.NextIDs(s.Count)) - 1
@@ -179,10 +181,6 @@ func (q *Queue) Reveal(entries []*Entry) {
 	for _, e := range entries {
 		e.state = written
 	}
-	if q.deleted {
-		q.purgeStores()
-		return
-	}
 	a := &q.arrivals
 	a.fresh, q.sentAt = a.first(), q.now
 	for ; a.head < len(a.entries) && a.entries[a.head].state == written; a.head++ {
@@ -198,14 +196,16 @@ func (q *Queue) Reveal(entries []*Entry) {
 }
 
 func (q *Queue) reveal(e *Entry) {
-	if e.ties != nil {
-		t := e.ties.staged.total()
-		q.arrivals.total = q.arrivals.total.plus(total{-t.count, -t.bytes})
-		q.counters.Enqueued += t.count
-		q.addStaged(e.ties.staged, e.Seq)
+	if t := e.trash(); t != nil {
+		t.arrive(e)
 		return
 	}
-	q.arrivals.total.remove(e)
+	q.arrivals.total = q.arrivals.total.minus(e.weight())
+	if s := e.staged(); s != nil {
+		q.counters.Enqueued += s.total().count
+		q.addStaged(s, e.Seq)
+		return
+	}
 	l := q.lane(e.Lane)
 	if l != &q.delayed {
 		q.counters.Enqueued++
@@ -220,6 +220,14 @@ func (q *Queue) reveal(e *Entry) {
 	l.backlog.add(e)
 	l.advance(e.Seq)
 	q.timers.noteBacklog(e.At)
+}
+
+// weight counts what an arriving entry stands for.
+func (e *Entry) weight() total {
+	if s := e.staged(); s != nil {
+		return s.total()
+	}
+	return total{1, int64(e.Size)}
 }
 
 // addStaged adds entries that only the stores hold, the last of which is at most top, to the backlog.

@@ -34,10 +34,10 @@ func (b *Browser) Resume() {
 	b.q.mu.Lock()
 	defer b.q.mu.Unlock()
 	b.refused = false
-	if !b.running && !b.closed && !b.q.stopped {
+	if !b.running && !b.closed && !b.q.over() {
 		b.running = true
 		b.q.shared.Workers.Go(b.run)
-	} else if b.q.stopped {
+	} else if b.q.over() {
 		b.end()
 	}
 }
@@ -74,15 +74,15 @@ func (b *Browser) run() {
 	defer b.q.mu.Unlock()
 	for !b.closed && !b.refused {
 		switch {
-		case b.q.stopped, len(b.offers) == 0 && b.walk.Done():
+		case b.q.over(), len(b.offers) == 0 && b.walk.Done():
 			b.end()
 		case len(b.offers) > 0:
 			if b.refused = !b.sink.Take(b.offers[0]); !b.refused {
 				b.offers = b.offers[1:]
 			}
 		default:
-			if err := b.readPage(); err != nil && !b.q.stopped {
-				b.q.shared.Log.Error("cannot browse the queue to its end", "queue", b.q.name, "error", err)
+			if err := b.readPage(); err != nil && !b.q.over() {
+				b.q.shared.Log.Error("cannot browse the queue to its end", "queue", b.q.Name(), "error", err)
 				b.end()
 			}
 		}

@@ -41,6 +41,8 @@ type ConsumerConfig struct {
 	Sole      bool // no other consumer may attach
 	Passing   bool // it fetches a message and leaves, and none of the rules about consumers apply to it
 	Remote    bool // it is Passing, but stays, and stands for the consumers of another broker
+
+	Convention *policy.Convention // for the messages that fail with it
 }
 
 // The reasons why a consumer cannot attach.
@@ -98,7 +100,7 @@ func (q *Queue) Attach(sink Sink, config ConsumerConfig) (*Consumer, error) {
 	defer q.unlock()
 	others, limit := q.census.own, q.Settings().MaxConsumers
 	switch {
-	case q.stopped:
+	case q.over():
 		return nil, ErrDeleted
 	case config.Passing:
 	case others > 0 && (config.Sole || q.census.sole > 0):

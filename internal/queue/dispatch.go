@@ -70,9 +70,9 @@ func (q *Queue) next(c *Consumer) *Entry {
 		}
 		mark, reach := c.mark(l), c.reach(l)
 		for e := l.ready.after(mark.window); e != nil && e.Seq <= reach; e = l.ready.after(mark.window) {
-			if reason := q.spent(e); reason != 0 {
+			if reason := q.spent(e, nil); reason != 0 {
 				q.take(e)
-				q.discard(e, reason, "")
+				q.discard(e, reason, c.Convention, "")
 				continue
 			}
 			if e.msg == nil {
@@ -96,15 +96,15 @@ func (q *Queue) next(c *Consumer) *Entry {
 }
 
 // spent returns the reason why an entry may no longer be delivered, or zero. One with no time to live at all has
-// its one chance as it is revealed.
-func (q *Queue) spent(e *Entry) message.Reason {
+// its one chance as it is revealed. The convention is that of a consumer with which it has just failed.
+func (q *Queue) spent(e *Entry, consumer *policy.Convention) message.Reason {
 	if e.At != 0 && e.At <= q.now {
 		if fresh := q.arrivals.fresh; fresh == 0 || e.Seq < fresh || !e.nowOrNever() {
 			return message.Expired
 		}
 	}
 	if e.Failures > 0 {
-		if limit := q.Settings().DeliveryLimit; limit != policy.Unlimited && int64(e.Failures) >= limit {
+		if limit := q.Settings().DeliveryLimitFor(consumer); limit != policy.Unlimited && int64(e.Failures) >= limit {
 			return message.DeliveryLimit
 		}
 	}
@@ -173,8 +173,23 @@ func (q *Queue) take(e *Entry) {
 }
 
 func (q *Queue) markOut(e *Entry) {
-	e.state = out
-	q.out++
+	e.state, e.slot = out, int32(len(q.out))
+	q.out = append(q.out, e)
+}
+
+// markIn undoes markOut. The caller gives the entry its next state.
+func (q *Queue) markIn(e *Entry) {
+	const keptSlots = 4096
+	end := len(q.out) - 1
+	q.out[e.slot], q.out[end].slot = q.out[end], e.slot
+	q.out[end] = nil
+	q.out = q.out[:end]
+	if end == 0 && cap(q.out) > keptSlots {
+		q.out = nil
+	}
+	if t := e.trash(); t != nil {
+		t.disown(e)
+	}
 }
 
 // rewind makes the consumers look again at the ready entries from seq on, and with backlog at that too.

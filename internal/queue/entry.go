@@ -28,6 +28,7 @@ const (
 	ready
 	parked // it waits for its redelivery delay
 	out
+	trashed
 	gone
 )
 
@@ -38,19 +39,23 @@ type Entry struct {
 	Home Home
 
 	state state
+	dying bool             // it is on its way to a dead-letter target, and gets there even if its queue is deleted
+	slot  int32            // in Queue.out, while it is there
 	msg   *message.Message // nil when the entry is cold: the body is only in its home
 	ties  *ties            // nil for most entries
 }
 
 // ties is the part of an entry that few have.
 type ties struct {
-	group    *group       // while the entry is out or parked
-	key      string       // its last-value key
-	sent     message.Time // when that value reached its first broker
-	moved    bool         // and whether it has been in another queue since
-	replaced bool         // a later value came while it was not ready
-	staged   *Staged
-	declined []*Consumer // those that are not to have it again
+	group       *group       // while the entry is out or parked
+	key         string       // its last-value key
+	sent        message.Time // when that value reached its first broker
+	moved       bool         // and whether it has been in another queue since
+	replaced    bool         // a later value came while it was not ready
+	staged      *Staged      // if it is arriving, and stands for a transaction's entries
+	trash       *Trash       // if it was out or arriving when its queue was deleted
+	formerGroup string       // while it is trashed
+	declined    []*Consumer  // those that are not to have it again
 }
 
 func (e *Entry) tied() *ties {
@@ -59,6 +64,23 @@ func (e *Entry) tied() *ties {
 	}
 	return e.ties
 }
+
+func (e *Entry) staged() *Staged {
+	if e.ties == nil {
+		return nil
+	}
+	return e.ties.staged
+}
+
+func (e *Entry) trash() *Trash {
+	if e.ties == nil {
+		return nil
+	}
+	return e.ties.trash
+}
+
+// live says whether the entry is still one of its queue's.
+func (e *Entry) live() bool { return e.state != gone && e.state != trashed && e.trash() == nil }
 
 // Elsewhere keeps an entry from the consumer that had it, when it is joined with | to Returned or Failed.
 const Elsewhere Outcome = 1 << 7
@@ -82,6 +104,8 @@ func (t *total) add(e *Entry)    { t.count++; t.bytes += int64(e.Size) }
 func (t *total) remove(e *Entry) { t.count--; t.bytes -= int64(e.Size) }
 
 func (t total) plus(u total) total { return total{t.count + u.count, t.bytes + u.bytes} }
+
+func (t total) minus(u total) total { return total{t.count - u.count, t.bytes - u.bytes} }
 
 // Writes is a batch in the making for each store. A nil one is empty.
 type Writes [2]*store.Batch

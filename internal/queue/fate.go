@@ -109,8 +109,15 @@ func (q *Queue) Drop(m *message.Message, fate Fate) {
 	q.end(Ending{Fate: fate, Count: 1, Message: m})
 }
 
+// DropStaged ends the entries that a transaction has staged for the queue, which has been deleted.
+func (q *Queue) DropStaged(s *Staged) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.end(Ending{Fate: FateDeleted, Count: s.total().count})
+}
+
 func (q *Queue) end(e Ending) {
-	e.Queue, e.Name = q.id, q.name
+	e.Queue, e.Name = q.id, q.Name()
 	q.shared.end(&q.fates, e)
 }
 

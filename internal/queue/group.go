@@ -13,6 +13,7 @@ const maxGroups = 100_000
 // group keeps the messages of one name in order: they go to one consumer, and wait while one of them is parked.
 // It passes to another consumer only when none of its entries is out.
 type group struct {
+	name    string
 	owner   *Consumer
 	members int       // its entries that are out or parked
 	parked  int       // of those
@@ -54,7 +55,7 @@ func (q *Queue) join(e *Entry, name string) *group {
 	g := q.groups[name]
 	if g == nil {
 		q.forgetGroups()
-		g = &group{}
+		g = &group{name: name}
 		q.groups[name] = g
 	}
 	g.members++

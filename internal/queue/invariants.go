@@ -2,11 +2,81 @@
 
 package queue
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
-// checkInvariants panics if the queue's counts disagree with what it holds. It is called whenever the lock is released.
+// maxChecked is the number of resident entries above which only what is cheap is checked.
+const maxChecked = 256
+
+// checkInvariants panics if the queue's counts disagree with what it holds. It is called as the lock is released.
 func (q *Queue) checkInvariants() {
-	if q.out < 0 && !q.deleted {
-		panic(fmt.Sprintf("queue %s has %d entries out", q.name, q.out))
+	for _, l := range append(slices.Clone(q.lanes), &q.delayed) {
+		q.require(l.horizon <= l.top, "a lane's horizon is beyond its top")
+		q.require(l.backlog.count >= 0 && l.backlog.bytes >= 0, "a lane's backlog is negative")
+		q.require(l.backlog.count > 0 || l.backlog.bytes == 0 && l.horizon == l.top, "a lane's backlog is empty, but takes room")
+	}
+	q.require(q.delayed.ready.len == 0, "a delayed entry is ready")
+	q.require(!q.deleted || q.load().count == 0 && len(q.consumers) == 0, "it is deleted, but has entries or consumers")
+	if q.resident.count+int64(len(q.out)+len(q.arrivals.entries)) <= maxChecked {
+		q.checkResident()
+		q.checkOutAndArriving()
+	}
+	for i, t := range q.trash {
+		for _, other := range q.trash[:i] {
+			q.require(slices.Equal(t.spans.Minus(other.spans), t.spans), "a sequence is in two trashes")
+		}
+	}
+}
+
+func (q *Queue) checkResident() {
+	var resident total
+	for _, l := range q.lanes {
+		for e := range l.ready.from(0) {
+			q.require(e.state == ready && e.Lane == l.id, "a lane's list has an entry that is not ready")
+			q.checkOwn(e)
+			resident.add(e)
+		}
+	}
+	for _, e := range q.parked {
+		q.require(e.state == parked, "the heap has an entry that is not parked")
+		q.checkOwn(e)
+		resident.add(e)
+	}
+	q.require(resident == q.resident, "the resident entries are miscounted")
+}
+
+// checkOwn checks an entry that is resident, and not a trash's.
+func (q *Queue) checkOwn(e *Entry) {
+	q.require(e.Home != Memory || e.msg != nil, "an entry that is in no store has lost its body")
+	q.require(e.Home == Memory || !q.lane(e.Lane).inBacklog(e.Seq), "a resident entry is in the backlog too")
+	q.require(!slices.ContainsFunc(q.trash, func(t *Trash) bool { return t.spans.Has(e.Seq) }), "a live entry is in a trash's spans")
+}
+
+func (q *Queue) checkOutAndArriving() {
+	var disowned int64
+	for i, e := range q.out {
+		q.require(e.state == out && int(e.slot) == i, "the list of entries that are out is wrong")
+		if e.trash() != nil {
+			disowned++
+		} else {
+			q.checkOwn(e)
+		}
+	}
+	q.require(disowned == q.disowned, "the entries that are out and a trash's are miscounted")
+
+	var arriving total
+	for _, e := range q.arrivals.entries[q.arrivals.head:] {
+		if e.trash() == nil {
+			arriving = arriving.plus(e.weight())
+		}
+	}
+	q.require(arriving == q.arrivals.total, "the arriving entries are miscounted")
+}
+
+func (q *Queue) require(holds bool, broken string) {
+	if !holds {
+		panic(fmt.Sprintf("queue %q breaks an invariant: %s", q.Name(), broken))
 	}
 }

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/store"
@@ -19,6 +20,18 @@ type lane struct {
 	// far holds the sequences beyond the horizon that a scan may return although they are not backlog: they are
 	// resident, or were so and their removal may not have reached the store yet.
 	far map[store.Seq]struct{}
+
+	// gaps are whole stretches of that kind. They hold a trash, or lie between the parts of one that was restored.
+	gaps store.Spans
+
+	// extensions counts the calls of include. A scan that began before one may have passed over what it brought.
+	extensions int
+}
+
+// stretch is some entries of a lane that only the stores hold: all that they have in the spans.
+type stretch struct {
+	spans store.Spans
+	total
 }
 
 // lane returns a lane, and creates it on first use.
@@ -39,14 +52,45 @@ func (q *Queue) lane(id store.Lane) *lane {
 // inBacklog says whether a sequence that a scan returned is part of the backlog.
 func (l *lane) inBacklog(seq store.Seq) bool {
 	_, far := l.far[seq]
-	return l.horizon < seq && seq <= l.top && !far
+	return l.horizon < seq && seq <= l.top && !far && !l.gaps.Has(seq)
+}
+
+// pastGap returns the sequence after which to scan for what follows another.
+func (l *lane) pastGap(after store.Seq) store.Seq {
+	if gaps := l.gaps.From(after + 1); len(gaps) > 0 && gaps[0].First <= after+1 {
+		return gaps[0].Last
+	}
+	return after
+}
+
+// takeBacklog empties the backlog, and returns where it is.
+func (l *lane) takeBacklog() stretch {
+	far := store.SpansOf(slices.Collect(maps.Keys(l.far)))
+	s := stretch{store.Between(l.horizon+1, l.top).Minus(l.gaps).Minus(far), l.backlog}
+	l.exclude(s)
+	return s
+}
+
+// exclude takes a stretch out of the backlog.
+func (l *lane) exclude(s stretch) {
+	l.gaps, l.backlog = l.gaps.Plus(s.spans), l.backlog.minus(s.total)
+	l.advance(l.top)
+}
+
+// include puts a stretch back into the backlog. If the horizon has to retreat for that, all else that it had passed
+// becomes a gap.
+func (l *lane) include(s stretch) {
+	horizon := min(l.horizon, s.spans[0].First-1)
+	l.gaps = l.gaps.Plus(store.Between(horizon+1, l.horizon)).Minus(s.spans)
+	l.horizon, l.backlog = horizon, l.backlog.plus(s.total)
+	l.extensions++
 }
 
 // advance records that the lane has been revealed up to seq.
 func (l *lane) advance(seq store.Seq) {
 	l.top = seq
 	if l.backlog.count == 0 {
-		l.horizon = seq
+		l.horizon, l.gaps = seq, nil
 	}
 }
 
@@ -60,6 +104,15 @@ func (l *lane) claim(e *Entry) {
 		}
 		l.far[e.Seq] = struct{}{}
 	}
+}
+
+// unclaim returns an entry that is out, and has not changed, to the backlog.
+func (q *Queue) unclaim(e *Entry) {
+	l := q.lane(e.Lane)
+	q.release(e)
+	delete(l.far, e.Seq)
+	l.include(stretch{store.Between(e.Seq, e.Seq), total{1, int64(e.Size)}})
+	q.timers.noteBacklog(e.At)
 }
 
 // waiting counts the entries that wait for a consumer or for their redelivery.

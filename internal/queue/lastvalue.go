@@ -42,6 +42,12 @@ func (q *Queue) setValue(e *Entry, m *message.Message) {
 	}
 	t, extra := e.tied(), m.Extras()
 	t.key, t.sent, t.moved = key, m.FirstArrived(), extra.Moved || extra.Hopped
+	q.indexValue(e)
+}
+
+// indexValue is setValue for an entry that knows its key.
+func (q *Queue) indexValue(e *Entry) {
+	key := e.ties.key
 	if q.values == nil {
 		q.values = map[string]*Entry{}
 	}
@@ -91,7 +97,7 @@ func (q *Queue) indexValues() {
 		return
 	}
 	for i, e := range entries {
-		if e.state != gone {
+		if e.live() && !e.dying {
 			q.setValue(e, messages[i])
 		}
 	}

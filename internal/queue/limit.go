@@ -7,20 +7,12 @@ import (
 	"github.com/pabal-mq/pabal/internal/policy"
 )
 
-func exceeds(s *policy.Settings, t total) bool {
-	return s.MaxMessages != policy.Unlimited && t.count > s.MaxMessages ||
-		s.MaxBytes != policy.Unlimited && t.bytes > s.MaxBytes
-}
-
-func limited(s *policy.Settings) bool {
-	return s.MaxMessages != policy.Unlimited || s.MaxBytes != policy.Unlimited
-}
+func exceeds(l policy.Limit, t total) bool { return l.PassedBy(t.count, t.bytes) }
 
 // refuses says whether the queue refuses more entries, and counts them if so.
 func (q *Queue) refuses(more total) bool {
 	s := q.Settings()
-	if !limited(s) || s.Overflow != policy.Refuse && s.Overflow != policy.RefuseDeadLetter ||
-		!exceeds(s, q.load().plus(more)) {
+	if limit := s.HoldLimit(); !limit.Set() || s.Overflow == policy.Block || !exceeds(limit, q.load().plus(more)) {
 		return false
 	}
 	q.counters.Refused += more.count
@@ -34,6 +26,20 @@ func (q *Queue) Refuses(s *Staged) bool {
 	return q.refuses(s.total())
 }
 
+// Fits says whether the queue has room for a message, without passing its limit or pushing another out.
+func (q *Queue) Fits(m *message.Message) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return !exceeds(q.Settings().Limit(), q.load().plus(total{1, int64(len(m.Body))}))
+}
+
+// WouldDrop says whether some settings would at once push out messages that the queue has now.
+func (q *Queue) WouldDrop(s *policy.Resolved) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return exceeds(s.DropLimit(), q.waiting().plus(q.arrivals.total))
+}
+
 // Gate returns nil if a producer may send a body of some size now. Otherwise it returns a channel that is closed
 // when it is worth asking again, and whether it is the queue's limit that holds the producer. A patient
 // producer is held where others would be refused.
@@ -43,7 +49,7 @@ func (q *Queue) Gate(size int, patient bool) (retry <-chan struct{}, full bool) 
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.stopped || !q.holdsBack(size, patient) {
+	if q.over() || !q.holdsBack(size, patient) {
 		return nil, false
 	}
 	if q.patient = q.patient || patient; q.gate == nil {
@@ -65,14 +71,14 @@ func (q *Queue) Shut() (reopen func()) {
 // holdsAll says whether producers have to wait for a while, whatever the limit.
 func (q *Queue) holdsAll() bool { return q.swamped.Load() || q.shut.Load() > 0 }
 
-func blocks(s *policy.Settings, patient bool) bool {
-	return s.Overflow == policy.Block || patient && s.Overflow == policy.Refuse && limited(s)
+func blocks(s *policy.Resolved, patient bool) bool {
+	return s.Overflow == policy.Block || patient && s.Overflow != policy.RefuseDeadLetter && s.HoldLimit().Set()
 }
 
 // holdsBack lets a body that is larger than the limit into an empty queue, since it would wait for ever.
 func (q *Queue) holdsBack(size int, patient bool) bool {
 	s, load := q.Settings(), q.load()
-	return q.holdsAll() || blocks(s, patient) && load.count > 0 && exceeds(s, load.plus(total{1, int64(size)}))
+	return q.holdsAll() || blocks(s, patient) && load.count > 0 && exceeds(s.HoldLimit(), load.plus(total{1, int64(size)}))
 }
 
 func (q *Queue) openGate() {
@@ -84,7 +90,7 @@ func (q *Queue) openGate() {
 
 // oldest returns the lane from which the queue has to drop an entry, if it has to: that of the lowest priority.
 func (q *Queue) oldest() *lane {
-	if s := q.Settings(); s.Overflow != policy.DropOldest || !limited(s) || !exceeds(s, q.waiting()) {
+	if limit := q.Settings().DropLimit(); !limit.Set() || !exceeds(limit, q.waiting()) {
 		return nil
 	}
 	for _, l := range slices.Backward(q.lanes) {
@@ -103,6 +109,6 @@ func (q *Queue) trim() {
 			return
 		}
 		q.take(e)
-		q.discard(e, message.OverLimit, "")
+		q.discard(e, message.OverLimit, nil, "")
 	}
 }

@@ -1,13 +1,18 @@
 package queue
 
-import "github.com/pabal-mq/pabal/internal/message"
+import (
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+)
 
 // maxLeaving is how many departures may wait before the queue holds its producers back, and its paging.
 const maxLeaving = 16 * pageEntries
 
-// Mover takes entries elsewhere. It settles each in the same batch that enqueues its successors, and calls done
-// when that is durable. It is called without the queue's lock, and not again before done. It says whether some of
-// the departures have to wait for room in a store.
+// Mover takes entries elsewhere. It settles each in the same batch that enqueues its successors, passes it to Gone
+// when that is durable or else to PutBack, and then calls done. It is called without the queue's lock, and not again
+// before done. It says whether some of the departures have to wait for room in a store.
 type Mover func(departures []Departure, done func()) (stalled bool)
 
 // DepartureKind says where an entry is going.
@@ -18,15 +23,18 @@ const (
 	DeadLetter DepartureKind = iota // to the queue's dead-letter or expiry target
 	Due                             // from the delayed lane to where it can be delivered
 	Postponed                       // to the delayed lane, until its NotBefore
+	Taken                           // by an administrator or a link, who moves it without the queue's mover
 )
 
 // Departure is an entry that is to leave its place.
 type Departure struct {
-	Entry   *Entry
-	Message *message.Message
-	Kind    DepartureKind
-	Reason  message.Reason // of a DeadLetter
-	Cause   string
+	Entry    *Entry
+	Message  *message.Message
+	Kind     DepartureKind
+	Reason   message.Reason // of a DeadLetter
+	Cause    string
+	Target   policy.Target
+	Consumer *Consumer // if one has taken it
 
 	// Whoever moves it says what became of it, before calling Gone.
 	Fate   Fate
@@ -38,6 +46,7 @@ func (q *Queue) depart(d Departure) {
 	q.leaveGroup(d.Entry)
 	q.forgetValue(d.Entry)
 	q.cool(d.Entry)
+	d.Entry.dying = d.Kind == DeadLetter
 	q.leaving = append(q.leaving, d)
 	if len(q.leaving) >= maxLeaving {
 		q.swamped.Store(true)
@@ -66,45 +75,88 @@ func (q *Queue) move() {
 		return
 	}
 
+	page := slices.Clone(q.leaving[:len(entries)])
+	q.leaving = q.leaving[len(entries):]
+	if len(q.leaving) == 0 {
+		q.leaving = nil
+	}
 	var departures []Departure
-	for i, d := range q.leaving[:len(entries)] {
-		if d.Message = messages[i]; d.Message == nil {
-			q.withhold(d.Entry)
-		} else {
+	for i, d := range page {
+		d.Message = messages[i]
+		if q.readyToMove(&d) {
 			departures = append(departures, d)
 		}
 	}
-	if q.leaving = q.leaving[len(entries):]; len(q.leaving) == 0 {
-		q.leaving = nil
-	}
 	q.swamped.Store(len(q.leaving) >= maxLeaving)
+	if len(departures) == 0 {
+		return
+	}
+	mover := q.mover
 	q.worker.moving = true
 	q.unlock()
-	stalled := q.mover(departures, func() {
-		q.mu.Lock()
+	stalled := mover(departures, func() {
+		q.lock()
+		defer q.unlock()
 		q.worker.moving = false
-		q.mu.Unlock()
-		q.Gone(departures)
 	})
 	q.lock()
 	q.worker.stalled = stalled
+}
+
+// readyToMove says whether a departure whose message has been read is for the mover. If not, it deals with the entry.
+func (q *Queue) readyToMove(d *Departure) bool {
+	e := d.Entry
+	switch {
+	case e.trash() != nil && d.Kind != DeadLetter:
+		e.trash().receive(e)
+	case d.Message == nil:
+		q.withhold(e)
+	case d.Reason == message.Expired:
+		d.Target = q.ExpiryTarget(e, d.Message)
+		if d.Target.Exists() {
+			return true
+		}
+		q.remove(e, FateExpired, d.Reason)
+	default:
+		return true
+	}
+	return false
 }
 
 // pagingWaits keeps a backlog that is being dead-lettered from piling up in memory. It gives way when the moves lack
 // room, which only the consumers can make.
 func (q *Queue) pagingWaits() bool { return q.swamped.Load() && !q.worker.stalled }
 
-// Gone says that departures have been settled in their homes.
+// Gone ends departures that have been settled in their homes.
 func (q *Queue) Gone(departures []Departure) {
 	q.lock()
 	defer q.unlock()
 	for _, d := range departures {
+		switch {
+		case d.Kind == DeadLetter:
+			q.counters.DeadLettered++
+		case d.Consumer != nil:
+			q.counters.Acknowledged++
+		case d.Kind == Taken:
+			q.counters.Removed++
+		}
+		q.countOff(d.Consumer)
 		how := d.Entry.ending(d.Fate, d.Reason)
 		how.Message, how.Within = d.Message, d.Within
-		if q.deleted {
-			q.end(how)
+		q.forget(d.Entry, how)
+	}
+}
+
+// PutBack returns departures that have not been made to their places. Dead letters are tried again.
+func (q *Queue) PutBack(departures []Departure) {
+	q.lock()
+	defer q.unlock()
+	for _, d := range departures {
+		q.countOff(d.Consumer)
+		if d.Kind == DeadLetter {
+			q.depart(d)
 		} else {
-			q.forget(d.Entry, how)
+			q.putBack(d.Entry, nil)
 		}
 	}
 }

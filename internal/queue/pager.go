@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"fmt"
+
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/store"
 )
@@ -107,10 +109,11 @@ func (q *Queue) pageIn(l *lane, after store.Seq, keepAll bool) {
 	}
 	var entries []*Entry
 	var messages []*message.Message
-	homes, end := q.homes(), l.top
+	var end store.Seq
+	homes, from, top, extensions := q.homes(), l.pastGap(after), l.top, l.extensions
 	defer q.endScan()
 	if !q.unlocked(func() (err error) {
-		if entries, end, err = q.scan(homes, l.id, after, end); err != nil {
+		if entries, end, err = q.scan(homes, l.id, from, top); err != nil {
 			return err
 		}
 		messages = make([]*message.Message, len(entries))
@@ -119,7 +122,7 @@ func (q *Queue) pageIn(l *lane, after store.Seq, keepAll bool) {
 			searches[i].examine(messages, q.shared.Codecs)
 		}
 		return err
-	}) {
+	}) || l.extensions != extensions {
 		return
 	}
 
@@ -138,8 +141,14 @@ func (q *Queue) pageIn(l *lane, after store.Seq, keepAll bool) {
 		}
 		q.bringIn(l, e, m)
 	}
-	if unbroken {
-		l.extendTo(end)
+	switch {
+	case !unbroken:
+	case end < top:
+		l.horizon = max(l.horizon, end)
+	case l.top == top && l.backlog.count > 0:
+		// The horizon stays at the last entry that was found, so that the next scan looks for the others again.
+		q.readFailed(fmt.Errorf("the store does not return %d messages that it has confirmed", l.backlog.count))
+		return
 	}
 	for _, s := range searches {
 		if s.consumer.reach(l) >= after {
@@ -175,12 +184,4 @@ func (q *Queue) bringIn(l *lane, e *Entry, m *message.Message) {
 	}
 	q.warm(e, m)
 	q.enter(e)
-}
-
-// extendTo records that no entry of the backlog is left up to end. At the top that empties it, whatever was
-// counted, so that a store that has lost an entry cannot keep the worker looking for it.
-func (l *lane) extendTo(end store.Seq) {
-	if l.horizon = max(l.horizon, end); l.horizon >= l.top {
-		l.backlog = total{}
-	}
 }

@@ -8,7 +8,8 @@
 //	                           horizon                                         top
 //
 // An entry arrives in three steps. Admit gives it its place, the caller writes it to its store, and Reveal lets
-// consumers have it, in the order of admission. It leaves when it is settled, or through the Mover.
+// consumers have it, in the order of admission. It leaves when it is settled, through the Mover, or with a Trash that is
+// dropped; and each of those ends in Shared.end, which takes the entry's fate.
 //
 // All methods are safe for concurrent use. One mutex guards a queue, and nothing waits for I/O under it: reads
 // are made by the queue's worker, a goroutine that exists while there is something to read or to move.
@@ -35,7 +36,17 @@ type Shared struct {
 	Workers     sync.WaitGroup
 	Ended       func(Ending) // optional; it may be called under a queue's lock
 
-	memory atomic.Int64
+	// Convention, if set, returns that of a message's sender.
+	Convention func(*message.Message) *policy.Convention
+
+	memory  atomic.Int64
+	stopped atomic.Bool
+}
+
+// Wait returns when all workers have ended. Call it after Stop on every queue that has not been deleted.
+func (s *Shared) Wait() {
+	s.stopped.Store(true)
+	s.Workers.Wait()
 }
 
 // Config is what a queue is created with.
@@ -45,7 +56,7 @@ type Config struct {
 	Durable  bool   // its persistent messages outlive a restart
 	Lossy    bool   // it never holds a producer back, and what overflows is not dead-lettered
 	Transit  bool   // it passes all on in order, whatever a message says of time
-	Settings policy.Settings
+	Settings policy.Resolved
 	Mover    Mover
 }
 
@@ -53,29 +64,31 @@ type Config struct {
 type Queue struct {
 	shared  *Shared
 	id      store.QueueID
-	name    string
 	durable bool
 	lossy   bool
 	transit bool
-	mover   Mover
 
-	settings atomic.Pointer[policy.Settings]
+	name     atomic.Pointer[string]
+	settings atomic.Pointer[policy.Resolved]
 	spilling atomic.Bool  // the last transient message went to disk
 	swamped  atomic.Bool  // entries leave faster than they can be moved
 	shut     atomic.Int32 // the calls of Shut that are in force
 
 	mu      sync.Mutex
 	now     message.Time // as of taking the lock
+	mover   Mover
 	stopped bool
-	deleted bool
+	deleted bool // and not revived; it still looks after its trash, and what consumers hold
 	pauses  int
 
 	lanes    []*lane // the priorities, highest first
 	delayed  lane
 	arrivals arrivals
 	parked   parking
-	resident total // the ready and the parked
-	out      int64 // at consumers, in transactions or on the move
+	resident total    // the ready and the parked
+	out      []*Entry // at consumers, in transactions or on the move; in no order
+	disowned int64    // of those, the ones that belong to a trash
+	trash    []*Trash
 	leaving  []Departure
 	memory   int64 // taken by bodies
 	reported int64 // the part of that which shared.memory includes
@@ -109,22 +122,37 @@ type Queue struct {
 
 // New returns an empty queue.
 func New(shared *Shared, c Config) *Queue {
-	q := &Queue{shared: shared, id: c.ID, name: c.Name, durable: c.Durable, lossy: c.Lossy, transit: c.Transit, mover: c.Mover}
+	q := &Queue{shared: shared, id: c.ID, durable: c.Durable, lossy: c.Lossy, transit: c.Transit}
 	q.delayed.id = store.Delayed
 	q.timers = newTimers()
-	q.usedAt = message.Now()
-	q.Configure(c.Settings)
+	q.Revive(c)
 	return q
 }
+
+// Revive makes a deleted queue a new one, under the name, the mover and the settings of a configuration. It is empty,
+// but its trash can be restored.
+func (q *Queue) Revive(c Config) {
+	q.name.Store(&c.Name)
+	q.Configure(c.Settings)
+	q.lock()
+	defer q.unlock()
+	q.mover, q.deleted, q.usedAt = c.Mover, false, q.now
+}
+
+// Name returns the name that the queue was last given.
+func (q *Queue) Name() string { return *q.name.Load() }
+
+// over says whether the queue takes no more messages, consumers or browsers.
+func (q *Queue) over() bool { return q.stopped || q.deleted }
 
 // ID returns the id under which stores know the queue.
 func (q *Queue) ID() store.QueueID { return q.id }
 
 // Settings returns the current settings, which must not be changed.
-func (q *Queue) Settings() *policy.Settings { return q.settings.Load() }
+func (q *Queue) Settings() *policy.Resolved { return q.settings.Load() }
 
 // Configure replaces the settings. Entries keep the priority and the expiry time that they were given.
-func (q *Queue) Configure(s policy.Settings) {
+func (q *Queue) Configure(s policy.Resolved) {
 	if q.lossy {
 		s.Overflow = policy.DropOldest
 	}
@@ -139,29 +167,10 @@ func (q *Queue) Configure(s policy.Settings) {
 	q.openGate()
 }
 
-// Recover tells a new queue what the store holds for it: some lanes, all of whose sequences are at most top, and
-// in them the entries that prepared transactions will settle. It returns those, out.
-func (q *Queue) Recover(lanes []store.LaneTotal, top store.Seq, held []store.Entry) []*Entry {
-	q.lock()
-	defer q.unlock()
-	q.addStaged(&Staged{Lanes: lanes, Earliest: 1}, top)
-	entries := make([]*Entry, len(held))
-	for i, stored := range held {
-		entries[i] = &Entry{Entry: stored, Home: Durable}
-		q.lane(stored.Lane).claim(entries[i])
-		q.markOut(entries[i])
-	}
-	return entries
-}
-
 // Stop ends the queue's timers and its worker, and leaves its entries in the store.
 func (q *Queue) Stop() {
 	q.lock()
 	defer q.unlock()
-	q.stop()
-}
-
-func (q *Queue) stop() {
 	q.stopped = true
 	q.timers.stop()
 	q.arrivals.release(maxSeq)

@@ -101,7 +101,7 @@ func (q *Queue) read(entries []*Entry, messages []*message.Message) error {
 		switch {
 		case errors.Is(err, store.ErrDamaged):
 			q.shared.Log.Error("damaged messages are withheld; stop the broker and run `pabal store repair`",
-				"queue", q.name, "error", err)
+				"queue", q.Name(), "error", err)
 		case err != nil:
 			return err
 		}

@@ -98,6 +98,6 @@ func (q *Queue) unparked(e *Entry) *Entry {
 // retry puts back the entries whose delay is over.
 func (q *Queue) retry() {
 	for q.parked.next() <= q.now {
-		q.putBack(q.unpark())
+		q.putBack(q.unpark(), nil)
 	}
 }

@@ -2,8 +2,11 @@ package queue
 
 import (
 	"math/rand/v2"
+	"slices"
 
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/store"
 )
 
 // Outcome is what became of an entry that was out.
@@ -33,14 +36,21 @@ func (q *Queue) Settle(settlements []Settlement) {
 	q.lock()
 	defer q.unlock()
 	for _, s := range settlements {
-		if c := s.Consumer; c != nil {
-			if c.pending--; c.capped {
-				q.review(c)
-			}
-		}
+		q.countOff(s.Consumer)
 		q.settle(s)
 	}
 	q.sentAt = q.now
+}
+
+// countOff notes that a consumer, unless it is nil, has one entry less.
+func (q *Queue) countOff(c *Consumer) {
+	if c == nil {
+		return
+	}
+	c.pending--
+	if c.capped {
+		q.review(c)
+	}
 }
 
 func (q *Queue) settle(s Settlement) {
@@ -49,89 +59,120 @@ func (q *Queue) settle(s Settlement) {
 		s.Outcome &^= Elsewhere
 		e.decline(s.Consumer)
 	}
-	switch {
-	case q.deleted:
-		q.end(e.ending(FateDeleted, 0))
-	case s.Outcome == Accepted:
+	var convention *policy.Convention
+	if s.Consumer != nil {
+		convention = s.Consumer.Convention
+	}
+	switch s.Outcome {
+	case Accepted:
 		q.counters.Acknowledged++
-		q.remove(e, q.consumed(s.Consumer), 0)
-	case s.Outcome == Committed:
+		q.remove(e, q.consumed(), 0)
+	case Committed:
 		q.counters.Acknowledged++
-		q.forget(e, e.ending(q.consumed(s.Consumer), 0))
-	case s.Outcome == Unseen:
-		q.putBack(e)
-	case s.Outcome == Expired:
-		q.discard(e, message.Expired, "")
-	default:
-		if s.Outcome == Failed {
-			e.Failures++
-			q.noteFailure(e)
-			if delay := q.Settings().Backoff(e.Failures, rand.Float64()); delay > 0 {
-				e.NotBefore = q.now.Add(delay)
-			}
+		q.forget(e, e.ending(q.consumed(), 0))
+	case Unseen:
+		q.putBack(e, nil)
+	case Expired:
+		q.discard(e, message.Expired, nil, "")
+	case Rejected:
+		q.writes.Delivered(q.id, e)
+		q.discard(e, message.Rejected, convention, s.Cause)
+	case Returned:
+		q.writes.Delivered(q.id, e)
+		q.putBack(e, nil)
+	case Failed:
+		e.Failures++
+		q.noteFailure(e)
+		if delay := q.Settings().Backoff(e.Failures, rand.Float64()); delay > 0 {
+			e.NotBefore = q.now.Add(delay)
 		}
 		q.writes.Delivered(q.id, e)
-		if s.Outcome == Rejected {
-			q.discard(e, message.Rejected, s.Cause)
-		} else {
-			q.putBack(e)
-		}
+		q.putBack(e, convention)
 	}
 }
 
 // consumed returns the fate of what a consumer has accepted.
-func (q *Queue) consumed(by *Consumer) Fate {
-	if q.transit || by != nil && by.Remote {
+func (q *Queue) consumed() Fate {
+	if q.transit {
 		return FateForwarded
 	}
 	return FateAcknowledged
 }
 
-// putBack returns an entry that is out to its place, unless it may no longer be delivered.
-func (q *Queue) putBack(e *Entry) {
-	if reason := q.spent(e); reason != 0 {
-		q.discard(e, reason, "")
-		return
-	}
-	if e.ties != nil && e.ties.replaced {
+// putBack returns an entry that is out to its place, unless it may no longer be delivered. The convention is that of
+// a consumer with which it has just failed.
+func (q *Queue) putBack(e *Entry, consumer *policy.Convention) {
+	switch reason := q.spent(e, consumer); {
+	case e.trash() != nil:
+		e.trash().receive(e)
+	case e.Lane == store.Delayed:
+		q.unclaim(e)
+	case reason != 0:
+		q.discard(e, reason, consumer, "")
+	case e.ties != nil && e.ties.replaced:
 		q.remove(e, FateReplaced, 0)
-		return
-	}
-	q.out--
-	q.requeue(e)
-	if e.state == ready {
-		q.rewind(e.Seq, false)
+	default:
+		q.markIn(e)
+		q.requeue(e)
+		if e.state == ready {
+			q.rewind(e.Seq, false)
+		}
 	}
 }
 
-// discard dead-letters or deletes an entry that is out, as the settings say.
-func (q *Queue) discard(e *Entry, reason message.Reason, cause string) {
-	s := q.Settings()
-	move := s.DeadLetterQueue != "" || s.DeadLetterExchange != nil
-	fate := FateRejected
+// discard dead-letters or deletes an entry that is out, as the settings and a consumer's convention say.
+func (q *Queue) discard(e *Entry, reason message.Reason, consumer *policy.Convention, cause string) {
+	if t := e.trash(); t != nil && t.dropped {
+		t.receive(e)
+		return
+	}
+	d := Departure{Entry: e, Kind: DeadLetter, Reason: reason, Cause: cause}
+	s, fate, undecided := q.Settings(), FateRejected, false
 	switch reason {
 	case message.Expired:
 		q.counters.Expired++
-		fate, move = FateExpired, s.KeepsExpired(e.Home == Durable)
+		fate, d.Target = FateExpired, q.ExpiryTarget(e, e.msg)
+		undecided = e.msg == nil && q.asksSender() // the worker has to read the message first
 	case message.OverLimit:
 		q.counters.Overflowed++
-		fate, move = FateOverflowed, move && !q.lossy
+		fate = FateOverflowed
+		if !q.lossy {
+			d.Target = s.DeadLetterTarget(nil)
+		}
 	case message.Rejected:
 		q.counters.Rejected++
+		d.Target = s.DeadLetterTarget(consumer)
 	case message.DeliveryLimit:
 		q.counters.Exhausted++
+		d.Target = s.DeadLetterTarget(consumer)
 	}
-	if !move {
+	if d.Target.Exists() || undecided {
+		q.depart(d)
+	} else {
 		q.remove(e, fate, reason)
-		return
 	}
-	q.counters.DeadLettered++
-	q.depart(Departure{Entry: e, Kind: DeadLetter, Reason: reason, Cause: cause})
+}
+
+func (q *Queue) asksSender() bool {
+	return q.shared.Convention != nil && !q.lossy && q.Settings().LeavesExpiryToSender()
+}
+
+// ExpiryTarget returns where an entry goes when it expires. Without its message, no convention counts. Nor does one for
+// a dead letter from another queue: its sender's time to live has been taken away, and only this queue's is left.
+func (q *Queue) ExpiryTarget(e *Entry, m *message.Message) policy.Target {
+	var sender *policy.Convention
+	if m != nil && q.asksSender() {
+		deaths := m.Extras().Deaths
+		if len(deaths) == 0 || slices.ContainsFunc(deaths, func(d message.Death) bool { return d.Queue == q.Name() }) {
+			sender = q.shared.Convention(m)
+		}
+	}
+	return q.Settings().ExpiryTarget(sender, e.Home == Durable)
 }
 
 func (q *Queue) release(e *Entry) {
+	q.markIn(e)
 	e.state = gone
-	q.out--
 	q.dropBody(e)
 	q.leaveGroup(e)
 	q.forgetValue(e)

@@ -40,8 +40,9 @@ type Stats struct {
 	Counters       `json:"totals"`
 	Fates          Fates `json:"fates"`
 
-	Unused time.Duration `json:"-"` // since it had a consumer or was touched
-	Idle   time.Duration `json:"-"` // since that, or since it had a message
+	Arriving int64         `json:"-"` // admitted, and not yet written
+	Unused   time.Duration `json:"-"` // since it had a consumer or was touched
+	Idle     time.Duration `json:"-"` // since that, or since it had a message
 }
 
 // Stats returns the queue's counts.
@@ -54,14 +55,14 @@ func (q *Queue) Stats() Stats {
 func (q *Queue) stats() Stats {
 	waiting, retrying := q.waiting(), int64(len(q.parked))
 	s := Stats{
-		Ready: waiting.count - retrying, Retrying: retrying, Scheduled: q.delayed.backlog.count, Unacknowledged: q.out,
+		Ready: waiting.count - retrying, Retrying: retrying, Scheduled: q.delayed.backlog.count, Unacknowledged: int64(len(q.out)) - q.disowned,
 		Bytes: waiting.bytes, ScheduledBytes: q.delayed.backlog.bytes, Consumers: q.census.own, Counters: q.counters,
-		Fates: q.fates,
+		Fates: q.fates, Arriving: q.arrivals.total.count,
 	}
 	s.Duplicates, s.Replaced = q.fates.Duplicate, q.fates.Replaced
 	if now := message.Now(); len(q.consumers) == 0 {
 		s.Unused = now.Sub(q.usedAt)
-		if q.load().count+q.out == 0 {
+		if q.load().count+s.Unacknowledged == 0 {
 			s.Idle = now.Sub(max(q.usedAt, q.sentAt))
 		}
 	}
@@ -94,7 +95,7 @@ func (q *Queue) head(l *lane) *message.Message {
 	defer q.mu.Unlock()
 	e := l.ready.after(0)
 	if l.backlog.count > 0 && (e == nil || e.Seq > l.horizon) {
-		homes, after, top := q.homes(), l.horizon, l.top
+		homes, after, top := q.homes(), l.pastGap(l.horizon), l.top
 		q.mu.Unlock()
 		entries, _, _ := q.scan(homes, l.id, after, top)
 		q.mu.Lock()
@@ -159,7 +160,7 @@ func (q *Queue) Holdups() Holdups {
 	if len(q.parked) > 0 {
 		h.NextRetry = q.parked[0].NotBefore
 	}
-	if f := q.failing; f.entry != nil && f.entry.state != gone {
+	if f := q.failing; f.entry != nil && f.entry.live() {
 		h.Failing = &Found{Entry: f.Entry, Message: q.message(f.entry)}
 	}
 	return h
@@ -167,7 +168,7 @@ func (q *Queue) Holdups() Holdups {
 
 // noteFailure remembers an entry that has just failed, unless one that is still here has failed more often.
 func (q *Queue) noteFailure(e *Entry) {
-	if f := &q.failing; f.entry == nil || f.entry.state == gone || e.Failures >= f.Failures {
+	if f := &q.failing; f.entry == nil || !f.entry.live() || e.Failures >= f.Failures {
 		f.entry, f.Entry = e, e.Entry
 	}
 }

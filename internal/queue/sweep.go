@@ -51,6 +51,7 @@ func (t *timers) set(at message.Time, q *Queue) {
 		q.lock()
 		defer q.unlock()
 		t.setAt = never
+		q.stopped = q.stopped || q.shared.stopped.Load() // nobody calls Stop on a queue that has been deleted
 	})
 }
 
@@ -88,7 +89,7 @@ func (q *Queue) sweepReady() {
 	}
 	for _, e := range expired {
 		q.take(e)
-		q.discard(e, message.Expired, "")
+		q.discard(e, message.Expired, nil, "")
 	}
 }
 
@@ -136,7 +137,7 @@ func (q *Queue) sweepBacklog() {
 		if l == &q.delayed {
 			q.depart(Departure{Entry: e, Kind: Due})
 		} else {
-			q.discard(e, message.Expired, "")
+			q.discard(e, message.Expired, nil, "")
 		}
 	}
 }

@@ -41,6 +41,13 @@ func (q *Queue) walk(all bool) *Walk {
 	return w
 }
 
+// Until leaves out the entries that have been admitted since the broker's next id was next.
+func (w *Walk) Until(next store.Seq) {
+	for i, top := range w.tops {
+		w.tops[i] = min(top, next-1)
+	}
+}
+
 // Skip passes over everything up to and including an entry.
 func (w *Walk) Skip(id store.Lane, seq store.Seq) {
 	for len(w.lanes) > 0 && w.lanes[0].id != id && w.lanes[0].id != store.Delayed && (id == store.Delayed || w.lanes[0].id > id) {
@@ -81,7 +88,7 @@ func (q *Queue) asSeen(e *Entry) store.Entry {
 }
 
 // Take takes out up to limit of what matches in the next page. The caller must settle each entry in its home, and
-// then call Gone. The walk must not be done.
+// then call Gone, or else PutBack. The walk must not be done.
 func (w *Walk) Take(match func(*message.Message) bool, limit int) (taken []Departure, err error) {
 	q := w.q
 	q.lock()
@@ -93,12 +100,13 @@ func (w *Walk) Take(match func(*message.Message) bool, limit int) (taken []Depar
 		copies = copies[:limit]
 		w.after = last(copies).Seq
 	}
+	if q.over() {
+		return nil, ErrDeleted
+	}
 	retrying := q.unparkAll(copies)
 	for _, c := range copies {
 		e := l.ready.after(c.Seq - 1)
 		switch {
-		case q.stopped:
-			return nil, ErrDeleted
 		case e != nil && e.Seq == c.Seq:
 			q.take(e)
 		case retrying[c.Seq] != nil:
@@ -107,33 +115,16 @@ func (w *Walk) Take(match func(*message.Message) bool, limit int) (taken []Depar
 			e = &Entry{Entry: c.Entry, Home: c.Home}
 			l.claim(e)
 			q.markOut(e)
+			if group := c.msg.Extras().Group; group != "" && e.NotBefore > q.now {
+				q.join(e, group) // in case it is put back, to wait
+			}
 		default: // a consumer was quicker
 			continue
 		}
-		q.leaveGroup(e)
-		q.forgetValue(e)
 		e.Attempts = q.asSeen(e).Attempts
-		taken = append(taken, Departure{Entry: e, Message: c.msg})
+		taken = append(taken, Departure{Entry: e, Message: c.msg, Kind: Taken})
 	}
-	q.counters.Removed += int64(len(taken))
 	return taken, err
-}
-
-// PutBack undoes Take.
-func (q *Queue) PutBack(taken []Departure) {
-	q.lock()
-	defer q.unlock()
-	q.counters.Removed -= int64(len(taken))
-	for _, d := range taken {
-		switch {
-		case q.deleted:
-		case d.Entry.Lane == store.Delayed:
-			d.Kind, d.Entry.NotBefore = Postponed, d.Entry.At
-			q.depart(d)
-		default:
-			q.putBack(d.Entry)
-		}
-	}
 }
 
 // page returns copies of the entries that match in the next page, with their messages. It lets go of the lock while
@@ -143,13 +134,13 @@ func (w *Walk) page(match func(*message.Message) bool) (entries []*Entry, err er
 	q.worker.walks++
 	end := min(l.horizon, top)
 	if w.after >= end {
-		homes := q.homes()
+		homes, after := q.homes(), l.pastGap(w.after)
 		q.mu.Unlock()
-		entries, end, err = q.scan(homes, l.id, w.after, top)
+		entries, end, err = q.scan(homes, l.id, after, top)
 		q.mu.Lock()
 		entries = slices.DeleteFunc(entries, func(e *Entry) bool { return !l.inBacklog(e.Seq) })
 	}
-	if q.stopped {
+	if q.over() {
 		err = ErrDeleted
 	}
 	if err != nil {

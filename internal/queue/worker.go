@@ -74,10 +74,14 @@ func (q *Queue) unlocked(read func() error) bool {
 	err := read()
 	q.lock()
 	if err != nil && !q.stopped {
-		q.shared.Log.Error("cannot read the queue's messages; trying again", "queue", q.name, "error", err)
-		q.worker.resumeAt = q.now.Add(readRetryDelay)
+		q.readFailed(err)
 	}
 	return err == nil && !q.stopped
+}
+
+func (q *Queue) readFailed(err error) {
+	q.shared.Log.Error("cannot read the queue's messages; trying again", "queue", q.Name(), "error", err)
+	q.worker.resumeAt = q.now.Add(readRetryDelay)
 }
 
 // endScan is called when the result of unlocked has been used.

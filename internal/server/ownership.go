@@ -100,7 +100,7 @@ func (t *term) open() (err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.broker, err = broker.Open(broker.Options{
-		Store: t.durable, Spill: t.spill, Codecs: codecs,
+		Store: t.durable, Spill: t.spill, Codecs: codecs, Convention: conventions(t.Config),
 		Definitions: t.definitions, Users: t.users, File: t.Config.File, MemoryBytes: t.Config.MemoryBudgetBytes, Logger: t.Logger,
 	})
 	if t.current = t.broker; err != nil {

@@ -86,6 +86,9 @@ func (o *outlet) describe(name string, source *wire.Source) (spec broker.Consume
 	a := parseAddress(source.Address, kind)
 	d, plain := a.Destination()
 	o.rabbit, spec.Hash, spec.Open = a.rabbit, true, a.Creates && !a.rabbit
+	if a.rabbit {
+		spec.Defaults = rabbitmq.Defaults
+	}
 	if err := readFilters(source, &spec, d.Topic); err != nil {
 		return spec, err
 	}

@@ -125,7 +125,7 @@ func (l *login) send(p *producer, tx *broker.Tx, w *wire.Message, ownsFrame bool
 	if w.ResponseRequired {
 		s.Done, s.Token, s.Quiet = p.onResponse, uint64(uint32(w.CommandID)), false
 	}
-	s.Producer, s.Sequence = p.resendKeyIn(&w.Transaction), uint64(w.ID.Sequence)
+	s.Producer, s.Sequence, s.Resumed = p.resendKeyIn(&w.Transaction), uint64(w.ID.Sequence), l.reconnected
 	if tx != nil {
 		err = tx.Send(s)
 	} else {

@@ -16,8 +16,12 @@ import (
 	"github.com/pabal-mq/pabal/internal/policy"
 )
 
-// Defaults is what an application written for RabbitMQ expects of a queue that it has declared.
+// Defaults is what an application written for RabbitMQ expects of a queue that it has declared. The
+// overflow holds only for a limit among its arguments.
 var Defaults = policy.Must(map[string]any{"overflow": policy.DropOldest})
+
+// quorum is what sets a quorum queue apart: it keeps a message whatever its delivery mode.
+var quorum = policy.Must(map[string]any{"always_persistent": true})
 
 // Provisional is an argument of Pabal's own, for bridges. The queue is created as by its first use, so that it adopts
 // the declaration of the application that it is for.
@@ -147,8 +151,11 @@ func SetArguments(spec *broker.QueueSpec, arguments []message.Field) (unknown []
 	if _, hasExchange := spec.Arguments["x-dead-letter-exchange"]; hasKey && !hasExchange {
 		return nil, invalid("x-dead-letter-routing-key", "it needs x-dead-letter-exchange")
 	}
-	if spec.Arguments["x-queue-type"] == "quorum" && (!spec.Durable || spec.Exclusive || spec.AutoDelete) {
-		return nil, invalid("x-queue-type", "a quorum queue must be durable, and neither exclusive nor auto-delete")
+	if spec.Arguments["x-queue-type"] == "quorum" {
+		if !spec.Durable || spec.Exclusive || spec.AutoDelete {
+			return nil, invalid("x-queue-type", "a quorum queue must be durable, and neither exclusive nor auto-delete")
+		}
+		spec.Settings = spec.Settings.With(quorum)
 	}
 	return unknown, nil
 }

@@ -19,6 +19,8 @@ const (
 	tagOnward      = 18
 	tagHopped      = 20
 	tagMoved       = 22
+	tagLasting     = 23
+	tagSent        = 25
 )
 
 // AppendMessage appends a message: what every message has, then fields for the rest.
@@ -58,6 +60,11 @@ func appendExtra(buf []byte, x *message.Extra) []byte {
 		buf, start = BeginField(buf, tagJob)
 		buf = EndField(AppendUints(buf, x.Job, uint64(x.Occurrence)), start)
 	}
+	if x.Sent != 0 {
+		buf, start = BeginField(buf, tagSent)
+		buf = EndField(AppendUints(buf, uint64(x.Sent)), start)
+	}
+	buf = appendFlag(buf, tagLasting, x.Lasting)
 	buf = appendList(buf, tagOnward, x.Onward, appendHop)
 	buf = appendFlag(buf, tagHopped, x.Hopped)
 	buf = appendFlag(buf, tagFixedExpiry, x.FixedExpiry)
@@ -138,6 +145,10 @@ func (d *Decoder) extra(tag uint64, x *message.Extra) (known bool) {
 		x.Onward = readList(d, (*Decoder).hop)
 	case tagHopped:
 		x.Hopped = true
+	case tagLasting:
+		x.Lasting = true
+	case tagSent:
+		x.Sent = message.Time(d.Uint())
 	case tagMoved:
 		x.Moved = true
 	case tagFixedExpiry:

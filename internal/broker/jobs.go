@@ -1,0 +1,247 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// Job is some messages to be taken out of a queue. Each goes atomically, so a job is safe to interrupt.
+//
+// A job that moves messages destroys none. At a target's limit it stops with the code Full, and says how many it left.
+type Job struct {
+	Filter
+	Limit    int64            // no more than this many, unless it is zero
+	Rate     float64          // no more than this many a second, unless it is zero
+	Progress func(done int64) // optional
+}
+
+// Move moves messages to the end of another queue, with their delivery counts, and returns how many there were.
+func (a *Admin) Move(ctx context.Context, from, to string, job Job) (int64, error) {
+	target, err := a.queue(to)
+	switch {
+	case err != nil:
+		return 0, err
+	case target.internal():
+		return 0, failf(Invalid, "queue '%s' is the broker's own: name another", to)
+	case target.name == a.vhost.queueName(from):
+		return 0, failf(Invalid, "messages cannot be moved to the queue that they are in: name another")
+	}
+	return a.run(ctx, from, job, func(d *queue.Departure) ([]successor, error) {
+		if d.Entry.Home == queue.Durable && !target.durable {
+			return nil, failf(Invalid, "queue '%s' is not durable, and would lose persistent messages at a restart: name another", to)
+		}
+		m := *d.Message
+		if !target.hidden() {
+			m.Exchange, m.RoutingKey = "", target.name
+		}
+		s, err := movedTo([]*Queue{target}, &m, d.Entry.Attempts)
+		if err != nil {
+			return nil, err
+		}
+		return target.into(s)
+	})
+}
+
+// movedTo returns the successor for a copy of a message that an administrator moves. Its time to live starts anew, and
+// it has at least one more delivery, so that it does not end as it arrives.
+func movedTo(targets []*Queue, m *message.Message, attempts store.Attempts) (successor, error) {
+	now, sent := message.Now(), m.FirstArrived()
+	if m.Expires != 0 {
+		m.Expires += now - m.Arrived
+	}
+	m.Arrived, m.Extend().Sent = now, sent
+	for _, q := range targets {
+		if q.expiresAtOnce(m) {
+			return successor{}, failf(Invalid, "messages would expire as they arrive in queue '%s': raise its ttl, or name another", q.name)
+		}
+		if limit := q.Settings().DeliveryLimit; limit != policy.Unlimited {
+			attempts.Failures = uint32(min(int64(attempts.Failures), limit-1))
+		}
+	}
+	return successor{message: m, attempts: attempts, targets: targets, bounded: true}, nil
+}
+
+func (q *Queue) expiresAtOnce(m *message.Message) bool {
+	e, _ := q.Describe(m)
+	return e.Lane != store.Delayed && e.At != 0 && e.At <= m.Arrived
+}
+
+// Remove deletes messages for good, and returns how many there were.
+func (a *Admin) Remove(ctx context.Context, name string, job Job) (int64, error) {
+	return a.run(ctx, name, job, func(d *queue.Departure) ([]successor, error) {
+		d.Fate = queue.FateDeleted
+		return nil, nil
+	})
+}
+
+// Redrive sends dead letters back to the queues that they came from, for a fresh round of deliveries, and returns
+// how many there were. It leaves other messages, and those whose queue is gone.
+func (a *Admin) Redrive(ctx context.Context, name string, job Job) (int64, error) {
+	q, match, err := a.pick(name, job.Filter)
+	if err != nil {
+		return 0, err
+	}
+	returnable := func(m *message.Message) bool {
+		origin, _ := lastDeath(m)
+		target := a.vhost.queue(origin)
+		return target != nil && target != q && !target.internal() && match(m)
+	}
+	return q.takeOut(ctx, returnable, job, func(d *queue.Departure) ([]successor, error) {
+		m, death := *d.Message, d.Message.Extra.Deaths[0]
+		origin := a.vhost.queue(death.Queue)
+		if origin == nil {
+			return nil, a.vhost.errNoQueue(death.Queue)
+		}
+		m.Exchange, m.RoutingKey = death.Exchange, death.RoutingKey
+		s, err := movedTo([]*Queue{origin}, &m, store.Attempts{})
+		return []successor{s}, err
+	})
+}
+
+// Bury dead-letters messages for a reason, where the queue's settings say, and returns how many there were. What
+// has nowhere to go is kept in UnroutedQueue, unless it is to expire and the settings would have it deleted.
+func (a *Admin) Bury(ctx context.Context, name string, reason message.Reason, job Job) (int64, error) {
+	q, match, err := a.pick(name, job.Filter)
+	if err != nil {
+		return 0, err
+	}
+	router := &route.Router[*Queue]{Codecs: a.vhost.broker.shared.Codecs}
+	return q.takeOut(ctx, match, job, func(d *queue.Departure) ([]successor, error) {
+		d.Reason, d.Cause = reason, "by an administrator"
+		d.Target = q.Settings().DeadLetterTarget(a.vhost.broker.conventionOf(d.Message))
+		if reason == message.Expired {
+			d.Target = q.ExpiryTarget(d.Entry, d.Message)
+			if !d.Target.Exists() {
+				d.Fate = queue.FateExpired
+				return nil, nil
+			}
+		}
+		successors, err := q.deadLetter(d, router)
+		successors[0].bounded = true
+		return successors, err
+	})
+}
+
+// Prioritize gives messages another priority, behind those that have it, and returns how many there were.
+func (a *Admin) Prioritize(ctx context.Context, name string, priority uint8, job Job) (int64, error) {
+	q, match, err := a.pick(name, job.Filter)
+	if err != nil {
+		return 0, err
+	}
+	if highest := q.Settings().MaxPriority; int64(priority) > highest || q.internal() {
+		return 0, failf(Invalid, "queue '%s' has priorities up to %d: give one of those, or raise its max_priority", q.name, highest)
+	}
+	return q.takeOut(ctx, match, job, func(d *queue.Departure) ([]successor, error) {
+		m := *d.Message
+		m.Priority = priority
+		if e, _ := q.Describe(&m); e.At == d.Entry.At {
+			return q.into(successor{message: &m, attempts: d.Entry.Attempts})
+		}
+		s, err := movedTo([]*Queue{q}, &m, d.Entry.Attempts) // the queue's time to live has changed since it arrived
+		if err != nil {
+			return nil, err
+		}
+		s.bounded = false // it takes its own place
+		return q.into(s)
+	})
+}
+
+func (a *Admin) run(ctx context.Context, name string, job Job, next itinerary) (int64, error) {
+	q, match, err := a.pick(name, job.Filter)
+	if err != nil {
+		return 0, err
+	}
+	return q.takeOut(ctx, match, job, next)
+}
+
+// takeOut replaces each matching message by its successors, a page at a time, until one cannot be.
+func (q *Queue) takeOut(ctx context.Context, match func(*message.Message) bool, job Job, next itinerary) (done int64, err error) {
+	limit, step, began := cmp.Or(job.Limit, math.MaxInt64), int64(math.MaxInt32), time.Now()
+	if len(job.IDs) > 0 {
+		limit = min(limit, int64(len(job.IDs)))
+	}
+	if job.Rate > 0 {
+		step = int64(max(1, min(job.Rate/10, math.MaxInt32)))
+	}
+	if q.kind == linkKind { // the peer would take a message that is put back behind later ones for a resend
+		resume := q.Pause()
+		defer resume()
+	}
+	w, left := q.walk(job.Filter), int64(0)
+	for err == nil && done < limit && !w.Done() {
+		if job.Rate > 0 {
+			err = q.vhost.broker.sleep(ctx, time.Until(began.Add(time.Duration(float64(done)/job.Rate*float64(time.Second)))))
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			break
+		}
+		var taken, gone int
+		taken, gone, err = q.takePage(ctx, w, match, int(min(step, limit-done)), next)
+		done, left = done+int64(gone), int64(taken-gone)
+		if job.Progress != nil {
+			job.Progress(done)
+		}
+	}
+	if CodeOf(err) != Full {
+		return done, err
+	}
+	for !w.Done() && done+left < limit && ctx.Err() == nil {
+		found, readErr := w.Next(match)
+		if readErr != nil {
+			break
+		}
+		left += int64(len(found))
+	}
+	return done, failf(Full, "%v, so %d of the messages are left in '%s': make room or raise the limit, and try again",
+		err, min(left, limit-done), q.name)
+}
+
+// takePage carries out a job for the next page of a walk, and waits until that is durable. Consumers wait while the
+// page is out, so that no message overtakes one that has to be put back.
+func (q *Queue) takePage(
+	ctx context.Context, w *queue.Walk, match func(*message.Message) bool, limit int, next itinerary,
+) (taken, gone int, err error) {
+	type result struct {
+		gone int
+		err  error
+	}
+	written := make(chan result, 1)
+	resume := q.Pause()
+	departures, err := w.Take(match, limit)
+	q.transfer(departures, next, func(gone int, err error) { written <- result{gone, err} })
+	resume()
+	select {
+	case r := <-written:
+		return len(departures), r.gone, cmp.Or(q.walkError(err), r.err)
+	case <-q.vhost.broker.stopping:
+		return 0, 0, errStopped
+	case <-q.vhost.broker.store().Failed():
+		return 0, 0, errStopped
+	case <-ctx.Done():
+	}
+	select {
+	case r := <-written:
+		return len(departures), r.gone, ctx.Err()
+	case <-time.After(time.Second): // it waits for room in a store, and is finished all the same
+		return len(departures), len(departures), ctx.Err()
+	}
+}
+
+func (b *Broker) sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-b.stopping:
+		return errStopped
+	}
+}

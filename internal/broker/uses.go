@@ -1,0 +1,147 @@
+package broker
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// outcomeWait is how long the deletion of a queue waits for the prepared transactions that send to it.
+const outcomeWait = 5 * time.Second
+
+// uses is what stands between a queue and its deletion, from a message's routing to its admission:
+//
+//   - A pin is held while messages are being admitted. A deletion waits for it.
+//   - A reference is held by a send that waits, and by a transaction. The queue is not removed for lack of use. It may
+//     still be deleted; the send is then routed again, and the transaction fails.
+//   - A promise is held by a prepared transaction, which can no longer fail. A deletion is refused.
+type uses struct {
+	admission sync.RWMutex // a pin holds it for reading
+	deleted   atomic.Bool  // set under it
+	abandoned atomic.Bool  // and its receiver wants nothing more, so that senders need not hear of it
+
+	mu         sync.Mutex // no other lock is taken under it
+	references int
+	reprieved  bool // its removal fell due while it had references
+	promises   int
+	kept       chan struct{} // if somebody waits, closed when there are no more promises
+}
+
+func (q *Queue) isDeleted() bool { return q.uses.deleted.Load() }
+
+// pin keeps some queues from being deleted until unpin. It fails if one of them has been. Whoever holds a pin must not
+// wait for the lock of a virtual host or a transaction, and so pin never waits for one queue while it holds another.
+func pin(queues []*Queue) bool {
+	for i := 0; i < len(queues); i++ { //nolint:intrange // it may start again
+		q := queues[i]
+		if !q.uses.admission.TryRLock() {
+			unpin(queues[:i])
+			q.awaitDeletion()
+			i = -1
+		} else if q.isDeleted() {
+			unpin(queues[:i+1])
+			return false
+		}
+	}
+	return true
+}
+
+func (q *Queue) awaitDeletion() {
+	q.uses.admission.RLock()
+	defer q.uses.admission.RUnlock()
+}
+
+func unpin(queues []*Queue) {
+	for _, q := range queues {
+		q.uses.admission.RUnlock()
+	}
+}
+
+// missed returns the first of some queues that has been deleted although its messages were wanted, or nil.
+func missed(queues []*Queue) *Queue {
+	for _, q := range queues {
+		if q.isDeleted() && !q.uses.abandoned.Load() {
+			return q
+		}
+	}
+	return nil
+}
+
+func (q *Queue) refer() {
+	q.uses.mu.Lock()
+	defer q.uses.mu.Unlock()
+	q.uses.references++
+}
+
+// unrefer undoes refer. If only references have kept the queue, the time until its removal starts anew, so that
+// what they have just stored is not deleted at once.
+func (q *Queue) unrefer() {
+	u := &q.uses
+	u.mu.Lock()
+	reprieved := u.reprieved
+	u.mu.Unlock()
+	if reprieved {
+		q.Touch()
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.references--
+	u.reprieved = u.reprieved && (u.references > 0 || !reprieved)
+}
+
+// reprieve says whether references keep a queue whose removal is due.
+func (q *Queue) reprieve() bool {
+	q.uses.mu.Lock()
+	defer q.uses.mu.Unlock()
+	q.uses.reprieved = q.uses.references > 0
+	return q.uses.reprieved
+}
+
+// promise adds 1 to the queue's promises, under a pin; or takes one away.
+func (q *Queue) promise(change int) {
+	u := &q.uses
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.promises += change
+	if u.promises == 0 && u.kept != nil {
+		close(u.kept)
+		u.kept = nil
+	}
+}
+
+// promisedError refuses a deletion that may succeed once some transactions have ended.
+type promisedError struct {
+	error
+	queue *Queue
+	kept  <-chan struct{}
+}
+
+func (e *promisedError) Unwrap() error { return e.error }
+
+func (q *Queue) checkUnpromised() error {
+	u := &q.uses
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.promises == 0 {
+		return nil
+	}
+	if u.kept == nil {
+		u.kept = make(chan struct{})
+	}
+	return &promisedError{queue: q, kept: u.kept, error: failf(InUse, "a prepared transaction sends to queue '%s' in vhost '%s': "+
+		"commit it or roll it back first; `pabal transaction list` shows it", q.name, q.vhost.name)}
+}
+
+// retry gives the transactions a while to end, lets no further one be prepared meanwhile, and then tries again.
+func (e *promisedError) retry(again func() error) error {
+	reopen := e.queue.Shut()
+	defer reopen()
+	timeout := time.NewTimer(outcomeWait)
+	defer timeout.Stop()
+	select {
+	case <-e.kept:
+	case <-timeout.C:
+	case <-e.queue.vhost.broker.stopping:
+	}
+	return again()
+}

@@ -1,0 +1,97 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// Stored is what the durable store holds for a queue at a start.
+type Stored struct {
+	Lanes []store.LaneTotal
+	Top   store.Seq     // no sequence is higher
+	Held  []store.Entry // those that prepared transactions will settle
+	Trash []StoredTrash
+
+	// Deleted says that the queue had been deleted. What is in no trash is then left over from a deletion, and is purged.
+	Deleted bool
+}
+
+// StoredTrash is what has to be kept of a Trash across a restart.
+type StoredTrash struct {
+	Spans   store.Spans
+	Deleted bool // or else purged
+}
+
+// Recover tells a new queue what the store holds for it. It returns the held entries, which are then out, and each
+// trash. It reads the index entries of the trash to count them, and nothing else.
+func (q *Queue) Recover(s Stored) (held []*Entry, trash []*Trash, err error) {
+	var heldSeqs []store.Seq
+	for _, e := range s.Held {
+		heldSeqs = append(heldSeqs, e.Seq)
+	}
+	for _, stored := range s.Trash {
+		t := &Trash{q: q, fate: FatePurged, spans: stored.Spans}
+		if stored.Deleted {
+			t.fate = FateDeleted
+		}
+		if err := t.count(s.Lanes, stored.Spans.Minus(store.SpansOf(heldSeqs))); err != nil {
+			return nil, nil, err
+		}
+		trash = append(trash, t)
+	}
+
+	q.lock()
+	defer q.unlock()
+	q.addStaged(&Staged{Lanes: s.Lanes, Earliest: 1}, s.Top)
+	q.trash = slices.Clone(trash)
+	for _, t := range trash {
+		for id, b := range t.backlog {
+			q.lane(id).exclude(*b)
+		}
+	}
+	leftOver := &Trash{q: q, fate: FateDeleted, dropped: true}
+	for _, stored := range s.Held {
+		e := &Entry{Entry: stored, Home: Durable}
+		q.lane(e.Lane).claim(e)
+		q.markOut(e)
+		if i := slices.IndexFunc(trash, func(t *Trash) bool { return t.spans.Has(e.Seq) }); i >= 0 {
+			trash[i].adopt(e)
+		} else if s.Deleted {
+			leftOver.adopt(e)
+		}
+		held = append(held, e)
+	}
+	if s.Deleted {
+		for _, l := range s.Lanes {
+			leftOver.addBacklog(l.Lane, q.lane(l.Lane).takeBacklog())
+		}
+		leftOver.purgeBacklog()
+	}
+	return held, trash, nil
+}
+
+// count finds out how much of each lane lies in some spans, and makes that the trash's backlog.
+func (t *Trash) count(lanes []store.LaneTotal, spans store.Spans) error {
+	for _, l := range lanes {
+		found := stretch{spans: spans}
+		for after := store.Seq(0); len(spans.From(after+1)) > 0; {
+			after = max(after+1, spans.From(after + 1)[0].First) - 1
+			page, err := t.q.shared.Stores[Durable].Scan(t.q.id, l.Lane, after, pageEntries)
+			if err != nil {
+				return err
+			}
+			for _, e := range page {
+				if spans.Has(e.Seq) {
+					found.total = found.plus(total{1, int64(e.Size)})
+				}
+			}
+			if len(page) < pageEntries {
+				break
+			}
+			after = last(page).Seq
+		}
+		t.addBacklog(l.Lane, found)
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// TrashPage is the oldest of the entries of a trash that only the stores hold. The zero value has none.
+type TrashPage struct {
+	entries []*Entry
+	end     store.Seq // the trash has no other such entry up to here
+}
+
+// ReadPage reads a page of the trash, for a Restore that has no room for all of it.
+func (t *Trash) ReadPage() (page TrashPage, err error) {
+	q := t.q
+	q.mu.Lock()
+	homes, backlog := q.homes(), map[store.Lane]store.Spans{}
+	for id, b := range t.backlog {
+		backlog[id] = b.spans
+	}
+	q.mu.Unlock()
+
+	page.end = maxSeq
+	for id, spans := range backlog {
+		entries, end, err := q.scan(homes, id, spans[0].First-1, maxSeq)
+		if err != nil {
+			return TrashPage{}, err
+		}
+		page.end = min(page.end, end)
+		page.entries = append(page.entries, slices.DeleteFunc(entries, func(e *Entry) bool { return !spans.Has(e.Seq) })...)
+	}
+	return page, nil
+}
+
+// Restored is the result of a Restore.
+type Restored struct {
+	Messages int64
+	Whole    bool // the trash is empty, and has ended
+	Full     bool // the queue has no room for the next entry
+}
+
+// Restore gives the trash's entries back to the queue, which must not be deleted or have arrivals in the trash. If they
+// would take it past its limit, it gives back only the oldest that fit, as far as the page reaches.
+func (t *Trash) Restore(page TrashPage) Restored {
+	q := t.q
+	q.lock()
+	defer q.unlock()
+	if t.fitsWhole() {
+		all := map[store.Lane]total{}
+		for id, b := range t.backlog {
+			all[id] = b.total
+		}
+		q.trash = slices.DeleteFunc(q.trash, func(other *Trash) bool { return other == t })
+		return Restored{Messages: t.restoreUpTo(maxSeq, all), Whole: true}
+	}
+
+	oldest := slices.DeleteFunc(slices.Concat(page.entries, t.entries), func(e *Entry) bool {
+		return e.Seq > page.end || !t.spans.Has(e.Seq) // another undo may have been quicker
+	})
+	slices.SortFunc(oldest, bySeq)
+	load, upTo, full, fromBacklog := q.limited(), page.end, page.end == maxSeq, map[store.Lane]total{}
+	for _, e := range oldest {
+		if q.limits(e.Lane) {
+			load.add(e)
+			if exceeds(q.Settings().Limit(), load) {
+				upTo, full = e.Seq-1, true
+				break
+			}
+		}
+		if e.state != trashed {
+			fromBacklog[e.Lane] = fromBacklog[e.Lane].plus(e.weight())
+		}
+	}
+	if upTo == maxSeq { // the page lacks entries that are counted, and they must stay counted
+		return Restored{Full: true}
+	}
+	return Restored{Messages: t.restoreUpTo(upTo, fromBacklog), Full: full}
+}
+
+// limits says whether the queue's limit counts a lane. Scheduled messages push nothing out until they are due.
+func (q *Queue) limits(id store.Lane) bool {
+	return id != store.Delayed || q.Settings().Overflow != policy.DropOldest
+}
+
+// limited counts the entries in the lanes that the limit counts.
+func (q *Queue) limited() total {
+	if q.limits(store.Delayed) {
+		return q.load()
+	}
+	return q.load().minus(q.delayed.backlog)
+}
+
+func (t *Trash) fitsWhole() bool {
+	q := t.q
+	var more total
+	for id, b := range t.backlog {
+		if q.limits(id) {
+			more = more.plus(b.total)
+		}
+	}
+	for _, e := range t.entries {
+		if q.limits(e.Lane) {
+			more.add(e)
+		}
+	}
+	return more.count == 0 || !exceeds(q.Settings().Limit(), q.limited().plus(more))
+}
+
+// restoreUpTo gives back the entries up to a sequence. It is told how much of each lane's backlog that is.
+func (t *Trash) restoreUpTo(upTo store.Seq, fromBacklog map[store.Lane]total) (messages int64) {
+	q, restored := t.q, store.Between(1, upTo)
+	t.spans = t.spans.Minus(restored)
+	for id, b := range t.backlog {
+		rest := stretch{b.spans.Minus(restored), b.minus(fromBacklog[id])}
+		if part := (stretch{b.spans.Minus(rest.spans), fromBacklog[id]}); part.count > 0 {
+			q.lane(id).include(part)
+			q.timers.noteBacklog(1)
+			messages += part.count
+		}
+		*b = rest
+		if rest.count == 0 || len(rest.spans) == 0 {
+			delete(t.backlog, id)
+		}
+	}
+	for _, e := range slices.Clone(q.out) {
+		if e.trash() == t && e.Seq <= upTo {
+			t.disown(e)
+			t.reindex(e)
+			messages++
+		}
+	}
+	var rest []*Entry
+	for _, e := range t.entries {
+		if e.Seq > upTo {
+			rest = append(rest, e)
+			continue
+		}
+		t.giveBack(e)
+		messages++
+	}
+	t.entries = rest
+	q.counters.Enqueued += messages
+	q.sentAt, q.usedAt = q.now, q.now
+	q.rewind(1, true)
+	return messages
+}
+
+// giveBack makes an entry that was resident so again.
+func (t *Trash) giveBack(e *Entry) {
+	q := t.q
+	q.markOut(e)
+	if e.NotBefore > q.now && e.ties != nil && e.ties.formerGroup != "" {
+		q.join(e, e.ties.formerGroup)
+	}
+	q.putBack(e, nil)
+	if e.state == ready || e.state == parked {
+		t.reindex(e)
+	}
+}
+
+// reindex enters a restored entry among the last values, or has the worker read its key.
+func (t *Trash) reindex(e *Entry) {
+	switch key := t.q.Settings().LastValueKey; {
+	case key == "" || e.dying || e.Lane == store.Delayed:
+	case key == t.valueKey && e.ties != nil && e.ties.key != "":
+		t.q.indexValue(e)
+	default:
+		t.q.unindexed = append(t.q.unindexed, e)
+	}
+}

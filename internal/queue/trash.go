@@ -1,0 +1,243 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// Trash is the entries that a purge or a delete has taken from a queue. They stay where they are in the stores, under
+// their sequences, and the queue passes over them. So nothing is copied, no timer looks at them, and when they are
+// restored they are in their old order, ahead of all that came later. They end only when the trash is dropped.
+//
+// The queue's lock guards it.
+type Trash struct {
+	q    *Queue
+	fate Fate // of its entries, if it is dropped
+
+	spans   store.Spans // every entry of the queue that has one of these sequences is the trash's
+	entries []*Entry    // those that were resident
+	backlog map[store.Lane]*stretch
+	away    total // those that are still out or arriving, which a delete takes too
+
+	valueKey string // the queue's last_value_key, by which the entries know their keys
+	dropped  bool
+}
+
+// Purge moves every entry that is not out, the delayed ones too, to a trash. The caller must restore or drop it.
+func (q *Queue) Purge() *Trash {
+	q.lock()
+	defer q.unlock()
+	t := q.takeWaiting(FatePurged)
+
+	var out, resident []store.Seq
+	for _, e := range q.out {
+		out = append(out, e.Seq)
+	}
+	for _, e := range t.entries {
+		resident = append(resident, e.Seq)
+	}
+	used := store.SpansOf(resident)
+	for _, b := range t.backlog {
+		used = used.Plus(b.spans)
+	}
+	revealed := min(q.arrivals.first(), store.Seq(q.shared.NextIDs(1))) - 1
+	t.spans = slices.DeleteFunc(q.untrashed(revealed).Minus(store.SpansOf(out)), func(s store.Span) bool { return !used.Meets(s) })
+	return t
+}
+
+// Delete ends the queue and its consumers, if allow returns no error for its counts. It moves every entry to a trash,
+// which the caller must restore or drop. Those that are out stay with their holders, and join it if they are given back.
+func (q *Queue) Delete(allow func(Stats) error) (*Trash, Stats, error) {
+	q.lock()
+	defer q.unlock()
+	stats := q.stats()
+	if err := allow(stats); err != nil {
+		return nil, stats, err
+	}
+	q.deleted = true
+	for _, c := range q.consumers {
+		c.closed, c.inTurn = true, false
+		c.sink.End()
+	}
+	q.finishDrains()
+	q.consumers, q.turns, q.active, q.census = nil, nil, nil, census{}
+
+	t := q.takeWaiting(FateDeleted)
+	t.spans = q.untrashed(store.Seq(q.shared.NextIDs(1)))
+	for _, e := range slices.Concat(q.out, q.arrivals.entries[q.arrivals.head:]) {
+		if e.trash() == nil {
+			t.adopt(e)
+		}
+	}
+	q.groups, q.values, q.unindexed, q.arrivals.total = nil, nil, nil, total{}
+	q.timers.stop()
+	q.timers.setAt, q.timers.ready, q.timers.backlog = never, never, never
+	q.openGate()
+	return t, stats, nil
+}
+
+// Deleted says whether the queue has been deleted, and not revived.
+func (q *Queue) Deleted() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.deleted
+}
+
+// untrashed returns the sequences up to one that are in no trash.
+func (q *Queue) untrashed(upTo store.Seq) store.Spans {
+	spans := store.Between(1, upTo)
+	for _, t := range q.trash {
+		spans = spans.Minus(t.spans)
+	}
+	return spans
+}
+
+// takeWaiting returns a new trash with the ready, the retrying and the delayed entries.
+func (q *Queue) takeWaiting(fate Fate) *Trash {
+	t := &Trash{q: q, fate: fate, valueKey: q.Settings().LastValueKey}
+	q.counters.Removed += q.waiting().count + q.delayed.backlog.count
+	t.addBacklog(store.Delayed, q.delayed.takeBacklog())
+	for _, l := range q.lanes {
+		t.addBacklog(l.id, l.takeBacklog())
+		for e := l.ready.after(0); e != nil; e = l.ready.after(0) {
+			q.take(e)
+			t.receive(e)
+		}
+	}
+	for len(q.parked) > 0 {
+		t.receive(q.unpark())
+	}
+	q.trash = append(q.trash, t)
+	return t
+}
+
+func (t *Trash) addBacklog(id store.Lane, s stretch) {
+	if s.count == 0 {
+		return
+	}
+	if t.backlog == nil {
+		t.backlog = map[store.Lane]*stretch{}
+	}
+	if b := t.backlog[id]; b != nil {
+		s = stretch{s.spans.Plus(b.spans), s.plus(b.total)}
+	}
+	t.backlog[id] = &s
+}
+
+// adopt makes an entry that is out or arriving the trash's.
+func (t *Trash) adopt(e *Entry) {
+	e.tied().trash, t.away = t, t.away.plus(e.weight())
+	if e.state == out {
+		t.q.disowned++
+	}
+}
+
+// disown undoes adopt.
+func (t *Trash) disown(e *Entry) {
+	e.ties.trash, t.away = nil, t.away.minus(e.weight())
+	if e.state == out {
+		t.q.disowned--
+	}
+}
+
+// receive takes an entry that is out into the trash or, if that has been dropped, ends it.
+func (t *Trash) receive(e *Entry) {
+	q := t.q
+	if t.dropped {
+		q.remove(e, t.fate, 0)
+		return
+	}
+	if e.ties != nil && e.ties.group != nil {
+		e.ties.formerGroup = e.ties.group.name
+	}
+	q.markIn(e)
+	q.leaveGroup(e)
+	q.forgetValue(e)
+	q.cool(e)
+	e.state = trashed
+	t.entries = append(t.entries, e)
+}
+
+// arrive reveals an entry that was arriving when its queue was deleted.
+func (t *Trash) arrive(e *Entry) {
+	q, staged := t.q, e.staged()
+	t.disown(e)
+	if staged == nil {
+		q.lane(e.Lane).skip(store.Between(e.Seq, e.Seq))
+		q.markOut(e)
+		t.receive(e)
+		return
+	}
+	spans := store.Between(e.Seq-store.Seq(staged.Count)+1, e.Seq)
+	for _, l := range staged.Lanes {
+		q.lane(l.Lane).skip(spans)
+		t.addBacklog(l.Lane, stretch{spans, total{l.Count, l.Bytes}})
+	}
+	if t.dropped {
+		t.purgeBacklog()
+	}
+}
+
+// skip reveals a lane up to the end of some spans, which hold nothing of its backlog.
+func (l *lane) skip(spans store.Spans) {
+	l.gaps = l.gaps.Plus(spans)
+	l.advance(last(spans).Last)
+}
+
+// Spans returns the sequences by which Recover knows the trash's entries.
+func (t *Trash) Spans() store.Spans {
+	t.q.mu.Lock()
+	defer t.q.mu.Unlock()
+	return t.spans
+}
+
+// Size returns how many messages the trash has, and the bytes of their bodies.
+func (t *Trash) Size() (messages, bytes int64) {
+	t.q.mu.Lock()
+	defer t.q.mu.Unlock()
+	all := t.away
+	for _, b := range t.backlog {
+		all = all.plus(b.total)
+	}
+	for _, e := range t.entries {
+		all.add(e)
+	}
+	return all.count, all.bytes
+}
+
+// Drop deletes the trash's entries from the stores, and ends them. Those that are out end when they are given back.
+func (t *Trash) Drop() {
+	q := t.q
+	q.lock()
+	defer q.unlock()
+	t.dropped = true
+	q.trash = slices.DeleteFunc(q.trash, func(other *Trash) bool { return other == t })
+	for _, e := range q.out {
+		if e.trash() == t && !e.dying {
+			q.writes.Settle(q.id, e)
+		}
+	}
+	for _, e := range t.entries {
+		q.markOut(e)
+		t.receive(e)
+	}
+	t.entries = nil
+	t.purgeBacklog()
+}
+
+func (t *Trash) purgeBacklog() {
+	q := t.q
+	for id, b := range t.backlog {
+		count := b.count
+		for _, span := range b.spans {
+			for _, home := range q.homes() {
+				w := q.writes.To(home)
+				w.Purges = append(w.Purges, store.Purge{Queue: q.id, Lane: id, First: span.First, Last: span.Last})
+			}
+			q.end(Ending{Fate: t.fate, Lane: id, First: span.First, Last: span.Last, Count: count})
+			count = 0 // how the entries are spread over the spans is not known
+		}
+	}
+	t.backlog = nil
+}
