@@ -3,7 +3,6 @@ package importer
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
 )
@@ -18,15 +17,23 @@ type destination struct{ kind, name string }
 
 // declare defines a destination. It returns nil if that cannot be.
 func (p *plan) declare(d destination, from *node) *table {
-	if d.kind == queue && strings.HasPrefix(d.name, "amq.") {
-		from.unsupported(`names that start with "amq." are Pabal's own: rename it`)
-		return nil
-	}
 	if d.kind == "" || d.name == "" {
 		from.unsupported("it has no name or no type, and is left out")
 		return nil
 	}
+	if d.kind == queue && !legalQueue(d.name, from) {
+		return nil
+	}
 	return p.ensure(d.kind, d.name, from, "name", d.name)
+}
+
+// legalQueue reports whether a queue can have a name, and otherwise leaves the node out.
+func legalQueue(name string, n *node) bool {
+	err := broker.CheckQueueName(name)
+	if err != nil {
+		n.unsupported("it is left out, because %v", err)
+	}
+	return err == nil
 }
 
 func (p *plan) declared(d destination) bool { return p.byName[claim(d)] != nil }

@@ -263,3 +263,18 @@ func TestActiveMQLimitsThatDoNotCarryOverAreUnsupported(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheBrokersOwnQueueNamesAreLeftOut(t *testing.T) {
+	for _, format := range []string{
+		`{"queues": [{"name": %q}]}`,
+		`<broker><destinations><queue physicalName=%q/></destinations></broker>`,
+		`<jms-server><destination><type>queue</type><name>%s</name></destination></jms-server>`,
+	} {
+		for name, legal := range map[string]bool{"amq.orders": true, "amq.scheduled": false, "amq.sub.a": false, "amq.link.a": false} {
+			r := imported(t, one(fmt.Sprintf(format, name)), Options{})
+			if defined := strings.Contains(r.TOML, fmt.Sprintf("[[queue]]\nname = %q", name)); defined != legal || (r.Report.Count(Unsupported) == 0) != legal {
+				t.Errorf("%s gives %v\n%s", name, r.Report, r.TOML)
+			}
+		}
+	}
+}

@@ -169,14 +169,8 @@ func pattern(n *node, text string) *regexp.Regexp {
 
 // lasting reports whether a queue or an exchange can be the file's. Others are left out, so that their clients can go on
 // declaring them as they do.
-func lasting(n *node, name string) bool {
-	transient, autoDelete := n.get("durable").off(), n.get("auto_delete").on()
-	switch {
-	case name == "":
-		n.needless("the default exchange is built in")
-	case strings.HasPrefix(name, "amq."):
-		n.needless(`names that start with "amq." are the broker's own`)
-	case transient || autoDelete:
+func lasting(n *node) bool {
+	if transient, autoDelete := n.get("durable").off(), n.get("auto_delete").on(); transient || autoDelete {
 		n.unsupported("what the file defines is durable and never deleted, so this is left out: let its client declare and bind it, or make it durable")
 	}
 	return n.verdict < Needless
@@ -188,7 +182,7 @@ func (r *rabbit) queue(n *node) {
 	if kind == stream {
 		n.unsupported("%s, so this is left out: use a topic exchange with a queue for each reader", rabbitmq.NoStreams)
 	}
-	if n.verdict == Mistake || !lasting(n, name) || !r.first(queue, vhost+"\x00"+name, n) {
+	if n.verdict == Mistake || !legalQueue(name, n) || !lasting(n) || !r.first(queue, vhost+"\x00"+name, n) {
 		n.otherwise = "the queue is left out"
 		if kind == classic && r.defaultTypes[vhost] == quorum {
 			r.keepClassic(vhost, name)
@@ -216,10 +210,15 @@ func (r *rabbit) exchange(n *node) {
 	} else {
 		inner.needless("the exchange does not delay")
 	}
-	if strings.HasPrefix(kind.plain(), "x-") {
+	switch {
+	case strings.HasPrefix(kind.plain(), "x-"):
 		n.unsupported("Pabal's exchanges are direct, fanout, topic and headers, so this is left out")
+	case name == "":
+		n.needless("the default exchange is built in")
+	case strings.HasPrefix(name, "amq."):
+		n.needless(`exchanges whose names start with "amq." are the broker's own`)
 	}
-	if n.verdict != 0 || !lasting(n, name) || !r.first("exchange", vhost+"\x00"+name, n) {
+	if n.verdict != 0 || !lasting(n) || !r.first("exchange", vhost+"\x00"+name, n) {
 		return
 	}
 	t := r.ensure("exchange", vhost+"\x00"+name, n, "vhost", vhostKey(vhost), "name", name)
