@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -75,10 +76,16 @@ type Selection struct {
 	Selector string   `json:"selector,omitempty" doc:"A JMS selector"`
 	Origin   string   `json:"origin,omitempty" doc:"The queue from which it was last dead-lettered"`
 	Reason   string   `json:"reason,omitempty" enum:"rejected,expired,maxlen,delivery_limit" doc:"And why"`
+	AsOf     uint64   `json:"as_of,omitempty" doc:"Only those that were in the queue when a count or a browse returned this"`
 }
 
 func (s Selection) filter() broker.Filter {
-	return broker.Filter{IDs: s.IDs, Selector: s.Selector, Origin: s.Origin, Reason: s.Reason}
+	return broker.Filter{IDs: s.IDs, Selector: s.Selector, Origin: s.Origin, Reason: s.Reason, AsOf: s.AsOf}
+}
+
+// restricts says whether the selection asks anything of a message itself.
+func (s Selection) restricts() bool {
+	return len(s.IDs) > 0 || strings.TrimSpace(s.Selector)+s.Origin+s.Reason != ""
 }
 
 // Browsing asks for a page of messages.
@@ -93,6 +100,7 @@ type Browsing struct {
 type MessagePage struct {
 	Items []Message `json:"items"`
 	Next  string    `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
+	AsOf  uint64    `json:"as_of" doc:"With this, a later request leaves out what has arrived since"`
 }
 
 // MessageID names one message.
@@ -104,7 +112,8 @@ type MessageID struct {
 
 // Count is a number of messages.
 type Count struct {
-	Messages int64 `json:"messages"`
+	Messages int64  `json:"messages"`
+	AsOf     uint64 `json:"as_of" doc:"With this, a later request leaves out what has arrived since"`
 }
 
 // DeadLetters is the dead letters in a queue, by origin and reason.
@@ -128,7 +137,8 @@ func (c *call) walk(s Selection, cursor string, visit func(broker.Waiting) bool)
 }
 
 func (c *call) browse(b Browsing) (MessagePage, error) {
-	page, bytes, last := MessagePage{Items: []Message{}}, 0, ""
+	b.AsOf = cmp.Or(b.AsOf, c.Broker.NextID())
+	page, bytes, last := MessagePage{Items: []Message{}, AsOf: b.AsOf}, 0, ""
 	bodyBytes := cmp.Or(b.BodyBytes, defaultBodyBytes)
 	err := c.walk(b.Selection, b.Cursor, func(w broker.Waiting) bool {
 		if len(page.Items) == cmp.Or(b.Limit, DefaultLimit) || bytes >= maxPageBytes {
@@ -157,11 +167,20 @@ func (c *call) getBody(r MessageID) (d Download, err error) {
 	return d, err
 }
 
+// countMessages reads the messages only if it has to: the queue knows how many wait in all.
 func (c *call) countMessages(s Selection) (n Count, err error) {
-	err = c.walk(s, "", func(broker.Waiting) bool {
+	all := !s.restricts() && s.AsOf == 0
+	s.AsOf = cmp.Or(s.AsOf, c.Broker.NextID())
+	n.AsOf = s.AsOf
+	err = c.walk(s, "", func(broker.Waiting) bool { // this also waits for sends that are on their way to the disk
 		n.Messages++
-		return true
+		return !all
 	})
+	if err != nil || !all {
+		return n, err
+	}
+	q, err := c.queue("name", s.Name)
+	n.Messages = q.Waiting()
 	return n, err
 }
 

@@ -16,6 +16,9 @@ type Error struct {
 	Detail  string `json:"detail" doc:"The cause and the remedy"`
 	Field   string `json:"field,omitempty" doc:"The part of the request that is wrong"`
 	Nearest string `json:"nearest,omitempty" doc:"An existing name that is close to one which was not found"`
+
+	Job      uint64 `json:"job,omitempty" doc:"The job that failed, if it had dealt with some messages by then"`
+	Messages int64  `json:"messages,omitempty" doc:"How many; what it has done stays done"`
 }
 
 func (e *Error) Error() string { return e.Detail }

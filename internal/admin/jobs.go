@@ -107,18 +107,22 @@ func (s *jobs) close() {
 	s.workers.Wait()
 }
 
-// startJob runs work, and waits for it as long as the request says. A failure before anything has been done is the
-// request's own.
+// startJob runs work, and waits for it as long as the request says. A job that fails in that time fails the
+// request too, so that no client takes a part of the work for the whole.
 func (c *call) startJob(kind, queue string, atMost int64, p Patience, do work) (Job, error) {
 	j, err := c.jobs.start(Job{Kind: kind, VHost: c.vhost, Queue: queue, By: c.User, AtMost: atMost}, do)
 	if err != nil {
 		return Job{}, err
 	}
 	status := j.await(c.ctx, p)
-	if status.Error != nil && status.Messages == 0 {
-		return Job{}, status.Error
+	if status.Error == nil {
+		return status, nil
 	}
-	return status, nil
+	failure := *status.Error
+	if status.Messages > 0 {
+		failure.Job, failure.Messages = status.ID, status.Messages
+	}
+	return Job{}, &failure
 }
 
 func (s *jobs) start(status Job, do work) (*job, error) {

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
@@ -68,7 +67,7 @@ func (c *call) startBatch(kind string, b Batch, do func(context.Context, string,
 	if err != nil {
 		return Job{}, err
 	}
-	if !b.All && len(b.IDs) == 0 && b.Limit == 0 && strings.TrimSpace(b.Selector)+b.Origin+b.Reason == "" {
+	if !b.All && b.Limit == 0 && !b.restricts() {
 		return Job{}, Invalid("all", "pick messages by ids, selector, origin, reason or limit, or say all")
 	}
 	atMost := q.Waiting()

@@ -286,7 +286,7 @@ func (c *call) purgeQueue(r Purge) (Job, error) {
 	if err != nil {
 		return Job{}, err
 	}
-	return c.startJob("purge", q.Name, q.Waiting(), r.Patience, func(ctx context.Context, progress func(int64)) (int64, uint64, error) {
+	return c.startJob("purge", q.Name, q.Waiting(), r.Patience, func(ctx context.Context, _ func(int64)) (int64, uint64, error) {
 		return c.host.PurgeQueue(ctx, q.Name, c.discard(r.Now))
 	})
 }
@@ -296,7 +296,7 @@ func (c *call) deleteQueue(r QueueDeletion) (Job, error) {
 	if err != nil {
 		return Job{}, err
 	}
-	return c.startJob("delete", q.Name, q.Waiting(), r.Patience, func(ctx context.Context, progress func(int64)) (int64, uint64, error) {
+	return c.startJob("delete", q.Name, q.Messages(), r.Patience, func(ctx context.Context, _ func(int64)) (int64, uint64, error) {
 		return c.host.DeleteQueue(ctx, q.Name, broker.Conditions{Unused: r.IfUnused, Empty: r.IfEmpty}, c.discard(r.Now))
 	})
 }

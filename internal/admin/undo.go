@@ -33,7 +33,7 @@ func (c *call) undo(r JobRequest) (Job, error) {
 	if err != nil {
 		return Job{}, err
 	}
-	return c.startJob("undo", u.Queue, u.Messages, r.Patience, func(ctx context.Context, _ func(int64)) (int64, uint64, error) {
+	return c.startJob("undo", u.Into, u.Messages, r.Patience, func(ctx context.Context, _ func(int64)) (int64, uint64, error) {
 		n, err := c.host.Undo(ctx, u.ID)
 		return n, 0, err
 	})

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/admin"
@@ -10,8 +11,12 @@ import (
 // briefly is how long a request waits for its job, before it shows the job's progress instead.
 var briefly = admin.Patience{WaitMS: 700}
 
-// follow returns where to go after a job has been started.
+// follow returns where to go after a job has been started. One that has failed halfway is shown with what it has done.
 func (v *visit) follow(j admin.Job) string {
+	if failure, ok := errors.AsType[*admin.Error](v.err); ok && failure.Job != 0 {
+		v.err = nil
+		return v.At("jobs", failure.Job)
+	}
 	if j.State != admin.Done {
 		return at(j.VHost, "jobs", j.ID)
 	}
@@ -58,13 +63,7 @@ func cancelJob(v *visit) string {
 }
 
 // picked counts the messages that the query picks.
-func (v *visit) picked() int64 {
-	s := v.selection()
-	if len(s.IDs) == 0 && s.Selector+s.Origin+s.Reason == "" {
-		return ask(v, admin.GetQueue, v.named()).Waiting()
-	}
-	return ask(v, admin.CountMessages, s).Messages
-}
+func (v *visit) picked() admin.Count { return ask(v, admin.CountMessages, v.selection()) }
 
 func (v *visit) batch() admin.Batch {
 	return admin.Batch{Selection: v.selection(), Limit: numeric[int64](v, "limit"), Rate: numeric[float64](v, "rate"), Patience: briefly}
@@ -73,7 +72,7 @@ func (v *visit) batch() admin.Batch {
 func askMove(v *visit) question {
 	count := v.picked()
 	return question{
-		Title: v.Say("Move {0} {0:message|messages}?", count), Count: &count, Button: v.Say("Move"), Back: v.atQueue("messages"),
+		Title: v.Say("Move {0} {0:message|messages}?", count.Messages), Count: &count, Button: v.Say("Move"), Back: v.atQueue("messages"),
 		Text: v.Say("They leave {0}, and join the end of another queue.", phrase.Quoted(v.named().Name)), Harmless: true, Target: true, Rate: true,
 	}
 }
@@ -85,7 +84,7 @@ func move(v *visit) string {
 func askRemove(v *visit) question {
 	count := v.picked()
 	return question{
-		Title: v.Say("Delete {0} {0:message|messages}?", count), Count: &count, Button: v.Say("Delete"), Back: v.atQueue("messages"),
+		Title: v.Say("Delete {0} {0:message|messages}?", count.Messages), Count: &count, Button: v.Say("Delete"), Back: v.atQueue("messages"),
 		Text: v.Say("They leave {0} for good.", phrase.Quoted(v.named().Name)) + " " + v.Say("This cannot be undone."),
 	}
 }
@@ -113,7 +112,7 @@ func workbench(v *visit) data {
 func askRedrive(v *visit) question {
 	count := v.picked()
 	return question{
-		Title: v.Say("Send {0} {0:message|messages} back?", count), Count: &count, Button: v.Say("Send back"), Back: v.atQueue("dead-letters"),
+		Title: v.Say("Send {0} {0:message|messages} back?", count.Messages), Count: &count, Button: v.Say("Send back"), Back: v.atQueue("dead-letters"),
 		Text: v.Say("Each dead letter returns to the queue that it came from, for a fresh round of deliveries. You can stop at any time: a message is never lost or doubled."),
 		Rate: true, Harmless: true,
 	}

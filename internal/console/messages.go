@@ -19,6 +19,7 @@ const previewBytes, shownBytes = 160, 64 << 10
 // selection returns the messages that the query picks.
 func (v *visit) selection() admin.Selection {
 	s := admin.Selection{VHost: v.VHost, Name: v.named().Name, Selector: v.field("selector"), Origin: v.Field("origin"), Reason: v.field("reason")}
+	s.AsOf = numeric[uint64](v, "as_of")
 	for _, id := range v.r.Form["id"] {
 		s.IDs = append(s.IDs, number[uint64](v, "id", id))
 	}

@@ -24,8 +24,8 @@ type question struct {
 	Title, Text, Button string
 	Back                string // where to go instead
 	Harmless            bool
-	Count               *int64 // of the messages that it is about, which is then the most that are touched
-	Now, Target, Rate   bool   // the fields that it has
+	Count               *admin.Count // of the messages that it is about: no more are touched, and none that arrives later
+	Now, Target, Rate   bool         // the fields that it has
 }
 
 type router struct {

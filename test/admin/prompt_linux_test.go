@@ -96,3 +96,25 @@ func TestThePromptCompletesAsksAndRemembers(t *testing.T) {
 	s.press("\x15exit\r")
 	a.ok(s.cmd.Wait())
 }
+
+func TestWhatArrivesDuringAQuestionStays(t *testing.T) {
+	a, _ := start(t, users)
+	a = a.as("ops", "ops-secret")
+	do(a, admin.CreateQueue, admin.NewQueue{Name: "q"})
+	s := openShell(a, t.TempDir())
+	send := func(body string) {
+		do(a, admin.Publish, admin.NewMessage{Queue: "q", Body: body, Properties: admin.Properties{"region": "EU"}})
+	}
+	send("first")
+	for _, command := range []string{
+		"message delete q --all", `message expire q --selector "region = 'EU'"`,
+		`/subsystem=messaging/hornetq-server=default/jms-queue=q:remove-messages(filter="region = 'EU'")`,
+	} {
+		s.press(command+"\r", "[y/N] ")
+		send("during " + command)
+		s.press("y\n", "pabal> ")
+		equal(a, "what is left", bodies(a, admin.Selection{Name: "q"}), "during "+command)
+	}
+	s.press("exit\r")
+	a.ok(s.cmd.Wait())
+}

@@ -165,3 +165,29 @@ func TestAQueueShowsHowItsMessagesEnded(t *testing.T) {
 	v.get("/queues/orders").says("dead-lettered They went on as dead letters. 3", "deleted An administrator deleted them. 2").omits("A consumer took them.")
 	v.get("/queues/orders.dead").omits("How messages have ended")
 }
+
+var hiddenField = regexp.MustCompile(`<input type="hidden" name="(limit|as_of)" value="(\d+)">`)
+
+func TestWhatArrivesDuringAQuestionStays(t *testing.T) {
+	s := start(t, "[[queue]]", `name = "q"`, "max_priority = 9")
+	v := s.login("ops")
+	v.post("/queues/q/send", "body", "counted")
+	var fields []string
+	for _, match := range hiddenField.FindAllStringSubmatch(v.get("/queues/q/remove").says("Delete 1 message?").html, -1) {
+		fields = append(fields, match[1:]...)
+	}
+	v.post("/queues/q/send", "body", "latecomer", "priority", "9")
+	v.post("/queues/q/remove", fields...)
+	s.awaitReady("q", 1)
+	v.get("/queues/q/messages").says("latecomer").omits("counted")
+}
+
+func TestAMoveThatStopsAtALimitIsNoSuccess(t *testing.T) {
+	s := start(t, "[[queue]]", `name = "from"`, "[[queue]]", `name = "to"`, "max_messages = 2")
+	s.connect("shop").send("from", 5)
+	s.awaitReady("from", 5)
+	v := s.login("ops")
+	job := v.post("/queues/from/move", "to", "to", "limit", "5").is(http.StatusOK, "/jobs/1")
+	failed := call(s, admin.GetJob, admin.JobRequest{ID: 1, Patience: admin.Patience{WaitMS: 20_000}})
+	v.get(job.path).says("That did not work", failed.Error.Detail, "2 messages have been moved.")
+}

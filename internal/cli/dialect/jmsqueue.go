@@ -161,7 +161,7 @@ func withMessageOperations(operations map[string]operation) map[string]operation
 		{"move-%s", "Move", "other-queue-name! reject-duplicates", moveMessages},
 		{"change-%s-priority", "Change the priority of", "new-priority!", prioritize},
 		{"expire-%s", "Expire", "", func(c call, b admin.Batch) (admin.Job, error) {
-			if err := confirm(c.Env, "let messages of %q expire", b.Name); err != nil {
+			if err := confirmBatch(c, &b, "let messages of %q expire"); err != nil {
 				return admin.Job{}, err
 			}
 			return manage.RunJob(c.Env, admin.ExpireMessages, b)
@@ -200,9 +200,19 @@ func identified(c call) admin.Batch {
 	return b
 }
 
+// confirmBatch asks about a queue's messages, and limits the batch to those that are there before the answer.
+func confirmBatch(c call, b *admin.Batch, format string) error {
+	n, err := manage.Do(c.Env, admin.CountMessages, admin.Selection{Name: b.Name})
+	if err != nil {
+		return err
+	}
+	b.AsOf = n.AsOf
+	return confirm(c.Env, format, b.Name)
+}
+
 // removeMessages purges when it is to remove all, because that can be undone.
 func removeMessages(c call, b admin.Batch) (admin.Job, error) {
-	if err := confirm(c.Env, "delete messages of %q", b.Name); err != nil {
+	if err := confirmBatch(c, &b, "delete messages of %q"); err != nil {
 		return admin.Job{}, err
 	}
 	if b.All {

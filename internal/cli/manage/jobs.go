@@ -2,6 +2,7 @@ package manage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -26,7 +27,12 @@ func RunJob[Request any](e *Env, op admin.Op[Request, admin.Job], request Reques
 	}
 	steady := context.WithoutCancel(e.Context()) // or nobody would know which job to cancel
 	job, err := op.Do(steady, e, request)
-	if detach, _ := e.Flags().GetBool("detach"); err != nil || detach {
+	if failure, ok := errors.AsType[*admin.Error](err); ok && failure.Job != 0 {
+		if failed, lost := admin.GetJob.Do(steady, e, admin.JobRequest{ID: failure.Job}); lost == nil {
+			job, err = failed, nil // follow says how far it came
+		}
+	}
+	if detach, _ := e.Flags().GetBool("detach"); err != nil || detach && job.State == admin.Running {
 		return job, err
 	}
 	return follow(e, job, func(id uint64) (admin.Job, error) { return admin.CancelJob.Do(steady, e, admin.Numbered{ID: id}) })
@@ -47,9 +53,6 @@ func follow(e *Env, job admin.Job, interrupt func(id uint64) (admin.Job, error))
 		job = next
 	}
 	done := ui.Count(job.Messages, "message") + " had been " + jobVerbs[job.Kind]
-	if job.Undo != 0 {
-		done += fmt.Sprintf(`, which "pabal undo %d" brings back`, job.Undo)
-	}
 	switch job.State {
 	case admin.Failed:
 		return job, fmt.Errorf("%w; %s", job.Error, done)
@@ -84,7 +87,7 @@ func report(e *Env, job admin.Job) error {
 }
 
 func jobCommands() *cobra.Command {
-	return ui.Group("job", "Follow long moves, purges and redrives",
+	return ui.Group("job", "Follow long moves, deletes and redrives of messages",
 		List("List jobs", admin.ListJobs, new(admin.Paging), Columns[admin.Job]{"ID KIND VHOST QUEUE STATE MESSAGES AT-MOST BY AGE", func(j admin.Job) []any {
 			return []any{j.ID, j.Kind, j.VHost, j.Queue, j.State, j.Messages, j.AtMost, j.By, ui.Age(j.Started)}
 		}}),
@@ -120,8 +123,8 @@ func undoCommands() *cobra.Command {
 		}))
 	AddYes(finalize)
 	cmd.AddCommand(finalize, List("List the purges and deletes that can be undone", admin.ListUndoables, new(admin.Listing),
-		Columns[broker.Undoable]{"ID QUEUE WAS MESSAGES BYTES BY UNTIL", func(u broker.Undoable) []any {
-			return []any{u.ID, u.Queue, words("deleted", u.Deleted, "purged", !u.Deleted), u.Messages, ui.Bytes(u.Bytes), u.By, u.Until}
+		Columns[broker.Undoable]{"ID QUEUE WAS MESSAGES BYTES BY UNTIL INTO", func(u broker.Undoable) []any {
+			return []any{u.ID, u.Queue, words("deleted", u.Deleted, "purged", !u.Deleted), u.Messages, ui.Bytes(u.Bytes), u.By, u.Until, u.Into}
 		}}))
 	return cmd
 }

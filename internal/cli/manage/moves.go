@@ -47,6 +47,7 @@ func batchCommand(verb, summary string, op admin.Op[admin.Batch, admin.Job], war
 	cmd := Command(InVHost, verb+" QUEUE", summary, func(e *Env) error {
 		if yes, _ := e.Flags().GetBool("yes"); warning != "" && !yes {
 			n, err := Do(e, admin.CountMessages, b.Selection)
+			b.AsOf = n.AsOf // what arrives while the person reads the question stays
 			if b.Limit > 0 {
 				n.Messages = min(n.Messages, b.Limit)
 			}
