@@ -32,14 +32,13 @@ func (v *vhost) openTopic(d message.Destination, owner *Conn) error {
 	if err := checkName("topic", d.Name); err != nil {
 		return err
 	}
-	if v.topic(d.Name) != nil ||
-		owner == nil && (v.topicCount >= maxTopics || !route.ParsePattern(d.Name, route.ActiveMQ).Literal()) {
+	if v.topic(d.Name) != nil || owner == nil && !v.wouldList(d.Name) {
 		return nil
 	}
 	t := &topic{destination: d, owner: owner}
 	t.usedAt.Store(int64(message.Now()))
 	v.topics.Store(d.Name, t)
-	v.topicCount++
+	v.topicCount.Add(1)
 	if owner != nil {
 		v.temporaryTopics[owner] = append(v.temporaryTopics[owner], t)
 	}
@@ -49,9 +48,14 @@ func (v *vhost) openTopic(d message.Destination, owner *Conn) error {
 	return nil
 }
 
+// wouldList says whether a topic that nobody owns would be listed. It needs no lock.
+func (v *vhost) wouldList(name string) bool {
+	return v.topicCount.Load() < maxTopics && route.ParsePattern(name, route.ActiveMQ).Literal()
+}
+
 func (v *vhost) removeTopic(t *topic) {
 	v.topics.Delete(t.destination.Name)
-	v.topicCount--
+	v.topicCount.Add(-1)
 	t.reaper.stop()
 	if owned := v.temporaryTopics[t.owner]; owned != nil {
 		v.temporaryTopics[t.owner] = slices.DeleteFunc(owned, func(other *topic) bool { return other == t })

@@ -186,3 +186,30 @@ func heapBytes() int64 {
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
 }
+
+// lagging is a store whose scans do not return the last entries for a while, as those of a standby would not.
+type lagging struct {
+	store.Store
+	behind atomic.Int64
+}
+
+func (l *lagging) Scan(queue store.QueueID, lane store.Lane, after store.Seq, limit int) ([]store.Entry, error) {
+	entries, err := l.Store.Scan(queue, lane, after, limit)
+	return entries[:max(0, len(entries)-int(l.behind.Load()))], err
+}
+
+func TestAScanThatEndsShortIsAnError(t *testing.T) {
+	l := &lagging{}
+	rig{memoryBytes: pagedOut, wrap: func(s store.Store) store.Store { l.Store = s; return l }}.run(t, func(r *rig) {
+		r.send("q", "a b c d")
+		l.behind.Store(2)
+		c := r.consumeAll("q")
+		r.pass(time.Minute)
+		c.gets("a b")
+		r.counts("q", 2, 2)
+		l.behind.Store(0)
+		r.pass(time.Second)
+		c.gets("c d")
+		r.logged("does not return 2 messages")
+	})
+}

@@ -40,6 +40,7 @@ type rig struct {
 	disk        *simulated.Disk // nil for the memory store
 	maxFiles    int
 	wrap        func(store.Store) store.Store
+	codec       message.Codec // wordCodec if nil
 	file        broker.VHostDefinitions
 	name        string // of the first client's user
 
@@ -92,7 +93,7 @@ func (r *rig) start() {
 	}
 	var err error
 	r.broker, err = broker.Open(broker.Options{
-		Store: wrapped, Spill: r.spill, Codecs: message.Codecs{message.AMQP091: wordCodec{}},
+		Store: wrapped, Spill: r.spill, Codecs: message.Codecs{message.AMQP091: cmp.Or[message.Codec](r.codec, wordCodec{})}, Convention: conventionOf,
 		Definitions: r.definitions(), MemoryBytes: r.memoryBytes, Logger: logger,
 	})
 	r.ok(err)

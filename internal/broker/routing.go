@@ -237,6 +237,8 @@ func (r *routing) useTopic(d message.Destination) error {
 		return nil
 	case d.Temporary:
 		return errNoTemporaryTopic(d.Name)
+	case !r.vhost.wouldList(d.Name):
+		return checkName("topic", d.Name)
 	case !r.locked:
 		return errNeedsLock
 	}

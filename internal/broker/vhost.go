@@ -29,14 +29,15 @@ type vhost struct {
 	name          string
 	topicExchange *exchange
 
-	queues    sync.Map // of *Queue, by name
-	exchanges sync.Map // of *exchange
-	topics    sync.Map // of *topic
-	rules     atomic.Pointer[rules]
-	routes    atomic.Uint64 // counts the changes to the ways that messages take, twice each: it is odd during one
-	misses    misses
-	standIns  sync.Map    // of []*Queue: by name, the peers' queues that can be sent to
-	linked    atomic.Bool // it has had a peer
+	queues     sync.Map // of *Queue, by name
+	exchanges  sync.Map // of *exchange
+	topics     sync.Map // of *topic
+	topicCount atomic.Int64
+	rules      atomic.Pointer[rules]
+	routes     atomic.Uint64 // counts the changes to the ways that messages take, twice each: it is odd during one
+	misses     misses
+	standIns   sync.Map    // of []*Queue: by name, the peers' queues that can be sent to
+	linked     atomic.Bool // it has had a peer
 
 	policies      *Catalog[policy.Policy]
 	aliases       *Catalog[Alias]
@@ -48,7 +49,6 @@ type vhost struct {
 	diverting         map[*exchange]struct{}
 	peers             map[string]*peer
 	trash             map[string][]*trash // by the name of its queue
-	topicCount        int
 	temporaryTopics   map[*Conn][]*topic
 	conns             map[*Conn]struct{}
 	clients           map[string]*Conn // by client id
