@@ -135,7 +135,7 @@ func (ch *channel) dispatch(method wire.Method) error {
 	return wire.CommandInvalid.Errorf("%v is not expected on channel %d", ch.handling, ch.id)
 }
 
-func (ch *channel) reply(m wire.Method) { ch.out.Do(func() { ch.write(m) }) }
+func (ch *channel) reply(m wire.Method) { ch.Out.Do(func() { ch.write(m) }) }
 
 // replyUnless replies unless the method failed or asked for no reply. It returns err.
 func (ch *channel) replyUnless(err error, noWait bool, m wire.Method) error {
@@ -183,7 +183,7 @@ func (ch *channel) finishWith(m wire.Method) {
 func (ch *channel) fail(err error, cause wire.ID) {
 	if ch.release() {
 		e, _ := toWire(err)
-		ch.server.Logger.Info("closed an AMQP channel", "remote", ch.remote, "channel", ch.id, "reason", e)
+		ch.server.Logger.Info("closed an AMQP channel", "remote", ch.Remote, "channel", ch.id, "reason", e)
 		ch.finishWith(&wire.ChannelClose{Code: e.Code, Text: e.Error(), Cause: cause})
 	}
 }

@@ -3,38 +3,36 @@ package amqp091
 import (
 	"errors"
 	"io"
-	"net"
 
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
-	"github.com/pabal-mq/pabal/internal/protocol/socket"
+	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
 )
 
 var errClosedByClient = errors.New("closed by the client")
 
 type connection struct {
+	protocol.Connection
 	server *Server
-	remote net.Addr
-	out    *broker.Outbox
 
 	// Set by the handshake.
 	conn       *broker.Conn
 	client     client
-	user       string
+	identity   auth.Identity
 	frameMax   int
 	channelMax uint16
 
 	// The reader's.
-	in           *socket.Reader
-	decoder      wire.Decoder
-	handling     wire.ID // the last method, which a close names as its cause
-	channels     map[uint16]*channel
-	recent       *channel // the last one that had a frame
-	partialBytes int      // of the messages that have not arrived in full
-	warned       bool     // of an argument that has no meaning here
+	decoder    wire.Decoder
+	handling   wire.ID // the last method, which a close names as its cause
+	channels   map[uint16]*channel
+	recent     *channel          // the last one that had a frame
+	unfinished reassembly.Budget // for the messages that have not arrived in full
+	warned     bool              // of an argument that has no meaning here
 
 	// The writer's.
-	w      *socket.Writer
 	silent bool // it has written connection.close or close-ok, after which nothing may follow
 }
 
@@ -51,7 +49,7 @@ func (c *connection) serve() error {
 }
 
 func (c *connection) readFrame() (wire.Frame, error) {
-	b, err := c.in.Peek(wire.FrameStartBytes)
+	b, err := c.In.Peek(wire.FrameStartBytes)
 	if err != nil {
 		return wire.Frame{}, err
 	}
@@ -59,7 +57,7 @@ func (c *connection) readFrame() (wire.Frame, error) {
 	if err != nil {
 		return wire.Frame{}, err
 	}
-	if b, err = c.in.Next(size); err != nil {
+	if b, err = c.In.Next(size); err != nil {
 		return wire.Frame{}, err
 	}
 	return wire.ParseFrame(b)
@@ -132,36 +130,36 @@ func (c *connection) end(cause error) {
 			}
 			orderly = c.conn.Finish() == nil
 		}
-		c.conn.Close()
 	}
+	c.Disconnect()
 	switch e, told := toWire(cause); {
 	case orderly:
-		c.out.Do(func() {
+		c.Out.Do(func() {
 			c.write(0, wire.ConnectionCloseOk)
 			c.silent = true
 		})
 	case told:
 		method := c.handling
-		c.out.Do(func() { c.writeClose(e, method) })
+		c.Out.Do(func() { c.writeClose(e, method) })
 		if e.Code != wire.ConnectionForced {
-			c.server.Logger.Warn("closed an AMQP connection", "remote", c.remote, "reason", e)
+			c.LogClosed(e)
 		}
-	case errors.Is(cause, socket.ErrSilent), errors.Is(cause, errOtherVersion):
-		c.server.Logger.Warn("closed an AMQP connection", "remote", c.remote, "reason", cause)
+	case errors.Is(cause, errOtherVersion):
+		c.LogClosed(cause)
 	default:
-		c.server.Logger.Debug("lost an AMQP connection", "remote", c.remote, "reason", cause)
+		c.LogLost(cause)
 	}
 }
 
 // send has the writer write a method on channel 0.
-func (c *connection) send(m wire.Method) { c.out.Do(func() { c.write(0, m) }) }
+func (c *connection) send(m wire.Method) { c.Out.Do(func() { c.write(0, m) }) }
 
 // The rest is for the writer.
 
 func (c *connection) write(channel uint16, m wire.Method) {
 	if !c.silent {
-		c.w.Put(wire.AppendMethod(c.w.Buffer(), channel, m))
-		c.w.EndFrame()
+		c.Writer.Put(wire.AppendMethod(c.Writer.Buffer(), channel, m))
+		c.Writer.EndFrame()
 	}
 }
 

@@ -20,7 +20,7 @@ func (ch *channel) writeDeliver(consumerTag string, d *broker.Delivery) {
 			ConsumerTag: consumerTag, DeliveryTag: uint64(d.Tag), Redelivered: d.Redelivered,
 			Exchange: d.Message.Exchange, RoutingKey: d.Message.RoutingKey,
 		}
-		ch.w.Put(method.Append(ch.w.Buffer(), ch.id))
+		ch.Writer.Put(method.Append(ch.Writer.Buffer(), ch.id))
 		ch.writeMessage(d)
 	}
 }
@@ -68,7 +68,7 @@ func fit(properties []byte, room int) []byte {
 
 // writeContent writes a header, and the body in frames of the size that this connection has agreed on.
 func (ch *channel) writeContent(properties, body []byte) {
-	w := ch.w
+	w := ch.Writer
 	w.Put(wire.AppendContentHeader(w.Buffer(), ch.id, len(body), properties))
 	for len(body) > 0 {
 		n := min(len(body), ch.frameMax-wire.FrameOverheadBytes)

@@ -16,8 +16,8 @@ func (ch *channel) readEnvelope(m *message.Message, encoded []byte) ([]byte, err
 	if err := p.Parse(encoded); err != nil {
 		return nil, err
 	}
-	if user := p[wire.UserID]; user != nil && string(user) != ch.user {
-		return nil, wire.PreconditionFailed.Errorf("user_id property set to '%s' but authenticated user was '%s'", user, ch.user)
+	if user := p[wire.UserID]; user != nil && string(user) != ch.identity.User {
+		return nil, wire.PreconditionFailed.Errorf("user_id property set to '%s' but authenticated user was '%s'", user, ch.identity.User)
 	}
 	m.Persistent = p[wire.DeliveryMode] != nil && p[wire.DeliveryMode][0] == wire.Persistent
 	if p[wire.Priority] != nil {

@@ -27,13 +27,13 @@ var (
 
 // handshake runs a connection up to connection.open-ok (section 2.2.4).
 func (c *connection) handshake() error {
-	c.in.Deadline = time.Now().Add(handshakeTimeout)
-	header, err := c.in.Next(len(wire.ProtocolHeader))
+	c.In.Deadline = time.Now().Add(handshakeTimeout)
+	header, err := c.In.Next(len(wire.ProtocolHeader))
 	if err != nil {
 		return err
 	}
 	if string(header) != wire.ProtocolHeader {
-		c.out.Do(func() { c.w.Put(append(c.w.Buffer(), wire.ProtocolHeader...)) })
+		c.Out.Do(func() { c.Writer.Put(append(c.Writer.Buffer(), wire.ProtocolHeader...)) })
 		return errOtherVersion
 	}
 	for _, step := range []func() error{c.start, c.tune, c.open} {
@@ -41,7 +41,7 @@ func (c *connection) handshake() error {
 			return err
 		}
 	}
-	c.in.Deadline = time.Time{}
+	c.In.Deadline = time.Time{}
 	return nil
 }
 
@@ -76,7 +76,7 @@ func (c *connection) start() error {
 	} {
 		capabilities = capabilities.Add(name, true)
 	}
-	mechanisms, certified := "PLAIN AMQPLAIN", c.server.Auth.Certified(c.remote)
+	mechanisms, certified := "PLAIN AMQPLAIN", c.Certified()
 	if certified { // some clients would choose it before their password
 		mechanisms += " EXTERNAL"
 	}
@@ -94,11 +94,11 @@ func (c *connection) start() error {
 	if err != nil {
 		return err
 	}
-	identity, err := c.server.Auth.Login(user, password, c.remote)
+	identity, err := c.Login(user, password)
 	if err != nil {
 		return wire.AccessRefused.Errorf("%v", err)
 	}
-	c.user = identity.User
+	c.identity = identity
 	return nil
 }
 
@@ -162,8 +162,8 @@ func (c *connection) tune() error {
 	}
 	c.frameMax, c.channelMax = int(frameMax), cmp.Or(ok.ChannelMax, maxChannels)
 	heartbeat := time.Duration(ok.Heartbeat) * time.Second
-	c.in.Timeout = 2 * heartbeat // section 4.2.7
-	c.out.Do(func() { c.w.KeepAlive(heartbeat/2, heartbeatFrame) })
+	c.In.Timeout = 2 * heartbeat // section 4.2.7
+	c.Out.Do(func() { c.Writer.KeepAlive(heartbeat/2, heartbeatFrame) })
 	return nil
 }
 
@@ -173,7 +173,7 @@ func (c *connection) open() error {
 		return err
 	}
 	options := broker.ConnOptions{
-		VHost: m.VirtualHost, User: c.user, Remote: c.remote.String(), Defaults: rabbitmq.Defaults,
+		VHost: m.VirtualHost, Defaults: rabbitmq.Defaults,
 		Protocol: "AMQP 0-9-1", Client: c.client.name,
 		Ending: func(reason string) { c.writeClose(wire.ConnectionForced.Errorf("%s", reason), 0) },
 	}
@@ -181,14 +181,12 @@ func (c *connection) open() error {
 		options.Blocked = func(reason string) { c.write(0, &wire.ConnectionBlocked{Reason: reason}) }
 		options.Unblocked = func() { c.write(0, wire.ConnectionUnblocked) }
 	}
-	if c.conn, err = c.server.Broker.Connect(c.out, options); broker.CodeOf(err) == broker.Stopped {
+	c.conn, err = c.Connect(c.identity, options)
+	if broker.CodeOf(err) == broker.Stopped {
 		return err
-	} else if err != nil {
-		return wire.NotAllowed.Errorf("%v", err)
 	}
-	c.in.BeforeRead = func() error {
-		c.conn.Flush()
-		return c.conn.Wait()
+	if err != nil {
+		return wire.NotAllowed.Errorf("%v", err)
 	}
 	c.send(&wire.ConnectionOpenOk{})
 	return nil

@@ -2,12 +2,13 @@ package amqp091
 
 import (
 	"bytes"
-	"slices"
+	"errors"
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
-	"github.com/pabal-mq/pabal/internal/protocol/socket"
+	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
 )
 
 // content is a message whose frames are arriving (section 4.2.6).
@@ -15,9 +16,9 @@ type content struct {
 	expected  wire.FrameType // zero between messages
 	message   *message.Message
 	mandatory bool
-	header    []byte // the properties, until the first body frame shows that the client has more than a claim
-	payload   []byte // the properties and then the body, in one allocation
-	total     int    // the length that payload will have
+	header    []byte            // the properties, until the first body frame shows that the client has more than a claim
+	payload   reassembly.Buffer // the properties and then the body, in one allocation
+	total     int               // the length that payload will have
 }
 
 // A receipt's token is the message's number for confirms, or zero, and below it one bit.
@@ -74,24 +75,24 @@ func (ch *channel) addHeader(payload []byte) error {
 	return nil
 }
 
+// addBody takes a body frame, and publishes the message if that was its last.
 func (ch *channel) addBody(part []byte) error {
 	c := &ch.content
-	if c.payload == nil && len(c.header)+len(part) == c.total {
-		return ch.publish(bytes.Join([][]byte{c.header, part}, nil)) // unlike make, it does not clear the memory first
+	if c.payload.Bytes() == nil {
+		if len(c.header)+len(part) == c.total {
+			return ch.publish(bytes.Join([][]byte{c.header, part}, nil)) // unlike make, it does not clear the memory first
+		}
+		_ = c.payload.Add(&ch.unfinished, c.header, c.total) // it fits the total, and the next Add checks the budget
 	}
-	before := len(c.payload)
-	if c.payload == nil {
-		c.payload = slices.Clone(c.header)
-	}
-	if len(c.payload)+len(part) > c.total {
+	c.payload.Grow(len(part), c.total)
+	err := c.payload.Add(&ch.unfinished, part, c.total)
+	switch {
+	case errors.Is(err, reassembly.ErrTooLong):
 		return wire.FrameError.Errorf("a body is longer than the %d bytes that its header gave", c.total-len(c.header))
-	}
-	c.payload = append(socket.Grow(c.payload, len(part), c.total), part...)
-	if ch.partialBytes += len(c.payload) - before; len(c.payload) == c.total {
-		return ch.publish(c.payload)
-	}
-	if limit := 2 * max(ch.server.MaxMessageBytes, maxFrameBytes); ch.partialBytes > limit {
-		return wire.ResourceError.Errorf("the channels have over %d bytes of unfinished messages: send fewer at a time", limit)
+	case len(c.payload.Bytes()) == c.total:
+		return ch.publish(c.payload.Bytes())
+	case err != nil:
+		return wire.ResourceError.Errorf("the channels have over %d bytes of unfinished messages: send fewer at a time", ch.unfinished.Limit)
 	}
 	return nil
 }
@@ -100,12 +101,14 @@ func (ch *channel) addBody(part []byte) error {
 func (ch *channel) dropContent() {
 	const keptHeaderBytes = 4 << 10
 	c := &ch.content
-	ch.partialBytes -= len(c.payload)
-	if c.expected, c.message, c.payload = 0, nil, nil; cap(c.header) > keptHeaderBytes {
+	c.payload.Reset(&ch.unfinished)
+	if c.expected, c.message = 0, nil; cap(c.header) > keptHeaderBytes {
 		c.header = nil
 	}
 }
 
+// publish adds a whole message to the reader's batch, which goes to the broker before the next read from the socket.
+// The writer calls ch.answer with its receipt.
 func (ch *channel) publish(payload []byte) error {
 	c := &ch.content
 	n := len(c.header)
@@ -119,10 +122,7 @@ func (ch *channel) publish(payload []byte) error {
 		s.Token |= mandatoryBit
 	}
 	ch.dropContent()
-	if tx := ch.tx.Load(); tx != nil {
-		return tx.Send(s)
-	}
-	return ch.producer.Send(s)
+	return protocol.Publisher{Producer: ch.producer, Tx: ch.tx.Load()}.Send(&s)
 }
 
 // answer tells the client what became of a message. It is for the writer. A refusal that no nack or failed commit
@@ -151,8 +151,8 @@ func (ch *channel) answer(r broker.Receipt) {
 func (ch *channel) writeConfirms() {
 	if ch.held > 0 && ch.writable() {
 		ack := wire.BasicAck{DeliveryTag: ch.lastHeld, Multiple: ch.held > 1}
-		ch.w.Put(ack.Append(ch.w.Buffer(), ch.id))
-		ch.w.EndFrame()
+		ch.Writer.Put(ack.Append(ch.Writer.Buffer(), ch.id))
+		ch.Writer.EndFrame()
 	}
 	ch.held = 0
 }

@@ -9,10 +9,9 @@ import (
 	"bytes"
 	"net"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
-	"github.com/pabal-mq/pabal/internal/protocol/socket"
+	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
 )
 
 // Server serves clients of one broker.
@@ -28,9 +27,9 @@ func Detect(prefix []byte) bool {
 // Serve runs a connection, whose prefix has been read already, until it ends.
 func (s *Server) Serve(conn net.Conn, prefix []byte) {
 	c := &connection{
-		server: s, remote: conn.RemoteAddr(),
-		in: socket.NewReader(conn, prefix), w: socket.NewWriter(conn), out: broker.NewOutbox(),
+		Connection: s.Accept("an AMQP", conn, prefix), server: s,
 		frameMax: maxFrameBytes, channels: map[uint16]*channel{},
+		unfinished: reassembly.Budget{Limit: 2 * max(s.MaxMessageBytes, maxFrameBytes)},
 	}
-	protocol.Run(c.in, c.w, c.out, func() { c.end(c.serve()) })
+	c.Run(c.serve, c.end)
 }

@@ -119,7 +119,7 @@ func (ch *channel) declareOrInspect(m *wire.QueueDeclare) (none broker.QueueInfo
 	}
 	if len(unknown) > 0 && !ch.warned {
 		ch.warned = true
-		ch.server.Logger.Warn("a client declares a queue with arguments that have no effect", "remote", ch.remote,
+		ch.server.Logger.Warn("a client declares a queue with arguments that have no effect", "remote", ch.Remote,
 			"queue", m.Queue, "arguments", unknown)
 	}
 	return ch.conn.DeclareQueue(spec)

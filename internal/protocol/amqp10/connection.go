@@ -2,21 +2,20 @@ package amqp10
 
 import (
 	"errors"
-	"net"
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
-	"github.com/pabal-mq/pabal/internal/protocol/socket"
+	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
 )
 
 var errClosedByClient = errors.New("closed by the client")
 
 type connection struct {
+	protocol.Connection
 	server *Server
-	remote net.Addr
-	out    *broker.Outbox
 
 	// Set by the handshake.
 	conn     *broker.Conn
@@ -29,17 +28,15 @@ type connection struct {
 	jms bool
 
 	// The reader's.
-	in           *socket.Reader
 	reading      wire.Coder
 	got          scratch
 	sessions     map[uint16]*session
 	transactions map[string]*transaction // by id
 	lastTx       uint64
 	links        int
-	partialBytes int // of the messages that have not arrived in full
+	unfinished   reassembly.Budget // for the messages that have not arrived in full
 
 	// The writer's.
-	w       *socket.Writer
 	writing wire.Coder
 	put     scratch
 	silent  bool // it has written a close, after which nothing may follow
@@ -70,7 +67,7 @@ func (c *connection) serve() error {
 // readFrame returns the next frame that is not a heartbeat.
 func (c *connection) readFrame(kind byte) (f wire.Frame, err error) {
 	for f.Performative == nil {
-		b, err := c.in.Peek(wire.FrameStartBytes)
+		b, err := c.In.Peek(wire.FrameStartBytes)
 		if err != nil {
 			return f, err
 		}
@@ -78,7 +75,7 @@ func (c *connection) readFrame(kind byte) (f wire.Frame, err error) {
 		if err != nil {
 			return f, err
 		}
-		if b, err = c.in.Next(size); err != nil {
+		if b, err = c.In.Next(size); err != nil {
 			return f, err
 		}
 		if f, err = wire.ParseFrame(b); err != nil {
@@ -115,39 +112,39 @@ func (c *connection) end(cause error) {
 			}
 			orderly = c.conn.Finish() == nil
 		}
-		c.conn.Close()
 	}
+	c.Disconnect()
 	e := toWire(cause)
 	if e != nil && c.owesOpen {
 		c.sendOpen(wire.Symbol("amqp:connection-establishment-failed"), true)
 	}
 	if orderly || e != nil {
-		c.out.Do(func() { c.writeClose(e) })
+		c.Out.Do(func() { c.writeClose(e) })
 	}
 	switch {
-	case e != nil && e.Condition != wire.ConnectionForced, errors.Is(cause, socket.ErrSilent), errors.As(cause, &unanswered{}):
-		c.server.Logger.Warn("closed an AMQP 1.0 connection", "remote", c.remote, "reason", cause)
+	case e != nil && e.Condition != wire.ConnectionForced, errors.As(cause, &unanswered{}):
+		c.LogClosed(cause)
 	case !orderly:
-		c.server.Logger.Debug("lost an AMQP 1.0 connection", "remote", c.remote, "reason", cause)
+		c.LogLost(cause)
 	}
 }
 
 // sendBytes has the writer write whole frames, or a protocol header.
-func (c *connection) sendBytes(b []byte) { c.out.Do(func() { c.writeBytes(b) }) }
+func (c *connection) sendBytes(b []byte) { c.Out.Do(func() { c.writeBytes(b) }) }
 
 // The rest is for the writer.
 
 func (c *connection) writeBytes(b []byte) {
 	if !c.silent {
-		c.w.Put(append(c.w.Buffer(), b...))
-		c.w.EndFrame()
+		c.Writer.Put(append(c.Writer.Buffer(), b...))
+		c.Writer.EndFrame()
 	}
 }
 
 func (c *connection) write(channel uint16, performative wire.Composite) {
 	if !c.silent {
-		c.w.Put(c.writing.AppendFrame(c.w.Buffer(), wire.AMQPFrame, channel, performative, 0))
-		c.w.EndFrame()
+		c.Writer.Put(c.writing.AppendFrame(c.Writer.Buffer(), wire.AMQPFrame, channel, performative, 0))
+		c.Writer.EndFrame()
 	}
 }
 

@@ -136,8 +136,8 @@ func (o *outlet) transmit(t *transmission) bool {
 			Handle: o.handle, DeliveryID: t.id, Tag: wire.AppendTag(o.put.tag[:0], t.id.N), Format: wire.Some(0),
 			Settled: o.presettles, More: n < left,
 		}
-		o.w.Put(o.writing.AppendFrame(o.w.Buffer(), wire.AMQPFrame, o.channel, &o.put.transfer, n))
-		t.writePayload(o.w, n)
+		o.Writer.Put(o.writing.AppendFrame(o.Writer.Buffer(), wire.AMQPFrame, o.channel, &o.put.transfer, n))
+		t.writePayload(o.Writer, n)
 		o.nextOutgoingID++
 		if o.room--; n == left {
 			break

@@ -53,7 +53,7 @@ func (in *inlet) envelope(payload []byte) (*message.Message, error) {
 		m.Expires = m.Arrived + message.Time(ttl)
 	}
 	kept, n := payload[w.AnnotationsAt:], w.BodyAt-w.AnnotationsAt
-	if in.arriving.payload == nil { // it lies in the reader's buffer
+	if in.arriving.payload.Bytes() == nil { // it lies in the reader's buffer
 		kept = bytes.Clone(kept)
 	}
 	m.Properties, m.Body = kept[:n:n], kept[n:]

@@ -41,7 +41,7 @@ type unanswered struct{ error }
 
 // handshake runs a connection up to its open. A client that skips SASL is anonymous, or known by its certificate.
 func (c *connection) handshake() error {
-	c.in.Deadline = time.Now().Add(handshakeTimeout)
+	c.In.Deadline = time.Now().Add(handshakeTimeout)
 	secured, err := c.exchangeHeaders(wire.SASLHeader)
 	if err == nil && secured {
 		if err = c.sasl(); toWire(err) != nil {
@@ -59,7 +59,7 @@ func (c *connection) handshake() error {
 		return err
 	}
 	if !secured {
-		if c.identity, err = c.server.Auth.Login("", "", c.remote); err != nil {
+		if c.identity, err = c.Login("", ""); err != nil {
 			return wire.Unauthorized.Errorf("%v", err)
 		}
 	}
@@ -68,7 +68,7 @@ func (c *connection) handshake() error {
 
 // exchangeHeaders takes the preferred header or the plain one, and answers any other with the preferred (section 2.2).
 func (c *connection) exchangeHeaders(preferred string) (taken bool, err error) {
-	b, err := c.in.Next(len(preferred))
+	b, err := c.In.Next(len(preferred))
 	if err != nil {
 		return false, err
 	}
@@ -94,7 +94,7 @@ func (c *connection) sendSASL(v wire.Composite) {
 
 func (c *connection) sasl() error {
 	offered := []wire.Symbol{"PLAIN", "ANONYMOUS"}
-	if c.server.Auth.Certified(c.remote) {
+	if c.Certified() {
 		offered = append(offered, "EXTERNAL")
 	}
 	c.sendSASL(&wire.Mechanisms{Names: wire.Encode(offered)})
@@ -110,7 +110,7 @@ func (c *connection) sasl() error {
 		user, password, err = c.plain(init.Response)
 	}
 	if err == nil {
-		c.identity, err = c.server.Auth.Login(user, password, c.remote)
+		c.identity, err = c.Login(user, password)
 	}
 	if err != nil {
 		c.sendSASL(&wire.Outcome{Code: 1})
@@ -151,26 +151,22 @@ func (c *connection) open(open *wire.Open) error {
 	if err := c.connect(open, cmp.Or(open.Properties.Get("connection_name").Text(), product)); err != nil {
 		return err
 	}
-	c.in.Deadline, c.in.Timeout = time.Time{}, idleTimeout
-	c.in.BeforeRead = func() error {
-		c.conn.Flush()
-		return c.conn.Wait()
-	}
+	c.In.Deadline, c.In.Timeout = time.Time{}, idleTimeout
 	c.sendOpen()
-	c.out.Do(func() { c.w.KeepAlive(idle/2, wire.Heartbeat) })
+	c.Out.Do(func() { c.Writer.KeepAlive(idle/2, wire.Heartbeat) })
 	return nil
 }
 
 func (c *connection) connect(open *wire.Open, client string) (err error) {
 	options := broker.ConnOptions{
-		ClientID: open.ContainerID, SharesID: !open.Desired.Has(soleConnection), User: c.identity.User,
-		Remote: c.remote.String(), Protocol: "AMQP 1.0", Client: client, Defaults: creationDefaults,
+		ClientID: open.ContainerID, SharesID: !open.Desired.Has(soleConnection),
+		Protocol: "AMQP 1.0", Client: client, Defaults: creationDefaults,
 		Ending: func(reason string) { c.writeClose(wire.ConnectionForced.Errorf("%s", reason)) },
 	}
 	if name, ok := strings.CutPrefix(open.Hostname, vhostPrefix); ok { // any other is just the name that was dialled
 		options.VHost = name
 	}
-	if c.conn, err = c.server.Broker.Connect(c.out, options); broker.CodeOf(err) == broker.InUse {
+	if c.conn, err = c.Connect(c.identity, options); broker.CodeOf(err) == broker.InUse {
 		e := wire.InvalidField.Errorf("%v", err)
 		e.Info = wire.Encode(wire.Map{wire.Symbol("invalid-field"), wire.Symbol("container-id")})
 		return e

@@ -2,13 +2,16 @@ package amqp10
 
 import (
 	"bytes"
+	"errors"
 	"sync/atomic"
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
 )
 
 // inletCredit is how many messages a sender may have unanswered. It is renewed when half are answered, so a slow
@@ -50,7 +53,7 @@ type arriving struct {
 	format  uint32
 	settled bool
 	state   wire.Value
-	payload []byte // of its earlier frames
+	payload reassembly.Buffer // of its earlier frames
 }
 
 func (l *link) openInlet(attach *wire.Attach) (wire.Value, error) {
@@ -101,7 +104,7 @@ func (in *inlet) release() {
 }
 
 func (in *inlet) reset() {
-	in.partialBytes -= len(in.arriving.payload)
+	in.arriving.payload.Reset(&in.unfinished)
 	in.arriving = arriving{}
 }
 
@@ -137,28 +140,36 @@ func (in *inlet) transfer(t *wire.Transfer, part []byte) error {
 	if a.settled = a.settled || t.Settled; t.State != nil {
 		a.state = bytes.Clone(t.State)
 	}
-	switch limit := in.server.MaxMessageBytes; {
-	case t.Aborted:
-		in.out.Do(in.count)
-	case len(a.payload)+len(part) > limit:
-		return wire.MessageSizeExceeded.Errorf("a message is over the limit of %d bytes: raise max_message_size", limit)
-	case t.More || a.payload != nil:
-		a.payload = append(a.payload, part...)
-		if in.partialBytes += len(part); in.partialBytes > 2*max(limit, maxFrameBytes) {
-			return wire.ResourceLimitExceeded.Errorf("the links have %d bytes of unfinished messages: send fewer at a time", in.partialBytes)
-		}
-		if t.More {
-			return nil
-		}
-		part = a.payload
-		fallthrough
-	default:
-		if err := in.take(part); err != nil {
-			return err
-		}
+	if t.Aborted {
+		in.Out.Do(in.count)
+		in.reset()
+		return nil
+	}
+	payload, err := in.assemble(part, t.More)
+	if err != nil || t.More {
+		return err
+	}
+	if err := in.take(payload); err != nil {
+		return err
 	}
 	in.reset()
 	return nil
+}
+
+// assemble returns the delivery's bytes so far. Those of a delivery in one frame are left where they lie.
+func (in *inlet) assemble(part []byte, more bool) ([]byte, error) {
+	buffer, limit := &in.arriving.payload, in.server.MaxMessageBytes
+	if !more && buffer.Bytes() == nil && len(part) <= limit {
+		return part, nil
+	}
+	err := buffer.Add(&in.unfinished, part, limit)
+	switch {
+	case errors.Is(err, reassembly.ErrTooLong):
+		return nil, wire.MessageSizeExceeded.Errorf("a message is over the limit of %d bytes: raise max_message_size", limit)
+	case err != nil:
+		return nil, wire.ResourceLimitExceeded.Errorf("the links have %d bytes of unfinished messages: send fewer at a time", in.unfinished.Used())
+	}
+	return buffer.Bytes(), nil
 }
 
 func (in *inlet) begin(t *wire.Transfer) error {
@@ -196,7 +207,7 @@ func (in *inlet) take(payload []byte) (err error) {
 	}
 	in.failTransaction(err)
 	id, outcome := a.id, rejected(err)
-	in.out.Do(func() { in.settle(id, outcome) })
+	in.Out.Do(func() { in.settle(id, outcome) })
 	return nil
 }
 
@@ -219,9 +230,16 @@ func (in *inlet) publish(payload []byte) error {
 	if in.to.rabbit {
 		s.Token |= releasesBit
 	}
-	if t == nil {
-		return activemq.BlameSchedule(m, in.producer.Send(s))
+	if t != nil {
+		s.Done = func(r broker.Receipt) { in.report(r, t.id) }
 	}
-	s.Done = func(r broker.Receipt) { in.report(r, t.id) }
-	return activemq.BlameSchedule(m, t.Send(s))
+	return activemq.BlameSchedule(m, in.publisher(t).Send(&s))
+}
+
+// publisher returns where the link's messages go. The transaction may be nil.
+func (in *inlet) publisher(t *transaction) protocol.Publisher {
+	if t == nil {
+		return protocol.Publisher{Producer: in.producer}
+	}
+	return protocol.Publisher{Tx: t.Tx}
 }

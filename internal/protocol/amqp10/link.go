@@ -59,7 +59,7 @@ func (s *session) attach(f wire.Frame) error {
 	case attach.Receiver:
 		l.outlet.consumer.Start()
 	default:
-		s.out.Do(l.inlet.writeCredit)
+		s.Out.Do(l.inlet.writeCredit)
 	}
 	return nil
 }
@@ -91,7 +91,7 @@ func (s *session) detach(f wire.Frame) error {
 		err = l.outlet.unsubscribe()
 	}
 	l.detached.Store(true)
-	s.out.Do(func() { l.writeDetach(detach.Closed, toWire(err)) })
+	s.Out.Do(func() { l.writeDetach(detach.Closed, toWire(err)) })
 	return nil
 }
 
@@ -118,7 +118,7 @@ func (l *link) forget() {
 // fail detaches the link from the broker's side. Either goroutine may call it.
 func (l *link) fail(err error) {
 	if !l.detached.Swap(true) {
-		l.out.Do(func() { l.writeFailure(err) })
+		l.Out.Do(func() { l.writeFailure(err) })
 	}
 }
 
@@ -131,7 +131,7 @@ func (l *link) write(performative wire.Composite) {
 }
 
 func (l *link) writeFailure(err error) {
-	l.server.Logger.Info("detached an AMQP 1.0 link", "remote", l.remote, "channel", l.channel, "handle", l.handle, "reason", err)
+	l.server.Logger.Info("detached an AMQP 1.0 link", "remote", l.Remote, "channel", l.channel, "handle", l.handle, "reason", err)
 	l.writeDetach(true, toWire(err))
 }
 

@@ -191,12 +191,12 @@ func (o *outlet) unsubscribe() error {
 func (o *outlet) flow(flow *wire.Flow) {
 	if flow.LinkCredit.Set {
 		limit := flow.DeliveryCount.N + min(flow.LinkCredit.N, math.MaxInt32)
-		o.out.Do(func() { o.limit = limit })
+		o.Out.Do(func() { o.limit = limit })
 		o.consumer.GrantUntil(limit)
 	}
 	if flow.Drain {
 		o.consumer.Drain(func(unused int) { o.reportFlow(uint32(unused), true) })
 	} else if flow.Echo {
-		o.out.Do(func() { o.reportFlow(0, false) })
+		o.Out.Do(func() { o.reportFlow(0, false) })
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
-	"github.com/pabal-mq/pabal/internal/protocol/socket"
+	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
 )
 
 // Server serves clients of one broker.
@@ -30,11 +30,11 @@ func Detect(prefix []byte) bool {
 // Serve runs a connection, whose prefix has been read already, until it ends.
 func (s *Server) Serve(conn net.Conn, prefix []byte) {
 	c := &connection{
-		server: s, remote: conn.RemoteAddr(),
-		in: socket.NewReader(conn, prefix), w: socket.NewWriter(conn), out: broker.NewOutbox(),
+		Connection: s.Accept("an AMQP 1.0", conn, prefix), server: s,
 		sessions: map[uint16]*session{}, transactions: map[string]*transaction{},
+		unfinished: reassembly.Budget{Limit: 2 * max(s.MaxMessageBytes, maxFrameBytes)},
 	}
-	protocol.Run(c.in, c.w, c.out, func() { c.end(c.serve()) })
+	c.Run(c.serve, c.end)
 }
 
 // conditions translates the broker's codes. All the others are PreconditionFailed.

@@ -84,7 +84,7 @@ func (s *session) handle(performative wire.Descriptor, f wire.Frame) error {
 		return wire.IllegalState.Errorf("%v is not expected on channel %d, which has a session", performative, s.channel)
 	}
 	if err != nil && broker.CodeOf(err) != broker.Stopped {
-		s.server.Logger.Info("ended an AMQP 1.0 session", "remote", s.remote, "channel", s.channel, "reason", err)
+		s.server.Logger.Info("ended an AMQP 1.0 session", "remote", s.Remote, "channel", s.channel, "reason", err)
 		s.finish(toWire(err))
 		s.failed, err = true, nil
 	}
@@ -100,7 +100,7 @@ func (s *session) release() {
 
 func (s *session) finish(e *wire.Error) {
 	s.release()
-	s.out.Do(func() {
+	s.Out.Do(func() {
 		s.write(&wire.End{Error: e.Value()})
 		s.ended, s.backlog = true, nil
 	})
@@ -119,10 +119,10 @@ func (s *session) flow(f wire.Frame) error {
 		return err
 	}
 	next, size := flow.NextIncomingID.N, flow.IncomingWindow
-	s.out.Do(func() { s.slide(next, size) })
+	s.Out.Do(func() { s.slide(next, size) })
 	if !flow.Handle.Set {
 		if flow.Echo {
-			s.out.Do(func() { s.writeFlow(wire.Flow{}) })
+			s.Out.Do(func() { s.writeFlow(wire.Flow{}) })
 		}
 		return nil
 	}
@@ -133,7 +133,7 @@ func (s *session) flow(f wire.Frame) error {
 	case l.outlet != nil:
 		l.outlet.flow(flow)
 	case flow.Echo:
-		s.out.Do(l.inlet.writeCredit)
+		s.Out.Do(l.inlet.writeCredit)
 	}
 	return nil
 }

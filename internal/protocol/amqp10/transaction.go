@@ -55,7 +55,7 @@ func (in *inlet) declare(request wire.Value) error {
 	t := &transaction{Tx: in.conn.Begin(), id: wire.Encode(strconv.AppendUint(nil, in.lastTx, 10)), controller: in}
 	in.transactions[t.id.Text()] = t
 	delivery := in.arriving.id
-	in.out.Do(func() { in.settle(delivery, wire.Encode(&wire.Declared{TxID: t.id})) })
+	in.Out.Do(func() { in.settle(delivery, wire.Encode(&wire.Declared{TxID: t.id})) })
 	return nil
 }
 
@@ -120,7 +120,6 @@ func (c *connection) transactionIn(state wire.Value) (t *transaction, outcome wi
 
 // failTransaction keeps the transaction of a delivery that was refused from committing without it.
 func (in *inlet) failTransaction(cause error) {
-	if t, _, _ := in.transactionIn(in.arriving.state); t != nil {
-		t.Fail(cause)
-	}
+	t, _, _ := in.transactionIn(in.arriving.state) // a state that cannot be read names none
+	in.publisher(t).Fail(cause)
 }

@@ -6,7 +6,9 @@ import (
 	"net"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
 
@@ -23,9 +25,8 @@ const (
 
 // connection is a socket, and the reader's state.
 type connection struct {
+	protocol.Connection
 	server   *Server
-	socket   net.Conn
-	in       *socket.Reader
 	out      *output
 	coder    wire.Coder
 	released chan struct{} // closed when the broker has back all that the connection held
@@ -39,9 +40,9 @@ type connection struct {
 	objects  int
 	former   string // the name of the session that the client has just failed to reattach
 
-	unconfirmed []*session // with packets that have been counted since the last read
-	largeBytes  int        // of the large messages that are on their way in
-	ownsFrame   bool       // the current frame has memory of its own, not the reader's buffer
+	unconfirmed []*session        // with packets that have been counted since the last read
+	unfinished  reassembly.Budget // for the large messages that are on their way in
+	ownsFrame   bool              // the current frame has memory of its own, not the reader's buffer
 }
 
 // fatal is a failure after which the connection cannot go on. The client is told on the channel that caused it.
@@ -55,11 +56,10 @@ func (f fatal) Unwrap() error { return f.error }
 // serve handles packets until the connection ends, and returns why.
 func (c *connection) serve() error {
 	c.setTTL(defaultTTL)
-	c.in.BeforeRead = c.beforeRead
-	start, err := c.in.Peek(greetingBytes)
+	start, err := c.In.Peek(greetingBytes)
 	if err == nil && greets(start) {
 		c.artemis = bytes.HasPrefix(start, []byte(artemisGreeting))
-		err = c.in.Discard(greetingBytes)
+		err = c.In.Discard(greetingBytes)
 	}
 	for err == nil {
 		var f wire.Frame
@@ -73,30 +73,18 @@ func (c *connection) serve() error {
 	return err
 }
 
-// beforeRead makes one batch of all that the last read brought.
-func (c *connection) beforeRead() error {
-	if len(c.logins) == 0 {
-		c.out.CatchUp()
-	}
+// confirmPackets ends the reader's batch with a confirmation for each session that had packets in it.
+func (c *connection) confirmPackets() {
 	for _, s := range c.unconfirmed {
 		s.confirm()
 	}
 	clear(c.unconfirmed)
 	c.unconfirmed = c.unconfirmed[:0]
-	for _, l := range c.logins {
-		l.conn.Flush()
-	}
-	for _, l := range c.logins {
-		if err := l.conn.Wait(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // read returns the next frame, which is valid until the next call.
 func (c *connection) read() (wire.Frame, error) {
-	head, err := c.in.Peek(wire.HeaderBytes)
+	head, err := c.In.Peek(wire.HeaderBytes)
 	if err != nil {
 		return wire.Frame{}, err
 	}
@@ -111,9 +99,9 @@ func (c *connection) read() (wire.Frame, error) {
 	}
 	var frame []byte
 	if c.ownsFrame = size > socket.MaxPeek; c.ownsFrame {
-		frame, err = c.in.Append(nil, int(size))
+		frame, err = c.In.Append(nil, int(size))
 	} else {
-		frame, err = c.in.Next(int(size))
+		frame, err = c.In.Next(int(size))
 	}
 	if err != nil {
 		return wire.Frame{}, err
@@ -187,7 +175,7 @@ func (c *connection) control(ch channel, f wire.Frame) error {
 func (c *connection) announce(ch channel, t wire.Type) {
 	backups := []*wire.Connector{nil}
 	if c.server.Backup != nil {
-		if host, port, err := net.SplitHostPort(c.server.Backup(c.socket)); err == nil {
+		if host, port, err := net.SplitHostPort(c.server.Backup(c.Socket)); err == nil {
 			class := "org.hornetq.core.remoting.impl.netty.NettyConnectorFactory"
 			if c.artemis {
 				class = "org.apache.activemq.artemis.core.remoting.impl.netty.NettyConnectorFactory"
@@ -205,9 +193,9 @@ func (c *connection) announce(ch channel, t wire.Type) {
 // sends that are held back.
 func (c *connection) setTTL(ttl time.Duration) {
 	const shortestPause = 250 * time.Millisecond
-	c.ttl, c.in.Timeout = ttl, ttl
+	c.ttl, c.In.Timeout = ttl, ttl
 	if len(c.logins) == 0 && (ttl == 0 || ttl > defaultTTL) {
-		c.in.Timeout = defaultTTL
+		c.In.Timeout = defaultTTL
 	}
 	if len(c.logins) > 0 && ttl > 0 {
 		ping := wire.Frame{Type: wire.TypePing, Packet: &wire.Ping{TTLMillis: ttl.Milliseconds()}}
@@ -217,20 +205,15 @@ func (c *connection) setTTL(ttl time.Duration) {
 
 // end frees all that the client held, and tells it and the log why if it was at fault.
 func (c *connection) end(err error) {
-	log, remote := c.server.Logger, c.socket.RemoteAddr()
 	if f, isFatal := errors.AsType[fatal](err); isFatal {
 		ch := c.channel(f.channel)
 		c.out.Do(func() { ch.answer(wire.NoCorrelation, f.error) })
-		log.Warn("closed a Core connection", "remote", remote, "reason", err)
-	} else if errors.Is(err, socket.ErrSilent) {
-		log.Warn("closed a Core connection that was silent for longer than its TTL", "remote", remote, "ttl", c.in.Timeout)
+		c.LogClosed(err)
 	} else {
-		log.Debug("a Core connection ended", "remote", remote, "reason", err)
+		c.LogLost(err)
 	}
-	c.out.w.KeepAlive(0, nil)
-	for _, l := range c.logins {
-		l.conn.Close()
-	}
+	c.Writer.KeepAlive(0, nil)
+	c.Disconnect()
 	for h := range c.holdings {
 		c.letGo(h)
 	}

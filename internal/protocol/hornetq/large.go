@@ -2,10 +2,11 @@ package hornetq
 
 import (
 	"bytes"
+	"errors"
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
-	"github.com/pabal-mq/pabal/internal/protocol/socket"
+	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
 )
 
 // largeAtOnce is how many messages of the greatest size a connection may have on their way in.
@@ -13,10 +14,9 @@ const largeAtOnce = 4
 
 // largeMessage is one whose chunks are arriving. It is only in memory, so one that is broken off leaves nothing.
 type largeMessage struct {
-	head  wire.Message
-	body  []byte
-	bytes int   // that count against the connection
-	err   error // why its chunks are being dropped
+	head wire.Message
+	body reassembly.Buffer
+	err  error // why its chunks are being dropped
 }
 
 func (s *session) beginLarge(head *wire.Message) error {
@@ -26,32 +26,34 @@ func (s *session) beginLarge(head *wire.Message) error {
 		Address: bytes.Clone(head.Address), Durable: head.Durable, Expiration: head.Expiration, Priority: head.Priority,
 	}}
 	s.large, l.err = l, l.head.Load(stored)
-	s.reserve(len(stored) + len(head.Address))
+	headBytes := len(stored) + len(head.Address)
+	switch {
+	case l.err != nil:
+	case headBytes > s.connection.server.MaxMessageBytes:
+		s.refuseLarge(reassembly.ErrTooLong)
+	default:
+		if err := l.body.Charge(&s.connection.unfinished, headBytes); err != nil {
+			s.refuseLarge(err)
+		}
+	}
 	return nil
 }
 
-// reserve counts more bytes of the large message, or else gives it up.
-func (s *session) reserve(n int) bool {
-	l, c := s.large, s.connection
-	switch limit := c.server.MaxMessageBytes; {
-	case l.err != nil:
-	case len(l.body)+n > limit:
-		l.err = errTooLarge(limit)
-	case c.largeBytes+n > largeAtOnce*limit:
-		l.err = largeMessageError.errorf("the connection's unfinished large messages are over %d bytes: "+
-			"send fewer at a time, or use more connections", largeAtOnce*limit)
-	default:
-		l.bytes, c.largeBytes = l.bytes+n, c.largeBytes+n
-		return true
+// refuseLarge frees the large message. Its later chunks are dropped, and the last of them is answered with the reason.
+func (s *session) refuseLarge(cause error) {
+	c := s.connection
+	reason := errTooLarge(c.server.MaxMessageBytes)
+	if errors.Is(cause, reassembly.ErrOverBudget) {
+		reason = largeMessageError.errorf("the connection's unfinished large messages are over %d bytes: "+
+			"send fewer at a time, or use more connections", c.unfinished.Limit)
 	}
-	c.largeBytes -= l.bytes
-	*l = largeMessage{err: l.err}
-	return false
+	s.large.body.Reset(&c.unfinished)
+	*s.large = largeMessage{err: reason}
 }
 
 func (s *session) dropLarge() {
 	if s.large != nil {
-		s.connection.largeBytes -= s.large.bytes
+		s.large.body.Reset(&s.connection.unfinished)
 		s.large = nil
 	}
 }
@@ -61,12 +63,17 @@ func (s *session) chunk(p *wire.Chunk) error {
 		s.large = &largeMessage{err: largeMessageError.errorf("the large message has no beginning: send it again")}
 	}
 	l := s.large
-	if s.reserve(len(p.Bytes)) {
-		l.body = append(socket.Grow(l.body, len(p.Bytes), s.connection.server.MaxMessageBytes), p.Bytes...)
+	if l.err == nil {
+		limit := s.connection.server.MaxMessageBytes
+		l.body.Grow(len(p.Bytes), limit)
+		if err := l.body.Add(&s.connection.unfinished, p.Bytes, limit); err != nil {
+			s.refuseLarge(err)
+		}
 	}
 	if p.Continues {
 		return nil
 	}
+	body := l.body.Bytes()
 	s.dropLarge()
 	send, err := broker.Send{}, l.err
 	if err == nil {
@@ -74,8 +81,8 @@ func (s *session) chunk(p *wire.Chunk) error {
 	}
 	if err == nil {
 		m := send.Message
-		if m.Properties, m.Body = bytes.Clone(m.Properties), l.body; cap(l.body) > len(l.body)+len(l.body)/4 {
-			m.Body = bytes.Clone(l.body) // a queue's budget counts only the length
+		if m.Properties, m.Body = bytes.Clone(m.Properties), body; cap(body) > len(body)+len(body)/4 {
+			m.Body = bytes.Clone(body) // a queue's budget counts only the length
 		}
 	}
 	return s.submit(send, err, p.Answer, p.Correlation)

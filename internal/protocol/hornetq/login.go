@@ -1,6 +1,7 @@
 package hornetq
 
 import (
+	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
@@ -39,15 +40,15 @@ func (c *connection) createSession(p *wire.CreateSession) error {
 	case c.objects >= maxObjects:
 		return errTooMany
 	}
-	identity, err := c.server.Auth.Login(p.User, p.Password, c.socket.RemoteAddr())
+	identity, err := c.Login(p.User, p.Password)
 	if err != nil {
-		c.server.Logger.Warn("refused a Core session", "remote", c.socket.RemoteAddr(), "reason", err)
+		c.server.Logger.Warn("refused a Core session", "remote", c.Remote, "reason", err)
 		return securityException.errorf("%v", err)
 	}
 	if former != "" {
 		c.takeOver(holding{identity.User, former})
 	}
-	l, err := c.logIn(identity.User)
+	l, err := c.logIn(identity)
 	if err != nil {
 		return err
 	}
@@ -63,12 +64,13 @@ func (c *connection) createSession(p *wire.CreateSession) error {
 
 var errTooMany = illegalState.errorf("a connection may have %d sessions and consumers: close some", maxObjects)
 
-func (c *connection) logIn(user string) (*login, error) {
+func (c *connection) logIn(identity auth.Identity) (*login, error) {
+	user := identity.User
 	if l := c.logins[user]; l != nil {
 		return l, nil
 	}
-	conn, err := c.server.Broker.Connect(c.out.Outbox, broker.ConnOptions{
-		User: user, Remote: c.socket.RemoteAddr().String(), Protocol: "Core", Defaults: Defaults,
+	conn, err := c.Connect(identity, broker.ConnOptions{
+		Protocol: "Core", Defaults: Defaults,
 		Blocked: func(string) { c.out.blocked.Add(1) }, Unblocked: func() { c.out.blocked.Add(-1) },
 	})
 	if err != nil {

@@ -119,18 +119,14 @@ func (s *session) submit(send broker.Send, err error, answer bool, correlation i
 	if send.Done, send.Token, send.Quiet = s.onRefusal, uint64(correlation), !answer; answer {
 		send.Done = s.onResponse
 	}
-	tx := s.transaction(s.options.AutoCommitSends)
-	if s.latest = s.sends; tx != nil {
-		s.latest = tx
+	s.latest.Tx = s.transaction(s.options.AutoCommitSends)
+	if err == nil {
+		err = s.latest.Send(&send)
 	}
 	if err == nil {
-		if err = s.latest.Send(send); err == nil {
-			return errAnswered
-		}
+		return errAnswered
 	}
-	if tx != nil {
-		tx.Fail(err)
-	}
+	s.latest.Fail(err)
 	if answer {
 		return err
 	}

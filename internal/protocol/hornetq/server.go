@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
 
@@ -58,12 +58,13 @@ func Detect(prefix []byte) bool {
 // Serve runs a connection, whose prefix has been read already, until it ends.
 func (s *Server) Serve(conn net.Conn, prefix []byte) {
 	c := &connection{
-		server: s, socket: conn, in: socket.NewReader(conn, prefix), version: wire.Oldest,
-		out:    &output{Outbox: broker.NewOutbox(), w: socket.NewWriter(conn)},
+		Connection: s.Accept("a Core", conn, prefix), server: s, version: wire.Oldest,
 		logins: map[string]*login{}, sessions: map[int64]*session{}, holdings: map[holding]struct{}{},
-		released: make(chan struct{}),
+		released: make(chan struct{}), unfinished: reassembly.Budget{Limit: largeAtOnce * s.MaxMessageBytes},
 	}
-	protocol.Run(c.in, c.out.w, c.out.Outbox, func() { c.end(c.serve()) })
+	c.out = &output{Outbox: c.Out, w: c.Writer}
+	c.BeforeFlush = c.confirmPackets
+	c.Run(c.serve, c.end)
 }
 
 // hold notes that a session or a temporary queue is the connection's.
@@ -95,8 +96,7 @@ func (c *connection) takeOver(h holding) {
 	if old == nil || old == c {
 		return
 	}
-	old.out.Close()
-	_ = old.socket.Close()
+	old.CutOff()
 	select {
 	case <-old.released:
 	case <-c.out.Stopped(): // the two have cut each other off

@@ -6,17 +6,12 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
 )
 
 // errAnswered is returned for a packet whose answer has been arranged already.
 var errAnswered = errors.New("the answer is on its way")
-
-// stream is an ordered stream of sends: a broker.Producer or a broker.Tx.
-type stream interface {
-	Send(broker.Send) error
-	Then(func())
-}
 
 // session is a Core session. It belongs to the reader, but for what never changes and is marked.
 type session struct {
@@ -34,7 +29,7 @@ type session struct {
 	resumption  resumption
 
 	sends          *broker.Producer
-	latest         stream // that has taken a send
+	latest         protocol.Publisher // that took the last send
 	defaultAddress wire.Text
 	target         target
 	large          *largeMessage
@@ -59,7 +54,7 @@ func (c *connection) newSession(l *login, p *wire.CreateSession) *session {
 		consumers: map[int64]*consumer{}, sends: l.conn.NewProducer(), defaultAddress: wire.OptionalText(p.DefaultAddress),
 	}
 	s.options.Password = ""
-	s.latest, s.onResponse, s.onRefusal = s.sends, s.respond, s.mourn
+	s.latest, s.onResponse, s.onRefusal = protocol.Publisher{Producer: s.sends}, s.respond, s.mourn
 	if !p.XA {
 		s.tx = l.conn.Begin()
 	}
@@ -87,7 +82,7 @@ func (s *session) handle(f wire.Frame) error {
 
 func (s *session) logFailure(err error) {
 	c := s.connection
-	c.server.Logger.Warn("a Core request failed for which the client awaits no answer", "remote", c.socket.RemoteAddr(), "reason", err)
+	c.server.Logger.Warn("a Core request failed for which the client awaits no answer", "remote", c.Remote, "reason", err)
 }
 
 func (s *session) dispatch(f wire.Frame) error {

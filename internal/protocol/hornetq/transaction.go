@@ -3,12 +3,7 @@ package hornetq
 import (
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
-)
-
-// The votes of javax.transaction.xa.XAResource.
-const (
-	voteOK       = 0
-	voteReadOnly = 3
+	"github.com/pabal-mq/pabal/internal/protocol/xa"
 )
 
 // transaction returns the transaction that takes the session's sends or its acknowledgements, or nil.
@@ -80,7 +75,7 @@ func (s *session) takeBack(oldestWasSeen bool) {
 }
 
 func (s *session) xa(t wire.Type, p *wire.XA) error {
-	xid := broker.XID{Format: p.XID.Format, Global: string(p.XID.Global), Branch: string(p.XID.Branch)}
+	xid := xa.ID(p.XID.Format, p.XID.Global, p.XID.Branch)
 	var err error
 	switch {
 	case !s.options.XA:
@@ -96,24 +91,22 @@ func (s *session) xa(t wire.Type, p *wire.XA) error {
 		return err
 	}
 	if err != nil {
-		s.then(func() { s.result(voteOK, err) })
+		s.then(func() { s.result(xa.OK, err) })
 	}
 	return errAnswered
 }
 
 // result answers an XA operation. It is for the writer.
-func (s *session) result(vote int32, err error) {
+func (s *session) result(vote xa.Vote, err error) {
 	switch {
 	case err == nil:
-		s.write(wire.TypeXAResult, &wire.XAResult{Code: vote})
+		s.write(wire.TypeXAResult, &wire.XAResult{Code: int32(vote)})
 	case broker.CodeOf(err) == broker.Stopped:
 		s.out.Close()
 	default:
 		s.write(wire.TypeXAResult, &wire.XAResult{Failed: true, Code: int32(xaCodeOf(err)), Text: err.Error()})
 	}
 }
-
-func (s *session) succeeded() { s.result(voteOK, nil) }
 
 // associate makes the session work for a branch.
 func (s *session) associate(t wire.Type, xid broker.XID) (err error) {
@@ -136,7 +129,7 @@ func (s *session) associate(t wire.Type, xid broker.XID) (err error) {
 	if s.tx, s.xid = tx, xid; t == wire.TypeXAFailed {
 		tx.Fail(rolledBack.errorf("its connection was lost"))
 	} else {
-		s.then(s.succeeded)
+		s.then(func() { s.result(xa.OK, nil) })
 	}
 	return nil
 }
@@ -158,7 +151,7 @@ func (s *session) dissociate(t wire.Type, xid broker.XID, failed bool) (err erro
 	if failed {
 		tx.Fail(rolledBack.errorf("it was ended with TMFAIL"))
 	}
-	tx.Then(s.succeeded)
+	xa.Do(tx, xa.End, s.result)
 	return nil
 }
 
@@ -174,25 +167,18 @@ func (s *session) decide(t wire.Type, xid broker.XID, onePhase bool) error {
 	if err != nil {
 		return err
 	}
-	done := func(err error) { s.result(voteOK, err) }
+	operation := xa.CommitTwoPhase
 	switch {
-	case t == wire.TypeXAPrepare:
-		tx.Prepare(func(readOnly bool, err error) {
-			if readOnly {
-				s.result(voteReadOnly, nil)
-			} else {
-				done(err)
-			}
-		})
 	case t == wire.TypeXAForget:
 		return illegalState.errorf("the transaction has no heuristic outcome to forget: commit it or roll it back")
+	case t == wire.TypeXAPrepare:
+		operation = xa.Prepare
 	case t == wire.TypeXARollback:
-		tx.Rollback(done)
+		operation = xa.Rollback
 	case onePhase:
-		tx.Commit(done)
-	default:
-		tx.CommitPrepared(done)
+		operation = xa.CommitOnePhase
 	}
+	xa.Do(tx, operation, s.result)
 	return nil
 }
 

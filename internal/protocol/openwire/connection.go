@@ -3,8 +3,8 @@ package openwire
 import (
 	"bytes"
 	"errors"
-	"net"
 
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
@@ -14,9 +14,8 @@ const headerBytes = 1 << 20
 
 // connection is a socket, and the reader's state.
 type connection struct {
+	protocol.Connection
 	server  *Server
-	socket  net.Conn
-	in      *socket.Reader
 	out     *output
 	decoder wire.Decoder
 	product string // the client library and its version
@@ -44,7 +43,6 @@ func (c *connection) serve() error {
 	if err := c.negotiate(); err != nil {
 		return err
 	}
-	c.in.BeforeRead = c.beforeRead
 	for {
 		command, err := c.read()
 		if err != nil {
@@ -68,19 +66,9 @@ func (c *connection) serve() error {
 	}
 }
 
-// beforeRead makes one batch of all that the last read brought.
-func (c *connection) beforeRead() error {
-	if c.login == nil {
-		c.out.CatchUp()
-		return nil
-	}
-	c.login.conn.Flush()
-	return c.login.conn.Wait()
-}
-
 // read returns the next command. A message or an acknowledgement is valid until the next call, any other for good.
 func (c *connection) read() (wire.Command, error) {
-	start, err := c.in.Peek(wire.SizeBytes + 1)
+	start, err := c.In.Peek(wire.SizeBytes + 1)
 	if err != nil {
 		return nil, err
 	}
@@ -93,12 +81,12 @@ func (c *connection) read() (wire.Command, error) {
 		return nil, fatal{error: general.errorf(
 			"a frame of %d bytes is over the limit of %d: send less or, for a message, raise max_message_size", size, limit)}
 	}
-	_, _ = c.in.Next(wire.SizeBytes) // they are buffered
+	_, _ = c.In.Next(wire.SizeBytes) // they are buffered
 	var frame []byte
 	if c.ownsFrame = size > socket.MaxPeek; c.ownsFrame {
-		frame, err = c.in.Append(nil, int(size))
+		frame, err = c.In.Append(nil, int(size))
 	} else {
-		frame, err = c.in.Next(int(size))
+		frame, err = c.In.Next(int(size))
 	}
 	if err != nil {
 		return nil, err
@@ -140,13 +128,10 @@ func (c *connection) handle(command wire.Command) error {
 // end frees all that the client held, and tells it and the log why if it was at fault.
 func (c *connection) end(err error) {
 	c.logOut()
-	log, remote := c.server.Logger, c.socket.RemoteAddr()
 	if f, isFatal := errors.AsType[fatal](err); isFatal {
 		c.out.reply(f.command, f.error)
-		log.Warn("closed an OpenWire connection", "remote", remote, "reason", err)
-	} else if errors.Is(err, socket.ErrSilent) {
-		log.Warn("closed an OpenWire connection that sent no keep-alive in time", "remote", remote)
+		c.LogClosed(err)
 	} else {
-		log.Debug("an OpenWire connection ended", "remote", remote, "reason", err)
+		c.LogLost(err)
 	}
 }

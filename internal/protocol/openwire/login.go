@@ -37,7 +37,7 @@ func (c *connection) addConnection(info *wire.ConnectionInfo) error {
 	case c.login != nil:
 		return illegalState.errorf("a socket carries one connection at a time")
 	}
-	identity, err := c.server.Auth.Login(info.User.String(), info.Password.String(), c.socket.RemoteAddr())
+	identity, err := c.Login(info.User.String(), info.Password.String())
 	if err != nil {
 		return fatal{security.errorf("%v", err), info.Header}
 	}
@@ -45,17 +45,14 @@ func (c *connection) addConnection(info *wire.ConnectionInfo) error {
 		server: c.server, out: c.out, id: id, user: identity.User, clientID: cmp.Or(info.ClientID.String(), id),
 		failover: info.FaultTolerant, reconnected: info.Reconnect, released: make(chan struct{}),
 		sessions: map[int64]*session{}, transactions: map[int64]*broker.Tx{},
-		cutOff: func() {
-			c.out.Close()
-			_ = c.socket.Close()
-		},
+		cutOff: c.CutOff,
 	}
 	l.sender = &message.Extra{Sender: l.clientID}
 	if err := c.server.claim(l); err != nil {
 		return err
 	}
-	l.conn, err = c.server.Broker.Connect(c.out.Outbox, broker.ConnOptions{
-		ClientID: l.clientID, User: l.user, Remote: c.socket.RemoteAddr().String(), Defaults: activemq.Defaults,
+	l.conn, err = c.Connect(identity, broker.ConnOptions{
+		ClientID: l.clientID, Defaults: activemq.Defaults,
 		Protocol: "OpenWire", Client: c.product, Info: wire.ConnectionID{Value: wire.NewText(id)}, Ending: l.ending,
 	})
 	if err != nil {
@@ -67,7 +64,7 @@ func (c *connection) addConnection(info *wire.ConnectionInfo) error {
 	}
 	c.login = l
 	if l.failover && c.server.Alternatives != nil {
-		if addresses := c.server.Alternatives(c.socket.RemoteAddr()); len(addresses) > 0 {
+		if addresses := c.server.Alternatives(c.Remote); len(addresses) > 0 {
 			c.out.send(&wire.ConnectionControl{ConnectedBrokers: wire.NewText("tcp://" + strings.Join(addresses, ",tcp://"))})
 		}
 	}
@@ -100,7 +97,7 @@ func (c *connection) logOut() {
 		return
 	}
 	c.login = nil
-	l.conn.Close()
+	c.Disconnect()
 	for _, consumer := range l.allConsumers() {
 		consumer.pull.cancel()
 	}

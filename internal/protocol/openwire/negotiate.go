@@ -22,7 +22,7 @@ const (
 
 // negotiate exchanges WireFormatInfo, and introduces the broker.
 func (c *connection) negotiate() error {
-	c.in.Deadline = time.Now().Add(negotiationTimeout)
+	c.In.Deadline = time.Now().Add(negotiationTimeout)
 	command, err := c.read()
 	if err != nil {
 		return err
@@ -42,11 +42,11 @@ func (c *connection) negotiate() error {
 	}
 	c.out.send(&wire.BrokerInfo{
 		ID:   wire.BrokerID{Value: wire.NewText(c.server.Broker.ID())},
-		URL:  wire.NewText("tcp://" + c.socket.LocalAddr().String()),
+		URL:  wire.NewText("tcp://" + c.Socket.LocalAddr().String()),
 		Name: wire.NewText(brokerName),
 	})
 	// A client that is idle looks every third of the time whether it has written, so its gaps are up to two thirds.
-	c.in.Deadline, c.in.Timeout = time.Time{}, inactivity*3/2
+	c.In.Deadline, c.In.Timeout = time.Time{}, inactivity*3/2
 	keepAlive := (&wire.Encoder{Version: version}).Append(nil, &wire.KeepAliveInfo{})
 	c.out.Do(func() { c.out.w.KeepAlive(inactivity/3, keepAlive) })
 	return nil

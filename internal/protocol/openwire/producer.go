@@ -8,6 +8,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 )
@@ -96,9 +97,7 @@ func (l *login) message(w *wire.Message, ownsFrame bool) error {
 			return errAnswersLater
 		}
 	}
-	if tx != nil {
-		tx.Fail(err)
-	}
+	protocol.Publisher{Tx: tx}.Fail(err)
 	if p != nil && !w.ResponseRequired {
 		receipt := broker.Receipt{Token: uint64(w.WindowSize())}
 		l.out.Do(func() { p.account(receipt) })
@@ -126,11 +125,7 @@ func (l *login) send(p *producer, tx *broker.Tx, w *wire.Message, ownsFrame bool
 		s.Done, s.Token, s.Quiet = p.onResponse, uint64(uint32(w.CommandID)), false
 	}
 	s.Producer, s.Sequence, s.Resumed = p.resendKeyIn(&w.Transaction), uint64(w.ID.Sequence), l.reconnected
-	if tx != nil {
-		err = tx.Send(s)
-	} else {
-		err = p.sends.Send(s)
-	}
+	err = protocol.Publisher{Producer: p.sends, Tx: tx}.Send(&s)
 	return activemq.BlameSchedule(m, err)
 }
 

@@ -8,10 +8,8 @@ import (
 	"net"
 	"sync"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
-	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
 
 // Server serves OpenWire connections. It must not be copied once it is in use.
@@ -34,11 +32,9 @@ func Detect(prefix []byte) bool {
 
 // Serve runs a connection, whose prefix has been read already, until it ends.
 func (s *Server) Serve(conn net.Conn, prefix []byte) {
-	c := &connection{
-		server: s, socket: conn, in: socket.NewReader(conn, prefix),
-		out: &output{Outbox: broker.NewOutbox(), w: socket.NewWriter(conn)},
-	}
-	protocol.Run(c.in, c.out.w, c.out.Outbox, func() { c.end(c.serve()) })
+	c := &connection{Connection: s.Accept("an OpenWire", conn, prefix), server: s}
+	c.out = &output{Outbox: c.Out, w: c.Writer}
+	c.Run(c.serve, c.end)
 }
 
 // claim gives a login its connection id. A failover client comes back with the same id while its old socket may

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/xa"
 )
 
 var (
@@ -138,7 +139,7 @@ func TestPreparedBranchMayBeReplayed(t *testing.T) {
 			c.send(&wire.TransactionInfo{ID: branch})
 			c.send(m)
 			c.ask(&wire.TransactionInfo{ID: branch, Operation: wire.TxPrepare})
-			if vote := next[*wire.IntegerResponse](c); vote.Result != voteOK {
+			if vote := next[*wire.IntegerResponse](c); vote.Result != int32(xa.OK) {
 				r.t.Errorf("the vote is %d", vote.Result)
 			}
 			c.send(&wire.Response{})

@@ -3,17 +3,20 @@ package openwire
 import (
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/xa"
 )
 
-// The votes of javax.transaction.xa.XAResource.
-const (
-	voteOK       = 0
-	voteReadOnly = 3
-)
-
-func xidOf(id *wire.TransactionID) broker.XID {
-	return broker.XID{Format: id.FormatID, Global: string(id.Global), Branch: string(id.Branch)}
+// xaOperations translates what a client may ask of a branch that has begun.
+var xaOperations = map[byte]xa.Operation{
+	wire.TxEnd:            xa.End,
+	wire.TxPrepare:        xa.Prepare,
+	wire.TxCommitOnePhase: xa.CommitOnePhase,
+	wire.TxCommitTwoPhase: xa.CommitTwoPhase,
+	wire.TxRollback:       xa.Rollback,
+	wire.TxForget:         xa.Rollback, // the broker decides no outcome by itself, so only work is left to forget
 }
+
+func xidOf(id *wire.TransactionID) broker.XID { return xa.ID(id.FormatID, id.Global, id.Branch) }
 
 // transactionOf returns the transaction that has been begun with an id, or nil if that is null.
 func (l *login) transactionOf(id *wire.TransactionID) (*broker.Tx, error) {
@@ -85,35 +88,18 @@ func (l *login) xa(info *wire.TransactionInfo) error {
 		}
 		return xaError(err)
 	}
-	done := func(err error) { l.out.answer(info.Header, xaError(err)) }
-	switch info.Operation {
-	case wire.TxEnd: // once it is answered, another connection may prepare
-		tx.Then(func() { done(nil) })
-	case wire.TxPrepare:
-		tx.Prepare(func(readOnly bool, err error) { l.out.vote(info.Header, readOnly, err) })
-	case wire.TxCommitOnePhase:
-		tx.Commit(done)
-	case wire.TxCommitTwoPhase:
-		tx.CommitPrepared(done)
-	case wire.TxRollback, wire.TxForget: // the broker decides no outcome by itself, so only work is left to forget
-		tx.Rollback(done)
-	default:
+	operation, known := xaOperations[info.Operation]
+	if !known {
 		return xaError(general.errorf("a transaction has no operation %d", info.Operation))
 	}
+	xa.Do(tx, operation, func(vote xa.Vote, err error) {
+		if operation == xa.Prepare && err == nil && info.ResponseRequired {
+			l.out.write(&wire.IntegerResponse{Response: wire.Response{CorrelationID: info.CommandID}, Result: int32(vote)})
+		} else {
+			l.out.answer(info.Header, xaError(err))
+		}
+	})
 	return errAnswersLater
-}
-
-// vote answers a prepare. It is for the writer.
-func (o *output) vote(to wire.Header, readOnly bool, err error) {
-	response := wire.Response{CorrelationID: to.CommandID}
-	switch {
-	case err != nil || !to.ResponseRequired:
-		o.answer(to, xaError(err))
-	case readOnly:
-		o.write(&wire.IntegerResponse{Response: response, Result: voteReadOnly})
-	default:
-		o.write(&wire.IntegerResponse{Response: response, Result: voteOK})
-	}
 }
 
 // recover lists the prepared branches. If they are more than fit, the next scan finds the rest.

@@ -2,7 +2,6 @@ package stomp
 
 import (
 	"errors"
-	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -10,7 +9,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
-	"github.com/pabal-mq/pabal/internal/protocol/socket"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/stomp/wire"
 )
 
@@ -24,9 +23,8 @@ const (
 var errDisconnected = errors.New("the client disconnected")
 
 type connection struct {
+	protocol.Connection
 	server       *Server
-	remote       net.Addr
-	out          *broker.Outbox
 	frameByFrame bool
 
 	// Set by the handshake.
@@ -44,7 +42,6 @@ type connection struct {
 	unsettled map[uint64]*subscription // by number: those whose messages can be acknowledged
 
 	// The reader's.
-	in            *socket.Reader
 	frame         frame
 	subscriptions map[string]*subscription // by id
 	transactions  map[string]*transaction
@@ -53,7 +50,6 @@ type connection struct {
 	stored        []byte                         // scratch space for a message's stored headers
 
 	// The writer's.
-	w      *socket.Writer
 	silent bool // it has written an ERROR, after which nothing may follow
 }
 
@@ -120,7 +116,7 @@ func (c *connection) confirm(f *frame, err error) error {
 	}
 	reply := c.reply(f)
 	if f.command == "SUBSCRIBE" && c.owed.Load() == 1 { // no other receipt has to go first, so it precedes the messages
-		c.out.Do(func() { reply(nil) })
+		c.Out.Do(func() { reply(nil) })
 	} else {
 		c.producer.Then(func() { reply(nil) })
 	}
@@ -135,24 +131,22 @@ func (c *connection) end(cause error) {
 		if refused && broker.CodeOf(cause) != broker.Stopped {
 			c.awaitReceipts()
 		} else if errors.Is(cause, errDisconnected) {
-			cause = c.disconnect()
+			cause = c.finish()
 		}
-		c.conn.Close()
 	}
+	c.Disconnect()
 	switch reply := c.reply(&c.frame); {
 	case refused:
-		c.out.Do(func() { reply(cause) })
+		c.Out.Do(func() { reply(cause) })
 	case cause == nil:
-		c.out.Do(func() { reply(nil) })
-	case errors.Is(cause, socket.ErrSilent):
-		c.server.Logger.Warn("closed a STOMP connection", "remote", c.remote, "reason", cause)
+		c.Out.Do(func() { reply(nil) })
 	default:
-		c.server.Logger.Debug("lost a STOMP connection", "remote", c.remote, "reason", cause)
+		c.LogLost(cause)
 	}
 }
 
-// disconnect waits until every earlier send is safe, which is what the receipt of a DISCONNECT says.
-func (c *connection) disconnect() error {
+// finish waits until every earlier send is safe, which is what the receipt of a DISCONNECT says.
+func (c *connection) finish() error {
 	for _, t := range c.transactions {
 		t.Rollback(func(error) {})
 	}
@@ -174,23 +168,23 @@ func (c *connection) awaitReceipts() {
 
 func (c *connection) write(command string, headers wire.Headers, body string) {
 	if !c.silent {
-		c.w.Put(wire.AppendFrame(c.w.Buffer(), c.version, command, headers, body))
+		c.Writer.Put(wire.AppendFrame(c.Writer.Buffer(), c.version, command, headers, body))
 		c.endFrame()
 	}
 }
 
 func (c *connection) endFrame() {
 	if c.frameByFrame {
-		_ = c.w.Flush() // the outbox's own flush reports it too
+		_ = c.Writer.Flush() // the outbox's own flush reports it too
 	} else {
-		c.w.EndFrame()
+		c.Writer.EndFrame()
 	}
 }
 
 // fail writes an ERROR, and ends the connection.
 func (c *connection) fail(cause error, receipt string) {
 	if !c.silent && broker.CodeOf(cause) != broker.Stopped {
-		c.server.Logger.Warn("closed a STOMP connection", "remote", c.remote, "reason", cause)
+		c.LogClosed(cause)
 	}
 	text := strings.ToValidUTF8(cause.Error(), "\uFFFD")
 	headers := wire.Headers{{Name: "message", Value: text}, {Name: "content-type", Value: "text/plain"}}
@@ -202,5 +196,5 @@ func (c *connection) fail(cause error, receipt string) {
 	}
 	c.write("ERROR", headers, text+"\n")
 	c.silent = true
-	c.out.Close()
+	c.Out.Close()
 }

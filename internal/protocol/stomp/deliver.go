@@ -21,7 +21,7 @@ func (s *subscription) deliver(d *broker.Delivery) {
 	}
 	m := s.convert(d.Message)
 	headers := openStored(m.Properties)
-	b := wire.AppendCommand(s.w.Buffer(), "MESSAGE")
+	b := wire.AppendCommand(s.Writer.Buffer(), "MESSAGE")
 	b = wire.AppendHeader(b, s.version, "subscription", s.id)
 	b = wire.AppendHeader(b, s.version, "destination", s.source(d))
 	b = s.appendIDs(b, d, headers)
@@ -43,12 +43,12 @@ func (s *subscription) deliver(d *broker.Delivery) {
 		b = wire.AppendNumber(b, "content-length", int64(len(m.Body)))
 	}
 	if b = append(b, '\n'); s.frameByFrame {
-		s.w.Put(append(b, m.Body...))
+		s.Writer.Put(append(b, m.Body...))
 	} else {
-		s.w.Put(b)
-		s.w.Attach(m.Body)
+		s.Writer.Put(b)
+		s.Writer.Attach(m.Body)
 	}
-	s.w.Put(append(s.w.Buffer(), wire.End...))
+	s.Writer.Put(append(s.Writer.Buffer(), wire.End...))
 	s.endFrame()
 }
 

@@ -26,7 +26,7 @@ const (
 var errVersion = refusef("accept-version names none of the versions 1.0, 1.1 and 1.2")
 
 func (c *connection) handshake() error {
-	c.in.Deadline = time.Now().Add(handshakeTimeout)
+	c.In.Deadline = time.Now().Add(handshakeTimeout)
 	if err := c.readFrame(); err != nil {
 		return err
 	}
@@ -45,20 +45,16 @@ func (c *connection) handshake() error {
 	if err := c.logIn(f, version); err != nil {
 		return err
 	}
-	c.in.Deadline, c.in.Timeout = time.Time{}, 2*reading
-	c.in.BeforeRead = func() error {
-		c.conn.Flush()
-		return c.conn.Wait()
-	}
+	c.In.Deadline, c.In.Timeout = time.Time{}, 2*reading
 	headers := wire.Headers{
 		{Name: "version", Value: version.String()},
 		{Name: "server", Value: "Pabal/" + c.server.Version},
 		{Name: "session", Value: "session-" + strconv.FormatUint(c.conn.ID(), 10)},
 		{Name: "heart-beat", Value: fmt.Sprintf("%d,%d", writing.Milliseconds(), reading.Milliseconds())},
 	}
-	c.out.Do(func() {
+	c.Out.Do(func() {
 		c.write("CONNECTED", headers, "")
-		c.w.KeepAlive(writing/2, []byte("\n"))
+		c.Writer.KeepAlive(writing/2, []byte("\n"))
 	})
 	return nil
 }
@@ -91,14 +87,14 @@ func chooseHeartbeats(wish string) (reading, writing time.Duration, err error) {
 }
 
 func (c *connection) logIn(f *frame, version wire.Version) error {
-	identity, err := c.server.Auth.Login(f.Get("login"), f.Get("passcode"), c.remote)
+	identity, err := c.Login(f.Get("login"), f.Get("passcode"))
 	if err != nil {
 		return refusal{err}
 	}
 	clientID := strings.Clone(f.Get("client-id"))
 	options := broker.ConnOptions{
 		VHost: strings.Clone(f.Get("host")), ClientID: cmp.Or(clientID, "stomp-"+rand.Text()),
-		User: identity.User, Remote: c.remote.String(), Defaults: rabbitmq.Defaults,
+		Defaults: rabbitmq.Defaults,
 		Protocol: "STOMP " + version.String(), Client: clientID,
 		Ending: func(reason string) { c.fail(&broker.Error{Code: broker.Stopped, Text: reason}, "") },
 	}
@@ -106,9 +102,9 @@ func (c *connection) logIn(f *frame, version wire.Version) error {
 		options.Defaults = activemq.Defaults
 	}
 	c.version, c.user, c.named, c.sender = version, identity.User, clientID != "", &message.Extra{Sender: options.ClientID}
-	if c.conn, err = c.server.Broker.Connect(c.out, options); broker.CodeOf(err) == broker.NotFound {
+	if c.conn, err = c.Connect(identity, options); broker.CodeOf(err) == broker.NotFound {
 		options.VHost = broker.DefaultVHost // most clients send the name that they dialled
-		c.conn, err = c.server.Broker.Connect(c.out, options)
+		c.conn, err = c.Connect(identity, options)
 	}
 	if err != nil {
 		return err

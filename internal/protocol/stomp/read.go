@@ -59,10 +59,10 @@ func errTooLarge(limit int) error {
 
 // input returns all that is buffered, and waits until that is more than n bytes.
 func (c *connection) input(n int) ([]byte, error) {
-	if _, err := c.in.Peek(n + 1); err != nil {
+	if _, err := c.In.Peek(n + 1); err != nil {
 		return nil, err
 	}
-	return c.in.Peek(c.in.Buffered())
+	return c.In.Peek(c.In.Buffered())
 }
 
 // readHead skips heartbeats, and consumes a head.
@@ -73,7 +73,7 @@ func (c *connection) readHead() (string, error) {
 			return "", err
 		}
 		if beats := len(b) - len(bytes.TrimLeft(b, "\r\n")); beats > 0 {
-			_ = c.in.Discard(beats) // they are buffered
+			_ = c.In.Discard(beats) // they are buffered
 			continue
 		}
 		n, err := wire.HeadLength(b, searched)
@@ -81,7 +81,7 @@ func (c *connection) readHead() (string, error) {
 			return "", refusal{err}
 		}
 		if searched = len(b); n > 0 {
-			return string(b[:n]), c.in.Discard(n)
+			return string(b[:n]), c.In.Discard(n)
 		}
 	}
 }
@@ -89,9 +89,9 @@ func (c *connection) readHead() (string, error) {
 func (c *connection) readSized(size int) (err error) {
 	var b []byte
 	if c.frame.owned = size >= socket.MaxPeek; c.frame.owned {
-		b, err = c.in.Append(nil, size+1)
+		b, err = c.In.Append(nil, size+1)
 	} else {
-		b, err = c.in.Next(size + 1)
+		b, err = c.In.Next(size + 1)
 	}
 	if err != nil {
 		return err
@@ -120,9 +120,9 @@ func (c *connection) readUntilNUL(limit int) error {
 			f.body, f.owned = append(f.body, part...), true
 		}
 		if ended {
-			return c.in.Discard(len(part) + 1)
+			return c.In.Discard(len(part) + 1)
 		}
-		_ = c.in.Discard(len(part)) // it is buffered
+		_ = c.In.Discard(len(part)) // it is buffered
 	}
 }
 

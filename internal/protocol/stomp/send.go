@@ -9,6 +9,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 	"github.com/pabal-mq/pabal/internal/protocol/stomp/wire"
@@ -45,10 +46,11 @@ func (c *connection) send(f *frame) error {
 		reply := c.reply(f)
 		s.Done, s.Quiet = func(r broker.Receipt) { reply(r.Err) }, false
 	}
+	publisher := protocol.Publisher{Producer: c.producer}
 	if t != nil {
-		return activemq.BlameSchedule(m, t.Send(s))
+		publisher.Tx = t.Tx
 	}
-	return activemq.BlameSchedule(m, c.producer.Send(s))
+	return activemq.BlameSchedule(m, publisher.Send(&s))
 }
 
 // aim makes the frame's destination the connection's target, and declares or checks its queue.

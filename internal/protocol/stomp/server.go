@@ -10,10 +10,8 @@ import (
 	"net"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol"
-	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
 
 // Server serves clients of one broker.
@@ -41,10 +39,9 @@ func (s *Server) ServeMessages(conn net.Conn) { s.serve(conn, nil, true) }
 
 func (s *Server) serve(conn net.Conn, prefix []byte, frameByFrame bool) {
 	c := &connection{
-		server: s, remote: conn.RemoteAddr(), frameByFrame: frameByFrame,
-		in: socket.NewReader(conn, prefix), w: socket.NewWriter(conn), out: broker.NewOutbox(),
+		Connection: s.Accept("a STOMP", conn, prefix), server: s, frameByFrame: frameByFrame,
 		subscriptions: map[string]*subscription{}, unsettled: map[uint64]*subscription{},
 		transactions: map[string]*transaction{}, temporaries: map[string]message.Destination{},
 	}
-	protocol.Run(c.in, c.w, c.out, func() { c.end(c.serve()) })
+	c.Run(c.serve, c.end)
 }

@@ -262,7 +262,7 @@ func (s *subscription) cancel() {
 	if s.server.ActiveMQ && s.mode != automatic {
 		s.session.Close()
 	}
-	s.out.Do(func() { // after the deliveries that are on their way
+	s.Out.Do(func() { // after the deliveries that are on their way
 		s.mu.Lock()
 		if s.cancelled = true; s.server.ActiveMQ {
 			s.pending = nil

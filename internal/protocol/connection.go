@@ -1,0 +1,126 @@
+package protocol
+
+import (
+	"errors"
+	"net"
+	"sync"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/protocol/socket"
+)
+
+// Connection is the part of a client's connection that is the same in every protocol, which embeds it.
+//
+// It has two goroutines. The reader takes frames from In and calls the broker. The writer runs Out, and alone uses
+// Writer, so whatever the reader has to say it puts into Out. Methods are for the reader unless they say otherwise.
+type Connection struct {
+	Socket net.Conn
+	Remote net.Addr
+	In     *socket.Reader
+	Out    *broker.Outbox
+	Writer *socket.Writer
+
+	// BeforeFlush, if set, may add to the reader's batch just before that is flushed.
+	BeforeFlush func()
+
+	host     *Host
+	name     string
+	admitted []*broker.Conn // one at most, unless the protocol lets several users share a socket
+}
+
+// Accept wraps a socket, of which prefix has been read already. The name is the protocol's, as the log has it, with
+// its article: "a STOMP".
+func (h *Host) Accept(name string, conn net.Conn, prefix []byte) Connection {
+	return Connection{
+		Socket: conn, Remote: conn.RemoteAddr(), host: h, name: name,
+		In: socket.NewReader(conn, prefix), Out: broker.NewOutbox(), Writer: socket.NewWriter(conn),
+	}
+}
+
+// Run starts the writer and becomes the reader: it calls serve, and then end with the reason why that returned. What
+// end puts into the outbox is still written. Run returns when both goroutines are done.
+func (c *Connection) Run(serve func() error, end func(cause error)) {
+	c.In.BeforeRead = c.flushBatch
+	c.Writer.Failed = c.Out.Close
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		_ = c.Out.Run(c.Writer.Flush) // the reader reports how the connection ended
+		c.Writer.Close()
+	})
+	cause := serve()
+	end(cause)
+	c.Out.Close()
+	c.In.Close()
+	writer.Wait()
+}
+
+// flushBatch runs before each read from the socket, when the reader has handled every frame of the last one. It hands
+// the sends and acknowledgements of those frames to the broker as one batch. Then it holds the reader back for as long
+// as too much of the client's work is unfinished, which is how a slow disk or a full queue slows a producer.
+func (c *Connection) flushBatch() error {
+	if len(c.admitted) == 0 {
+		c.Out.CatchUp() // a client that has not logged in cannot pile up replies by not reading them
+		return nil
+	}
+	if c.BeforeFlush != nil {
+		c.BeforeFlush()
+	}
+	for _, conn := range c.admitted {
+		conn.Flush()
+	}
+	for _, conn := range c.admitted {
+		if err := conn.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Login checks a client's credentials. Without any, it is anonymous or known by its certificate.
+func (c *Connection) Login(user, password string) (auth.Identity, error) {
+	return c.host.Auth.Login(user, password, c.Remote)
+}
+
+// Certified reports whether the client has shown a certificate that belongs to a user.
+func (c *Connection) Certified() bool { return c.host.Auth.Certified(c.Remote) }
+
+// Connect admits a client that has logged in to a virtual host. From then on its batch is flushed before each read.
+// The options' User and Remote are filled in here.
+func (c *Connection) Connect(who auth.Identity, options broker.ConnOptions) (*broker.Conn, error) {
+	options.User, options.Remote = who.User, c.Remote.String()
+	conn, err := c.host.Broker.Connect(c.Out, options)
+	if err != nil {
+		return nil, err
+	}
+	c.admitted = append(c.admitted, conn)
+	return conn, nil
+}
+
+// Disconnect gives up all that the client holds in the broker. The socket stays open, for a goodbye or another login.
+func (c *Connection) Disconnect() {
+	for _, conn := range c.admitted {
+		conn.Close()
+	}
+	c.admitted = nil
+}
+
+// CutOff ends the connection without a goodbye, as when its client has come back on another. Any goroutine may call it.
+func (c *Connection) CutOff() {
+	c.Out.Close()
+	_ = c.Socket.Close() // it may be closed already
+}
+
+// LogClosed warns that the broker has closed the connection for a fault of the client. Any goroutine may call it.
+func (c *Connection) LogClosed(reason error) {
+	c.host.Logger.Warn("closed "+c.name+" connection", "remote", c.Remote, "reason", reason)
+}
+
+// LogLost logs an end that the client could not be told of. Only a missed heartbeat or deadline is worth a warning.
+func (c *Connection) LogLost(cause error) {
+	if errors.Is(cause, socket.ErrSilent) {
+		c.host.Logger.Warn("closed "+c.name+" connection", "remote", c.Remote, "reason", cause, "timeout", c.In.Timeout)
+		return
+	}
+	c.host.Logger.Debug("lost "+c.name+" connection", "remote", c.Remote, "reason", cause)
+}
