@@ -67,12 +67,29 @@ linters:
             - github.com/pabal-mq/pabal/internal/route
             - github.com/pabal-mq/pabal/internal/selector
             - github.com/pabal-mq/pabal/internal/store$
+        fault:
+          list-mode: lax
+          files: ["**/internal/fault/**", "!$test"]
+          deny: *project
+        define:
+          list-mode: lax
+          files: ["**/internal/define/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/auth
+            - github.com/pabal-mq/pabal/internal/fault
+            - github.com/pabal-mq/pabal/internal/message
+            - github.com/pabal-mq/pabal/internal/policy
+            - github.com/pabal-mq/pabal/internal/route
+            - github.com/pabal-mq/pabal/internal/selector
         broker:
           list-mode: lax
           files: ["**/internal/broker/**", "!$test"]
           deny: *project
           allow:
             - github.com/pabal-mq/pabal/internal/auth
+            - github.com/pabal-mq/pabal/internal/define
+            - github.com/pabal-mq/pabal/internal/fault
             - github.com/pabal-mq/pabal/internal/message
             - github.com/pabal-mq/pabal/internal/policy
             - github.com/pabal-mq/pabal/internal/queue
@@ -93,6 +110,8 @@ linters:
           deny: *project
           allow:
             - github.com/pabal-mq/pabal/internal/broker
+            - github.com/pabal-mq/pabal/internal/define
+            - github.com/pabal-mq/pabal/internal/fault
             - github.com/pabal-mq/pabal/internal/mtls
             - github.com/pabal-mq/pabal/internal/protocol/socket
             - github.com/pabal-mq/pabal/internal/store/codec
@@ -112,6 +131,8 @@ linters:
           allow:
             - github.com/pabal-mq/pabal/internal/auth
             - github.com/pabal-mq/pabal/internal/broker
+            - github.com/pabal-mq/pabal/internal/define
+            - github.com/pabal-mq/pabal/internal/fault
             - github.com/pabal-mq/pabal/internal/message
             - github.com/pabal-mq/pabal/internal/policy
             - github.com/pabal-mq/pabal/internal/protocol

@@ -31,7 +31,7 @@ type auditLog struct {
 }
 
 // ListAudit returns the changes since the broker started, the latest first.
-var ListAudit = define("GET /audit", "List the last 1,000 administrative changes", func(c *call, p Paging) (Page[AuditEntry], error) {
+var ListAudit = newOp("GET /audit", "List the last 1,000 administrative changes", func(c *call, p Paging) (Page[AuditEntry], error) {
 	c.audit.mu.Lock()
 	entries := slices.Clone(c.audit.entries)
 	c.audit.mu.Unlock()

@@ -123,10 +123,10 @@ type DeadLetters struct {
 
 // The operations that read messages. They change neither order nor delivery counts.
 var (
-	Browse           = define("GET /queues/{name}/messages", "Browse messages", (*call).browse, confidential)
-	GetBody          = define("GET /queues/{name}/messages/{id}/body", "Download a message's body", (*call).getBody, confidential)
-	CountMessages    = define("GET /queues/{name}/count", "Count the messages that match", (*call).countMessages, confidential)
-	GroupDeadLetters = define("GET /queues/{name}/dead-letters", "Group a queue's dead letters by origin and reason", (*call).deadLetters)
+	Browse           = newOp("GET /queues/{name}/messages", "Browse messages", (*call).browse, confidential)
+	GetBody          = newOp("GET /queues/{name}/messages/{id}/body", "Download a message's body", (*call).getBody, confidential)
+	CountMessages    = newOp("GET /queues/{name}/count", "Count the messages that match", (*call).countMessages, confidential)
+	GroupDeadLetters = newOp("GET /queues/{name}/dead-letters", "Group a queue's dead letters by origin and reason", (*call).deadLetters)
 )
 
 func (c *call) walk(s Selection, cursor string, visit func(broker.Waiting) bool) error {

@@ -46,19 +46,19 @@ type BranchID struct {
 
 // The operations on clients and their transactions.
 var (
-	ListConnections = define("GET /connections", "List connections with their sessions and consumers", (*call).listConnections)
-	GetConnection   = define("GET /connections/{id}", "Show a connection", (*call).getConnection)
-	CloseConnection = define("DELETE /connections/{id}", "Close a connection", func(c *call, r Closing) (None, error) {
+	ListConnections = newOp("GET /connections", "List connections with their sessions and consumers", (*call).listConnections)
+	GetConnection   = newOp("GET /connections/{id}", "Show a connection", (*call).getConnection)
+	CloseConnection = newOp("DELETE /connections/{id}", "Close a connection", func(c *call, r Closing) (None, error) {
 		return None{}, about("id", c.Broker.CloseConnection(r.ID, cmp.Or(r.Reason, "closed by an administrator")))
 	})
-	ListConsumers = define("GET /consumers", "List consumers", (*call).listConsumers)
+	ListConsumers = newOp("GET /consumers", "List consumers", (*call).listConsumers)
 
-	ListBranches = define("GET /transactions", "List prepared XA branches", func(c *call, p Paging) (Page[Branch], error) {
+	ListBranches = newOp("GET /transactions", "List prepared XA branches", func(c *call, p Paging) (Page[Branch], error) {
 		return pageOf(c.branches(), p, branchName), nil
 	})
-	GetBranch      = define("GET /transactions/{xid}", "Show a prepared XA branch", (*call).getBranch)
-	CommitBranch   = define("POST /transactions/{xid}/commit", "Commit a prepared XA branch", finishBranch(true))
-	RollbackBranch = define("POST /transactions/{xid}/rollback", "Roll a prepared XA branch back", finishBranch(false))
+	GetBranch      = newOp("GET /transactions/{xid}", "Show a prepared XA branch", (*call).getBranch)
+	CommitBranch   = newOp("POST /transactions/{xid}/commit", "Commit a prepared XA branch", finishBranch(true))
+	RollbackBranch = newOp("POST /transactions/{xid}/rollback", "Roll a prepared XA branch back", finishBranch(false))
 )
 
 func (c *call) listConnections(l ConnectionListing) (Page[broker.ConnStatus], error) {

@@ -28,13 +28,13 @@ type Successor struct {
 
 // The operations on a cluster.
 var (
-	GetCluster = define("GET /cluster", "Show the nodes of the cluster, with their roles and lag",
+	GetCluster = newOp("GET /cluster", "Show the nodes of the cluster, with their roles and lag",
 		inCluster(func(c *call, _ None) (replicated.Status, error) { return c.Cluster.Status(), nil }))
-	AddNode = define("PUT /cluster/nodes/{address}", "Let a node join the cluster",
+	AddNode = newOp("PUT /cluster/nodes/{address}", "Let a node join the cluster",
 		inCluster(func(c *call, n Node) (None, error) { return None{}, c.Cluster.Add(c.ctx, n.Address) }))
-	RemoveNode = define("DELETE /cluster/nodes/{address}", "Take a node out of the cluster",
+	RemoveNode = newOp("DELETE /cluster/nodes/{address}", "Take a node out of the cluster",
 		inCluster(func(c *call, n Node) (None, error) { return None{}, c.Cluster.Remove(c.ctx, n.Address) }))
-	TransferLeadership = define("POST /cluster/transfer", "Start to hand leadership to another node, which ends all connections",
+	TransferLeadership = newOp("POST /cluster/transfer", "Start to hand leadership to another node, which ends all connections",
 		inCluster(func(c *call, s Successor) (_ Successor, err error) {
 			s.Address, err = c.Cluster.Transfer(c.ctx, s.Address)
 			return s, err

@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 // DefinitionsVersion is that of the format.
@@ -25,7 +25,7 @@ type Definitions struct {
 	Roles         []auth.Role       `json:"roles,omitempty" audit:"-"`
 	Users         []auth.User       `json:"users,omitempty" audit:"-"`
 
-	Factories []broker.ConnectionFactory `json:"connection_factories,omitempty" audit:"-"`
+	Factories []define.ConnectionFactory `json:"connection_factories,omitempty" audit:"-"`
 }
 
 // QueueDefinition is a durable queue.
@@ -43,7 +43,7 @@ type Declaration struct {
 }
 
 // ExportDefinitions includes the file's, and the hashes of passwords.
-var ExportDefinitions = define("GET /definitions", "Export all definitions", (*call).exportDefinitions, confidential)
+var ExportDefinitions = newOp("GET /definitions", "Export all definitions", (*call).exportDefinitions, confidential)
 
 func (c *call) exportDefinitions(None) (Definitions, error) {
 	d := Definitions{Version: DefinitionsVersion, Roles: values(c.Broker.Roles), Users: values(c.Broker.Users), Factories: values(c.Broker.Factories)}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/spelling"
 )
 
@@ -49,10 +49,10 @@ func NotFound(field, kind, name string, others []string) *Error {
 // IsNotFound says whether an operation failed because something does not exist.
 func IsNotFound(err error) bool { return err != nil && AsError(err).Status == http.StatusNotFound }
 
-var statuses = map[broker.Code]int{
-	broker.Invalid: http.StatusBadRequest, broker.InvalidSelector: http.StatusBadRequest,
-	broker.NotFound: http.StatusNotFound, broker.UnknownTx: http.StatusNotFound,
-	broker.Full: http.StatusInsufficientStorage, broker.Stopped: http.StatusServiceUnavailable,
+var statuses = map[fault.Code]int{
+	fault.Invalid: http.StatusBadRequest, fault.InvalidSelector: http.StatusBadRequest,
+	fault.NotFound: http.StatusNotFound, fault.UnknownTx: http.StatusNotFound,
+	fault.Full: http.StatusInsufficientStorage, fault.Stopped: http.StatusServiceUnavailable,
 }
 
 // AsError gives any error a status.
@@ -60,9 +60,9 @@ func AsError(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
 	}
-	e, code := Errorf(http.StatusInternalServerError, "%v", err), broker.CodeOf(err)
+	e, code := Errorf(http.StatusInternalServerError, "%v", err), fault.CodeOf(err)
 	switch {
-	case code == broker.InvalidSelector:
+	case code == fault.InvalidSelector:
 		e.Status, e.Field = statuses[code], "selector"
 	case statuses[code] != 0:
 		e.Status = statuses[code]

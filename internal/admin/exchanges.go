@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/route"
 )
 
@@ -73,16 +74,16 @@ type BindingID struct {
 
 // The operations on exchanges and bindings.
 var (
-	ListExchanges = define("GET /exchanges", "List exchanges", lister((*call).exchanges, exchangeName))
-	GetExchange   = define("GET /exchanges/{name}", "Show an exchange", func(c *call, r Named) (ExchangeStatus, error) {
+	ListExchanges = newOp("GET /exchanges", "List exchanges", lister((*call).exchanges, exchangeName))
+	GetExchange   = newOp("GET /exchanges/{name}", "Show an exchange", func(c *call, r Named) (ExchangeStatus, error) {
 		return c.exchange("name", r.Name)
 	})
-	CreateExchange = define("POST /exchanges", "Create an exchange, unless the same one exists", (*call).createExchange)
-	DeleteExchange = define("DELETE /exchanges/{name}", "Delete an exchange with its bindings", (*call).deleteExchange)
+	CreateExchange = newOp("POST /exchanges", "Create an exchange, unless the same one exists", (*call).createExchange)
+	DeleteExchange = newOp("DELETE /exchanges/{name}", "Delete an exchange with its bindings", (*call).deleteExchange)
 
-	ListBindings  = define("GET /bindings", "List bindings", (*call).listBindings)
-	CreateBinding = define("POST /bindings", "Create a binding, unless the same one exists", (*call).createBinding)
-	DeleteBinding = define("DELETE /bindings/{id}", "Delete a binding", (*call).deleteBinding)
+	ListBindings  = newOp("GET /bindings", "List bindings", (*call).listBindings)
+	CreateBinding = newOp("POST /bindings", "Create a binding, unless the same one exists", (*call).createBinding)
+	DeleteBinding = newOp("DELETE /bindings/{id}", "Delete a binding", (*call).deleteBinding)
 )
 
 func exchangeName(e ExchangeStatus) string { return e.Name }
@@ -94,7 +95,7 @@ func (c *call) exchanges() (list []ExchangeStatus) {
 	}
 	for _, e := range c.host.Exchanges() {
 		list = append(list, ExchangeStatus{BuiltIn: e.BuiltIn, FromFile: e.FromFile, Unroutable: misses[e.Name], Exchange: Exchange{
-			VHost: e.VHost, Name: e.Name, Type: e.Kind.String(), Transient: !e.Durable, AutoDelete: e.AutoDelete,
+			VHost: e.VHost, Name: e.Name, Type: e.Kind.String(), Transient: e.Transient, AutoDelete: e.AutoDelete,
 			Internal: e.Internal, Delayed: e.Delayed, Alternate: e.Alternate,
 		}})
 	}
@@ -109,10 +110,10 @@ func (c *call) exchange(field, name string) (ExchangeStatus, error) {
 	return e, err
 }
 
-func (e Exchange) spec() broker.ExchangeSpec {
+func (e Exchange) spec() define.Exchange {
 	kind, _ := route.ParseKind(cmp.Or(e.Type, "direct")) // it has been validated
-	return broker.ExchangeSpec{
-		Name: e.Name, Kind: kind, Durable: !e.Transient, AutoDelete: e.AutoDelete, Internal: e.Internal, Delayed: e.Delayed, Alternate: e.Alternate,
+	return define.Exchange{
+		Name: e.Name, Kind: kind, Transient: e.Transient, AutoDelete: e.AutoDelete, Internal: e.Internal, Delayed: e.Delayed, Alternate: e.Alternate,
 	}
 }
 
@@ -137,7 +138,7 @@ func (c *call) bindings() (list []Binding) {
 	for _, b := range c.host.Bindings() {
 		list = append(list, Binding{ID: b.ID, Derived: b.Derived, FromFile: b.FromFile, NewBinding: NewBinding{
 			VHost: c.vhost, Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Selector: b.Selector,
-			Headers: propertiesOf(b.Headers.Fields), AnyHeader: b.Headers.Any,
+			Headers: propertiesOf(b.Headers), AnyHeader: b.AnyHeader,
 		}})
 	}
 	return list
@@ -150,14 +151,14 @@ func (c *call) listBindings(l BindingListing) (Page[Binding], error) {
 	return pageOf(list, l.Paging, func(b Binding) string { return b.Exchange + " " + b.Queue + b.ToExchange + " " + b.Key }), nil
 }
 
-func (b NewBinding) spec() (broker.BindingSpec, error) {
+func (b NewBinding) spec() (define.Binding, error) {
 	fields, err := b.Headers.fields("headers")
 	if (b.Queue == "") == (b.ToExchange == "") {
 		err = Invalid("queue", "give either queue or to_exchange")
 	}
-	return broker.BindingSpec{
+	return define.Binding{
 		Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Selector: b.Selector,
-		Headers: route.HeaderMatch{Any: b.AnyHeader, Fields: fields},
+		Headers: fields, AnyHeader: b.AnyHeader,
 	}, err
 }
 
@@ -185,7 +186,7 @@ func (c *call) deleteBinding(r BindingID) (None, error) {
 	case 0:
 		return None{}, NotFound("id", "binding", r.ID, nil)
 	case 1:
-		return None{}, about("id", c.host.Unbind(found[0].BindingSpec))
+		return None{}, about("id", c.host.Unbind(found[0].Binding))
 	}
 	return None{}, about("id", Errorf(http.StatusConflict, "the ids of %d bindings start with %q: give more of it", len(found), r.ID))
 }

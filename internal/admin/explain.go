@@ -36,14 +36,14 @@ type Explanation struct {
 
 // The operations that explain.
 var (
-	Explain = define("GET /queues/{name}/explain", "Say why a queue's messages do not move", func(c *call, r Named) (Explanation, error) {
+	Explain = newOp("GET /queues/{name}/explain", "Say why a queue's messages do not move", func(c *call, r Named) (Explanation, error) {
 		q, err := c.queue("name", r.Name)
 		if err != nil {
 			return Explanation{}, err
 		}
 		return c.explain(c.explainer(), q), nil
 	})
-	ListAlarms = define("GET /alarms", "Explain each queue that needs attention",
+	ListAlarms = newOp("GET /alarms", "Explain each queue that needs attention",
 		lister((*call).alarms, func(e Explanation) string { return e.Queue }))
 )
 

@@ -4,24 +4,24 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/listener"
 )
 
 // FactoryStatus is a connection factory that exists.
 type FactoryStatus struct {
-	broker.ConnectionFactory
+	define.ConnectionFactory
 	FromFile bool `json:"from_file"`
 }
 
 // The operations on connection factories.
 var (
-	ListFactories = define("GET /factories", "List connection factories", func(c *call, p Paging) (Page[FactoryStatus], error) {
+	ListFactories = newOp("GET /factories", "List connection factories", func(c *call, p Paging) (Page[FactoryStatus], error) {
 		return pageOf(c.factories(), p, factoryName), nil
 	})
-	GetFactory    = define("GET /factories/{name}", "Show a connection factory", (*call).getFactory)
-	PutFactory    = define("PUT /factories/{name}", "Create or replace a connection factory", (*call).putFactory)
-	DeleteFactory = define("DELETE /factories/{name}", "Delete a connection factory", (*call).deleteFactory)
+	GetFactory    = newOp("GET /factories/{name}", "Show a connection factory", (*call).getFactory)
+	PutFactory    = newOp("PUT /factories/{name}", "Create or replace a connection factory", (*call).putFactory)
+	DeleteFactory = newOp("DELETE /factories/{name}", "Delete a connection factory", (*call).deleteFactory)
 )
 
 func factoryName(f FactoryStatus) string    { return f.Name }
@@ -29,7 +29,7 @@ func listenerName(l listener.Status) string { return l.Name }
 
 func (c *call) factories() (list []FactoryStatus) {
 	for _, d := range c.Broker.Factories.List() {
-		d.Value.Type = cmp.Or(d.Value.Type, broker.FactoryTypes[0])
+		d.Value.Type = cmp.Or(d.Value.Type, define.FactoryTypes[0])
 		list = append(list, FactoryStatus{d.Value, d.FromFile})
 	}
 	return list
@@ -39,7 +39,7 @@ func (c *call) getFactory(r Global) (FactoryStatus, error) {
 	return find(c.factories(), "connection factory", r.Name, factoryName)
 }
 
-func (c *call) putFactory(f broker.ConnectionFactory) (FactoryStatus, error) {
+func (c *call) putFactory(f define.ConnectionFactory) (FactoryStatus, error) {
 	if known := names(c.Listeners(), listenerName); f.Listener != "" && !slices.Contains(known, f.Listener) {
 		return FactoryStatus{}, NotFound("listener", "listener", f.Listener, known)
 	}

@@ -27,12 +27,12 @@ type QueueSpan struct {
 
 // The operations for watching a broker.
 var (
-	GetHistory = define("GET /history", "Show the broker's rates, backlog, sync latency, memory and disk over time",
+	GetHistory = newOp("GET /history", "Show the broker's rates, backlog, sync latency, memory and disk over time",
 		func(c *call, s Span) (monitor.History, error) { return c.sampler.Broker(s.duration()), nil })
-	GetQueueHistory = define("GET /queues/{name}/history", "Show a queue's rates and backlog over time", (*call).queueHistory)
-	GetMetrics      = define("GET /metrics", "Show the metrics, in Prometheus's text format", (*call).metrics)
+	GetQueueHistory = newOp("GET /queues/{name}/history", "Show a queue's rates and backlog over time", (*call).queueHistory)
+	GetMetrics      = newOp("GET /metrics", "Show the metrics, in Prometheus's text format", (*call).metrics)
 
-	ListDeadLetterQueues = define("GET /dead-letters", "List the queues without a consumer whose oldest message is a dead letter",
+	ListDeadLetterQueues = newOp("GET /dead-letters", "List the queues without a consumer whose oldest message is a dead letter",
 		lister((*call).deadLetterQueues, func(q Queue) string { return q.Name }))
 )
 

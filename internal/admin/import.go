@@ -11,6 +11,8 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/selector"
 )
 
@@ -25,7 +27,7 @@ type Imported struct {
 
 // ImportDefinitions adds and replaces, and deletes nothing. It checks each definition by itself before it applies
 // any. It stops at one that does not fit what the broker has, and may then be repeated.
-var ImportDefinitions = define("POST /definitions", "Import definitions", (*call).importDefinitions, bulky)
+var ImportDefinitions = newOp("POST /definitions", "Import definitions", (*call).importDefinitions, bulky)
 
 // section is the definitions of one kind.
 type section struct {
@@ -79,7 +81,7 @@ func (c *call) sections(d Definitions) []section {
 		sectionOf(c, "subscriptions", d.Subscriptions, planSubscription),
 		sectionOf(c, "bindings", d.Bindings, planBinding),
 		sectionOf(c, "aliases", d.Aliases, planAlias),
-		sectionOf(c, "connection_factories", d.Factories, func(f broker.ConnectionFactory) (string, step, error) {
+		sectionOf(c, "connection_factories", d.Factories, func(f define.ConnectionFactory) (string, step, error) {
 			return "", put(c.Broker.Factories, f.Name, f), invalid(f.Check())
 		}),
 		sectionOf(c, "roles", d.Roles, func(r auth.Role) (string, step, error) {
@@ -178,7 +180,7 @@ func planAlias(a Alias) (string, step, error) {
 func planTopic(t NewTopic) (string, step, error) {
 	defaults, err := t.Defaults.layer("defaults")
 	return t.VHost, func(c *call) (bool, error) {
-		return put(c.host.DefinedTopics, t.Name, broker.TopicDefinition{Name: t.Name, Defaults: defaults})(c)
+		return put(c.host.DefinedTopics, t.Name, define.Topic{Name: t.Name, Defaults: defaults})(c)
 	}, cmp.Or(err, noAliases(t.Aliases))
 }
 
@@ -194,7 +196,7 @@ func planBinding(b NewBinding) (string, step, error) {
 func planSubscription(s NewSubscription) (string, step, error) {
 	return s.VHost, func(c *call) (bool, error) {
 		err := c.host.CreateSubscription(s.definition())
-		if broker.CodeOf(err) != broker.InUse {
+		if fault.CodeOf(err) != fault.InUse {
 			return false, err
 		}
 		q, missing := c.getSubscription(SubscriptionName{Name: s.Name, ClientID: s.ClientID})
@@ -219,7 +221,7 @@ func planQueue(q QueueDefinition) (string, step, error) {
 				Name: q.Name, Durable: true, AutoDelete: declaration.AutoDelete, Arguments: declaration.Arguments, Settings: declared, Defaults: defaults,
 			})
 		case missing != nil:
-			err = c.host.CreateQueue(broker.QueueDefinition{Name: q.Name, Selector: q.Selector, Settings: settings}, defaults)
+			err = c.host.CreateQueue(define.Queue{Name: q.Name, Selector: q.Selector, Settings: settings}, defaults)
 		}
 		if err != nil {
 			return false, err

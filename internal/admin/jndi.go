@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/jndi"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/policy"
@@ -22,7 +22,7 @@ type JNDIRequest struct {
 }
 
 // GetJNDI names what is in the default virtual host, since JMS clients know no other.
-var GetJNDI = define("GET /jndi", "Get a jndi.properties for a JMS client", (*call).jndi)
+var GetJNDI = newOp("GET /jndi", "Get a jndi.properties for a JMS client", (*call).jndi)
 
 var hostAndPort = regexp.MustCompile(`^(?:([\w.-]+)|\[([[:xdigit:]:.]+)\])(?::(\d{1,5}))?$`)
 
@@ -44,7 +44,7 @@ func (c *call) jndi(r JNDIRequest) (Download, error) {
 	}
 	for _, q := range c.queues() {
 		if q.Durable && q.Plain() && q.Subscription == nil && !q.Exclusive {
-			d.Names = append(d.Names, broker.Alias{Name: q.Name, Target: q.Name})
+			d.Names = append(d.Names, define.Alias{Name: q.Name, Target: q.Name})
 			settings := policy.Layer{}
 			for _, s := range q.InForce() {
 				settings[s.Name] = s.Value
@@ -53,7 +53,7 @@ func (c *call) jndi(r JNDIRequest) (Download, error) {
 		}
 	}
 	for _, t := range values(c.host.DefinedTopics) {
-		d.Names = append(d.Names, broker.Alias{Name: t.Name, Target: t.Name, Topic: true})
+		d.Names = append(d.Names, define.Alias{Name: t.Name, Target: t.Name, Topic: true})
 	}
 	for _, p := range values(c.host.Policies) {
 		d.Settings = append(d.Settings, p.Settings)

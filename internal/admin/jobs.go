@@ -53,17 +53,17 @@ type JobRequest struct {
 
 // The operations on jobs.
 var (
-	ListJobs = define("GET /jobs", "List the running jobs and the last 100 others", func(c *call, p Paging) (Page[Job], error) {
+	ListJobs = newOp("GET /jobs", "List the running jobs and the last 100 others", func(c *call, p Paging) (Page[Job], error) {
 		return pageOf(c.jobs.list(), p, func(j Job) string { return j.Queue }), nil
 	})
-	GetJob = define("GET /jobs/{id}", "Wait for a job, and show its progress", func(c *call, r JobRequest) (Job, error) {
+	GetJob = newOp("GET /jobs/{id}", "Wait for a job, and show its progress", func(c *call, r JobRequest) (Job, error) {
 		j, err := c.jobs.find(r.ID)
 		if err != nil {
 			return Job{}, err
 		}
 		return j.await(c.ctx, r.Patience), nil
 	})
-	CancelJob = define("DELETE /jobs/{id}", "Stop a job; what it has done stays done", func(c *call, r Numbered) (Job, error) {
+	CancelJob = newOp("DELETE /jobs/{id}", "Stop a job; what it has done stays done", func(c *call, r Numbered) (Job, error) {
 		j, err := c.jobs.find(r.ID)
 		if err != nil {
 			return Job{}, err

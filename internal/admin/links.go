@@ -16,9 +16,9 @@ type Forgotten struct {
 
 // The operations on links and bridges. Both are made in the configuration.
 var (
-	ListLinks = define("GET /links", "List the links with other Pabal brokers, with their state and lag",
+	ListLinks = newOp("GET /links", "List the links with other Pabal brokers, with their state and lag",
 		lister((*call).links, link.Status.Name))
-	ForgetLink = define("DELETE /links/{name}", "Stop keeping messages for a linked broker that is gone for good, by its id",
+	ForgetLink = newOp("DELETE /links/{name}", "Stop keeping messages for a linked broker that is gone for good, by its id",
 		func(c *call, r Named) (f Forgotten, err error) {
 			if ids := names(c.host.Peers(), func(p broker.PeerStatus) string { return p.ID }); !slices.Contains(ids, r.Name) {
 				return f, NotFound("name", "linked broker", r.Name, ids)
@@ -26,7 +26,7 @@ var (
 			f.Messages, err = c.host.ForgetPeer(c.ctx, r.Name)
 			return f, err
 		})
-	ListBridges = define("GET /bridges", "List the bridges to and from other projects' brokers, with their state and lag",
+	ListBridges = newOp("GET /bridges", "List the bridges to and from other projects' brokers, with their state and lag",
 		lister((*call).bridges, func(s bridge.Status) string { return s.Name }))
 )
 

@@ -30,7 +30,7 @@ type Prioritization struct {
 
 // The operations that take messages out of a queue. Each starts a job.
 var (
-	MoveMessages = define("POST /queues/{name}/messages/move", "Move messages to another queue", func(c *call, r Move) (Job, error) {
+	MoveMessages = newOp("POST /queues/{name}/messages/move", "Move messages to another queue", func(c *call, r Move) (Job, error) {
 		if _, err := c.queue("to", r.To); err != nil {
 			return Job{}, err
 		}
@@ -39,15 +39,15 @@ var (
 			return n, about("to", err)
 		})
 	})
-	RemoveMessages = define("POST /queues/{name}/messages/remove", "Delete messages for good", func(c *call, b Batch) (Job, error) {
+	RemoveMessages = newOp("POST /queues/{name}/messages/remove", "Delete messages for good", func(c *call, b Batch) (Job, error) {
 		return c.startBatch("remove", b, c.host.Remove)
 	})
-	Redrive = define("POST /queues/{name}/messages/redrive", "Send dead letters back to their queues", func(c *call, b Batch) (Job, error) {
+	Redrive = newOp("POST /queues/{name}/messages/redrive", "Send dead letters back to their queues", func(c *call, b Batch) (Job, error) {
 		return c.startBatch("redrive", b, c.host.Redrive)
 	})
-	ExpireMessages     = define("POST /queues/{name}/messages/expire", "Let messages expire now", bury("expire", message.Expired))
-	DeadLetterMessages = define("POST /queues/{name}/messages/dead-letter", "Dead-letter messages as rejected", bury("dead-letter", message.Rejected))
-	Prioritize         = define("POST /queues/{name}/messages/prioritize", "Change the priority of messages", func(c *call, r Prioritization) (Job, error) {
+	ExpireMessages     = newOp("POST /queues/{name}/messages/expire", "Let messages expire now", bury("expire", message.Expired))
+	DeadLetterMessages = newOp("POST /queues/{name}/messages/dead-letter", "Dead-letter messages as rejected", bury("dead-letter", message.Rejected))
+	Prioritize         = newOp("POST /queues/{name}/messages/prioritize", "Change the priority of messages", func(c *call, r Prioritization) (Job, error) {
 		return c.startBatch("prioritize", r.Batch, func(ctx context.Context, name string, job broker.Job) (int64, error) {
 			return c.host.Prioritize(ctx, name, r.Priority, job)
 		})

@@ -69,10 +69,10 @@ var operations []*Operation
 // Operations returns the table.
 func Operations() []*Operation { return slices.Clone(operations) }
 
-// define adds an operation. The route is like "GET /queues/{name}". A GET is for monitors; any other needs admin access
+// newOp adds an operation. The route is like "GET /queues/{name}". A GET is for monitors; any other needs admin access
 // and is audited, but for the request's fields that are tagged `audit:"-"`. The request's fields take huma's
 // validation tags. If one is called VHost, run finds that virtual host in its call.
-func define[Request, Result any](route, summary string, run func(*call, Request) (Result, error), options ...option) Op[Request, Result] {
+func newOp[Request, Result any](route, summary string, run func(*call, Request) (Result, error), options ...option) Op[Request, Result] {
 	op := &Operation{
 		Summary: summary, Access: auth.Monitor, MaxBodyBytes: defaultMaxBodyBytes,
 		Request: reflect.TypeFor[Request](), Result: reflect.TypeFor[Result](),

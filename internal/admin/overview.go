@@ -79,23 +79,23 @@ type Holder struct {
 
 // The operations on the broker as a whole.
 var (
-	GetOverview = define("GET /overview", "Sum up the broker", (*call).overview)
-	WhoAmI      = define("GET /whoami", "Show who the caller is", func(c *call, _ None) (Identity, error) {
+	GetOverview = newOp("GET /overview", "Sum up the broker", (*call).overview)
+	WhoAmI      = newOp("GET /whoami", "Show who the caller is", func(c *call, _ None) (Identity, error) {
 		return Identity{User: c.User, Access: string(c.Access)}, nil
 	})
-	GetDisk = define("GET /disk", "Show which queues hold the store", (*call).disk)
-	Backup  = define("GET /backup", "Download a backup of the running broker", func(c *call, _ None) (Download, error) {
+	GetDisk = newOp("GET /disk", "Show which queues hold the store", (*call).disk)
+	Backup  = newOp("GET /backup", "Download a backup of the running broker", func(c *call, _ None) (Download, error) {
 		return Download{ContentType: "application/octet-stream", Write: c.Backup}, nil
 	}, confidential)
-	ListListeners = define("GET /listeners", "List listeners", func(c *call, p Paging) (Page[listener.Status], error) {
+	ListListeners = newOp("GET /listeners", "List listeners", func(c *call, p Paging) (Page[listener.Status], error) {
 		return pageOf(c.Listeners(), p, func(l listener.Status) string { return l.Name }), nil
 	})
 
-	ListVHosts  = define("GET /vhosts", "List virtual hosts", (*call).listVHosts)
-	CreateVHost = define("POST /vhosts", "Create a virtual host, unless it exists", func(c *call, r Global) (None, error) {
+	ListVHosts  = newOp("GET /vhosts", "List virtual hosts", (*call).listVHosts)
+	CreateVHost = newOp("POST /vhosts", "Create a virtual host, unless it exists", func(c *call, r Global) (None, error) {
 		return None{}, about("name", c.Broker.CreateVHost(r.Name))
 	})
-	DeleteVHost = define("DELETE /vhosts/{name}", "Delete a virtual host and all in it, for good", (*call).deleteVHost)
+	DeleteVHost = newOp("DELETE /vhosts/{name}", "Delete a virtual host and all in it, for good", (*call).deleteVHost)
 )
 
 func vhostName(v broker.VHostStatus) string { return v.Name }

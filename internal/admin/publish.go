@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -41,8 +42,8 @@ type Routes struct {
 
 // The operations that take a message.
 var (
-	Publish = define("POST /publish", "Send a message", (*call).publish, bulky)
-	Route   = define("POST /route", "Say which queues a message would reach, without sending it", (*call).route, harmless)
+	Publish = newOp("POST /publish", "Send a message", (*call).publish, bulky)
+	Route   = newOp("POST /route", "Say which queues a message would reach, without sending it", (*call).route, harmless)
 )
 
 func (c *call) publish(r NewMessage) (Published, error) {
@@ -80,13 +81,8 @@ func (c *call) address(r NewMessage) (exchange, key string, err error) {
 }
 
 func (c *call) isComposite(queue string) bool {
-	_, composites := c.host.FileRules()
-	for _, composite := range composites {
-		if composite.Destination == (message.Destination{Name: queue}) {
-			return true
-		}
-	}
-	return false
+	_, missing := c.host.Composites.Get(define.Destination{Name: queue}.Key())
+	return missing == nil
 }
 
 func (r NewMessage) check(maxBytes int64) error {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -105,12 +107,12 @@ type QueueDeletion struct {
 
 // The operations on queues. A queue may be named by an alias.
 var (
-	ListQueues  = define("GET /queues", "List queues", (*call).listQueues)
-	GetQueue    = define("GET /queues/{name}", "Show a queue", (*call).getQueue)
-	CreateQueue = define("POST /queues", "Create a durable queue", (*call).createQueue)
-	ChangeQueue = define("PATCH /queues/{name}", "Change, pause or resume a queue", (*call).changeQueue)
-	PurgeQueue  = define("POST /queues/{name}/purge", "Remove the messages that no consumer has", (*call).purgeQueue)
-	DeleteQueue = define("DELETE /queues/{name}", "Delete a queue with its messages and bindings", (*call).deleteQueue)
+	ListQueues  = newOp("GET /queues", "List queues", (*call).listQueues)
+	GetQueue    = newOp("GET /queues/{name}", "Show a queue", (*call).getQueue)
+	CreateQueue = newOp("POST /queues", "Create a durable queue", (*call).createQueue)
+	ChangeQueue = newOp("PATCH /queues/{name}", "Change, pause or resume a queue", (*call).changeQueue)
+	PurgeQueue  = newOp("POST /queues/{name}/purge", "Remove the messages that no consumer has", (*call).purgeQueue)
+	DeleteQueue = newOp("DELETE /queues/{name}", "Delete a queue with its messages and bindings", (*call).deleteQueue)
 )
 
 func queueName(q broker.QueueStatus) string { return q.Name }
@@ -118,7 +120,7 @@ func queueName(q broker.QueueStatus) string { return q.Name }
 // queue returns the queue that a field of the request names.
 func (c *call) queue(field, name string) (Queue, error) {
 	status, err := c.host.Queue(name)
-	if broker.CodeOf(err) == broker.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		err = NotFound(field, "queue", name, names(c.host.Queues(), queueName))
 	}
 	return Queue{QueueStatus: status}, err
@@ -242,7 +244,7 @@ func (c *call) createQueue(r NewQueue) (QueueDetail, error) {
 	defaults, defaultsErr := r.Defaults.layer("defaults")
 	if err = cmp.Or(err, defaultsErr); err == nil {
 		err = c.withAliases(Destination{Name: r.Name}, r.Aliases, func() error {
-			return c.host.CreateQueue(broker.QueueDefinition{Name: r.Name, Selector: r.Selector, Settings: settings}, defaults)
+			return c.host.CreateQueue(define.Queue{Name: r.Name, Selector: r.Selector, Settings: settings}, defaults)
 		})
 	}
 	if err != nil {

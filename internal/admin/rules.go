@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
@@ -31,7 +31,7 @@ type PolicyStatus struct {
 // Alias is another name for a queue or a topic, such as its JNDI name.
 type Alias struct {
 	VHost string `json:"vhost,omitempty"`
-	broker.Alias
+	define.Alias
 }
 
 // AliasStatus is an alias that exists.
@@ -41,37 +41,12 @@ type AliasStatus struct {
 }
 
 // Destination is a queue or a topic.
-type Destination struct {
-	Name  string `json:"name"`
-	Topic bool   `json:"topic"`
-}
+type Destination = define.Destination
 
 // FileRules is the routing that only the configuration file defines.
 type FileRules struct {
-	VirtualTopics []VirtualTopic `json:"virtual_topics"`
-	Composites    []Composite    `json:"composites"`
-}
-
-// VirtualTopic feeds the queues that are named Prefix, then a topic that matches Topics, then Postfix.
-type VirtualTopic struct {
-	Topics        string `json:"topics"`
-	Prefix        string `json:"prefix"`
-	Postfix       string `json:"postfix"`
-	SelectorAware bool   `json:"selector_aware"`
-}
-
-// Composite forwards what is sent to a destination.
-type Composite struct {
-	Destination
-	To          []Forward `json:"to"`
-	ForwardOnly bool      `json:"forward_only"`
-}
-
-// Forward is one target of a composite.
-type Forward struct {
-	Destination
-	Selector  string `json:"selector,omitempty"`
-	Exclusive bool   `json:"exclusive,omitempty"`
+	VirtualTopics []define.VirtualTopic `json:"virtual_topics"`
+	Composites    []define.Composite    `json:"composites"`
 }
 
 // InVHost is the request for something of which a virtual host has one.
@@ -81,18 +56,18 @@ type InVHost struct {
 
 // The operations on policies, aliases and the file's routing.
 var (
-	ListPolicies = define("GET /policies", "List policies", lister((*call).policies, policyName))
-	GetPolicy    = define("GET /policies/{name}", "Show a policy", (*call).getPolicy)
-	PutPolicy    = define("PUT /policies/{name}", "Create or replace a policy", (*call).putPolicy)
-	DeletePolicy = define("DELETE /policies/{name}", "Delete a policy", (*call).deletePolicy)
+	ListPolicies = newOp("GET /policies", "List policies", lister((*call).policies, policyName))
+	GetPolicy    = newOp("GET /policies/{name}", "Show a policy", (*call).getPolicy)
+	PutPolicy    = newOp("PUT /policies/{name}", "Create or replace a policy", (*call).putPolicy)
+	DeletePolicy = newOp("DELETE /policies/{name}", "Delete a policy", (*call).deletePolicy)
 
-	ListAliases = define("GET /aliases", "List aliases", lister((*call).aliases, aliasName))
-	PutAlias    = define("PUT /aliases/{name}", "Create or replace an alias", func(c *call, a Alias) (None, error) {
+	ListAliases = newOp("GET /aliases", "List aliases", lister((*call).aliases, aliasName))
+	PutAlias    = newOp("PUT /aliases/{name}", "Create or replace an alias", func(c *call, a Alias) (None, error) {
 		return None{}, about("name", c.host.Aliases.Put(a.Alias))
 	})
-	DeleteAlias = define("DELETE /aliases/{name}", "Delete an alias", (*call).deleteAlias)
+	DeleteAlias = newOp("DELETE /aliases/{name}", "Delete an alias", (*call).deleteAlias)
 
-	GetFileRules = define("GET /rules", "Show the virtual topics and the composite destinations", (*call).fileRules)
+	GetFileRules = newOp("GET /rules", "Show the virtual topics and the composite destinations", (*call).fileRules)
 )
 
 func policyName(p PolicyStatus) string { return p.Name }
@@ -160,9 +135,9 @@ func (c *call) aliasesOf(target string, topic bool) []string {
 
 // withAliases creates a destination and its aliases. If one of them cannot be made, it makes none.
 func (c *call) withAliases(d Destination, aliases []string, create func() error) error {
-	list := make([]broker.Alias, len(aliases))
+	list := make([]define.Alias, len(aliases))
 	for i, name := range aliases {
-		list[i] = broker.Alias{Name: name, Target: d.Name, Topic: d.Topic, Position: i}
+		list[i] = define.Alias{Name: name, Target: d.Name, Topic: d.Topic, Position: i}
 		if old, missing := c.host.Aliases.Get(name); missing == nil && (old.Value.Target != d.Name || old.Value.Topic != d.Topic) {
 			return about("aliases", Errorf(http.StatusConflict, "the alias %q stands for %q already", name, old.Value.Target))
 		}
@@ -186,20 +161,15 @@ func (c *call) deleteAlias(r Named) (None, error) {
 	return None{}, about("name", c.host.Aliases.Delete(r.Name))
 }
 
-func destinationOf(d message.Destination) Destination { return Destination{d.Name, d.Topic} }
+func destinationOf(d message.Destination) Destination {
+	return Destination{Name: d.Name, Topic: d.Topic}
+}
 
 func (c *call) fileRules(InVHost) (FileRules, error) {
-	rules := FileRules{Composites: []Composite{}}
-	virtualTopics, composites := c.host.FileRules()
-	for _, t := range virtualTopics {
-		rules.VirtualTopics = append(rules.VirtualTopics, VirtualTopic(t))
+	rules := FileRules{Composites: append([]define.Composite{}, values(c.host.Composites)...)}
+	for _, t := range values(c.host.VirtualTopics) {
+		rules.VirtualTopics = append(rules.VirtualTopics, t.Complete())
 	}
-	for _, composite := range composites {
-		view := Composite{Destination: destinationOf(composite.Destination), ForwardOnly: composite.ForwardOnly}
-		for _, to := range composite.To {
-			view.To = append(view.To, Forward{destinationOf(to.Destination), to.Selector, to.Exclusive})
-		}
-		rules.Composites = append(rules.Composites, view)
-	}
+	slices.SortStableFunc(rules.Composites, func(a, b define.Composite) int { return cmp.Compare(a.Name, b.Name) })
 	return rules, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/bridge"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/link"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/monitor"
@@ -120,7 +121,7 @@ func (c *call) carryOut(op *Operation, request any) (any, error) {
 
 // enter makes a virtual host the call's.
 func (c *call) enter(vhost string) (err error) {
-	c.vhost = cmp.Or(vhost, broker.DefaultVHost)
+	c.vhost = cmp.Or(vhost, define.DefaultVHost)
 	if c.host, err = c.Broker.Admin(c.vhost); err != nil {
 		return NotFound("vhost", "virtual host", vhost, names(c.Broker.VHosts(), vhostName))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 // TopicDetail is a topic with its subscriptions and consumer groups.
@@ -55,15 +56,15 @@ type TopicDeletion struct {
 
 // The operations on topics and durable subscriptions. A subscription is also a queue, under the name that it shows.
 var (
-	ListTopics  = define("GET /topics", "List topics", lister((*call).topics, topicName))
-	GetTopic    = define("GET /topics/{name}", "Show a topic", (*call).getTopic)
-	CreateTopic = define("POST /topics", "Define a topic", (*call).createTopic)
-	DeleteTopic = define("DELETE /topics/{name}", "Delete a topic with its durable subscriptions", (*call).deleteTopic)
+	ListTopics  = newOp("GET /topics", "List topics", lister((*call).topics, topicName))
+	GetTopic    = newOp("GET /topics/{name}", "Show a topic", (*call).getTopic)
+	CreateTopic = newOp("POST /topics", "Define a topic", (*call).createTopic)
+	DeleteTopic = newOp("DELETE /topics/{name}", "Delete a topic with its durable subscriptions", (*call).deleteTopic)
 
-	ListSubscriptions  = define("GET /subscriptions", "List durable subscriptions", (*call).listSubscriptions)
-	GetSubscription    = define("GET /subscriptions/{name}", "Show a durable subscription", (*call).getSubscription)
-	CreateSubscription = define("POST /subscriptions", "Create a durable subscription", (*call).createSubscription)
-	DeleteSubscription = define("DELETE /subscriptions/{name}", "Delete a durable subscription", (*call).deleteSubscription)
+	ListSubscriptions  = newOp("GET /subscriptions", "List durable subscriptions", (*call).listSubscriptions)
+	GetSubscription    = newOp("GET /subscriptions/{name}", "Show a durable subscription", (*call).getSubscription)
+	CreateSubscription = newOp("POST /subscriptions", "Create a durable subscription", (*call).createSubscription)
+	DeleteSubscription = newOp("DELETE /subscriptions/{name}", "Delete a durable subscription", (*call).deleteSubscription)
 )
 
 func topicName(t broker.TopicStatus) string { return t.Name }
@@ -87,7 +88,7 @@ func (c *call) createTopic(r NewTopic) (TopicDetail, error) {
 	}
 	if err == nil {
 		err = c.withAliases(Destination{Name: r.Name, Topic: true}, r.Aliases, func() error {
-			return c.host.DefinedTopics.Put(broker.TopicDefinition{Name: r.Name, Defaults: defaults})
+			return c.host.DefinedTopics.Put(define.Topic{Name: r.Name, Defaults: defaults})
 		})
 	}
 	if err != nil {
@@ -128,8 +129,8 @@ func (c *call) getSubscription(r SubscriptionName) (QueueDetail, error) {
 		len(found), found[0].Subscription.ClientID, found[1].Subscription.ClientID)
 }
 
-func (r NewSubscription) definition() broker.SubscriptionDefinition {
-	return broker.SubscriptionDefinition{ClientID: r.ClientID, Name: r.Name, Topic: r.Topic, Selector: r.Selector, NoLocal: r.NoLocal}
+func (r NewSubscription) definition() define.Subscription {
+	return define.Subscription{ClientID: r.ClientID, Name: r.Name, Topic: r.Topic, Selector: r.Selector, NoLocal: r.NoLocal}
 }
 
 func (c *call) createSubscription(r NewSubscription) (QueueDetail, error) {

@@ -9,10 +9,10 @@ import (
 
 // The operations on purges and deletes that can still be undone. Their ids are unique across virtual hosts.
 var (
-	ListUndoables = define("GET /undo", "List the purges and deletes that can be undone",
+	ListUndoables = newOp("GET /undo", "List the purges and deletes that can be undone",
 		lister((*call).undoables, func(u broker.Undoable) string { return u.Queue }))
-	Undo     = define("POST /undo/{id}", "Undo a purge or a delete", (*call).undo)
-	Finalize = define("DELETE /undo/{id}", "Make a purge or a delete final, and free its disk", (*call).finalize)
+	Undo     = newOp("POST /undo/{id}", "Undo a purge or a delete", (*call).undo)
+	Finalize = newOp("DELETE /undo/{id}", "Make a purge or a delete final, and free its disk", (*call).finalize)
 )
 
 func (c *call) undoables() []broker.Undoable { return c.host.Undoables() }

@@ -40,20 +40,20 @@ type RoleStatus struct {
 
 // The operations on users and roles. A change closes the connections that it no longer allows.
 var (
-	ListUsers = define("GET /users", "List users", func(c *call, p Paging) (Page[User], error) {
+	ListUsers = newOp("GET /users", "List users", func(c *call, p Paging) (Page[User], error) {
 		return pageOf(c.users(), p, userName), nil
 	}, confidential)
-	GetUser    = define("GET /users/{name}", "Show a user", (*call).getUser, confidential)
-	CreateUser = define("POST /users", "Create a user", func(c *call, r UserChange) (User, error) { return c.putUser(r, true) })
-	ChangeUser = define("PATCH /users/{name}", "Change a user", func(c *call, r UserChange) (User, error) { return c.putUser(r, false) })
-	DeleteUser = define("DELETE /users/{name}", "Delete a user, and close its connections", (*call).deleteUser)
+	GetUser    = newOp("GET /users/{name}", "Show a user", (*call).getUser, confidential)
+	CreateUser = newOp("POST /users", "Create a user", func(c *call, r UserChange) (User, error) { return c.putUser(r, true) })
+	ChangeUser = newOp("PATCH /users/{name}", "Change a user", func(c *call, r UserChange) (User, error) { return c.putUser(r, false) })
+	DeleteUser = newOp("DELETE /users/{name}", "Delete a user, and close its connections", (*call).deleteUser)
 
-	ListRoles = define("GET /roles", "List roles", func(c *call, p Paging) (Page[RoleStatus], error) {
+	ListRoles = newOp("GET /roles", "List roles", func(c *call, p Paging) (Page[RoleStatus], error) {
 		return pageOf(c.roles(), p, roleName), nil
 	}, confidential)
-	GetRole    = define("GET /roles/{name}", "Show a role", (*call).getRole, confidential)
-	PutRole    = define("PUT /roles/{name}", "Create or replace a role", (*call).putRole)
-	DeleteRole = define("DELETE /roles/{name}", "Delete a role that no user has", (*call).deleteRole)
+	GetRole    = newOp("GET /roles/{name}", "Show a role", (*call).getRole, confidential)
+	PutRole    = newOp("PUT /roles/{name}", "Create or replace a role", (*call).putRole)
+	DeleteRole = newOp("DELETE /roles/{name}", "Delete a role that no user has", (*call).deleteRole)
 )
 
 func userName(u User) string       { return u.Name }

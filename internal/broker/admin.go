@@ -3,11 +3,12 @@ package broker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -18,9 +19,11 @@ import (
 type Admin struct {
 	Topology
 	Policies *Catalog[policy.Policy]
-	Aliases  *Catalog[Alias]
+	Aliases  *Catalog[define.Alias]
 	// DefinedTopics are listed before anyone uses them. Topics work without that.
-	DefinedTopics *Catalog[TopicDefinition]
+	DefinedTopics *Catalog[define.Topic]
+	VirtualTopics *Catalog[define.VirtualTopic] // where the file has none, the default ones count as the file's
+	Composites    *Catalog[define.Composite]
 
 	vhost *vhost
 	conn  *Conn
@@ -29,20 +32,23 @@ type Admin struct {
 // Topology is what an administrator does just as a client would.
 type Topology interface {
 	DeclareQueue(QueueSpec) (QueueInfo, error)
-	DeclareExchange(ExchangeSpec) error
+	DeclareExchange(define.Exchange) error
 	DeleteExchange(name string, when Conditions) error
-	Bind(BindingSpec) error
-	Unbind(BindingSpec) error
+	Bind(define.Binding) error
+	Unbind(define.Binding) error
 }
 
 // Admin returns an administrator's hold on a virtual host, which is DefaultVHost if the name is empty.
 func (b *Broker) Admin(vhost string) (*Admin, error) {
-	v, err := b.existingVHost(cmp.Or(vhost, DefaultVHost))
+	v, err := b.existingVHost(cmp.Or(vhost, define.DefaultVHost))
 	if err != nil {
 		return nil, err
 	}
 	c := v.adminConn(ConnOptions{})
-	return &Admin{Topology: c, Policies: v.policies, Aliases: v.aliases, DefinedTopics: v.definedTopics, vhost: v, conn: c}, nil
+	return &Admin{
+		Topology: c, Policies: v.policies, Aliases: v.aliases, DefinedTopics: v.definedTopics,
+		VirtualTopics: v.virtualTopics, Composites: v.composites, vhost: v, conn: c,
+	}, nil
 }
 
 // adminConn returns a connection that no list shows, and that needs no closing.
@@ -58,7 +64,7 @@ func (v *vhost) adminConn(options ConnOptions) *Conn {
 func (v *vhost) exchangeWith(ctx context.Context, start func(c *Conn, done func(error)) error) error {
 	answers := make(chan error, 2)
 	done := func(err error) { answers <- err }
-	c := v.adminConn(ConnOptions{Blocked: func(reason string) { done(failf(Full, "%s: make room, and try again", reason)) }})
+	c := v.adminConn(ConnOptions{Blocked: func(reason string) { done(fault.New(fault.Full, "%s: make room, and try again", reason)) }})
 	v.broker.shared.Workers.Go(func() { _ = c.out.Run(func() error { return nil }) })
 	defer c.out.Close()
 	defer c.stopSending()
@@ -106,10 +112,6 @@ type VHostStatus struct {
 	FromFile bool   `json:"from_file"`
 }
 
-type vhostDef struct {
-	Name string `json:"name"`
-}
-
 // VHosts returns the virtual hosts, by name.
 func (b *Broker) VHosts() (list []VHostStatus) {
 	for _, v := range b.allVHosts() {
@@ -125,7 +127,7 @@ func (b *Broker) CreateVHost(name string) error {
 	if d, _ := b.definedVHosts.Get(name); d.FromFile {
 		return nil
 	}
-	return b.definedVHosts.Put(vhostDef{name})
+	return b.definedVHosts.Put(define.VHost{Name: name})
 }
 
 // DeleteVHost closes the connections of a virtual host, and deletes it with all that it holds.
@@ -136,8 +138,8 @@ func (b *Broker) DeleteVHost(name string) error {
 	switch d, _ := b.definedVHosts.Get(name); {
 	case err != nil:
 		return err
-	case name == DefaultVHost:
-		return failf(Refused, "the default virtual host cannot be deleted")
+	case name == define.DefaultVHost:
+		return fault.New(fault.Refused, "the default virtual host cannot be deleted")
 	case d.FromFile:
 		return b.errFromFile(kindVHost, name)
 	}
@@ -181,16 +183,8 @@ func (v *vhost) remove() error {
 	for t := range v.allTopics() {
 		t.reaper.stop()
 	}
-	v.policies.clear()
-	v.aliases.clear()
-	v.definedTopics.clear()
-	return nil
-}
-
-// invalid gives an error the code Invalid, unless it has one.
-func invalid(err error) error {
-	if _, coded := errors.AsType[*Error](err); coded || err == nil {
-		return err
+	for _, c := range v.catalogs {
+		c.clear()
 	}
-	return failf(Invalid, "%v", err)
+	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
 )
@@ -63,8 +65,8 @@ func TestAdminMovesAndRemovesWhateverWaits(t *testing.T) {
 		moved.gets("b")
 		r.pass(time.Hour)
 		moved.gets("retrying*1 later")
-		r.fails(errOf(r.admin().Move(always, "q", "missing", broker.Job{})), broker.NotFound)
-		r.fails(errOf(r.admin().Move(always, "q", "q", broker.Job{})), broker.Invalid)
+		r.fails(errOf(r.admin().Move(always, "q", "missing", broker.Job{})), fault.NotFound)
+		r.fails(errOf(r.admin().Move(always, "q", "q", broker.Job{})), fault.Invalid)
 	})
 }
 
@@ -92,7 +94,7 @@ func TestPurgeAndDeleteCanBeUndoneForAWhile(t *testing.T) {
 	onJournal(t, func(r *rig) {
 		how := broker.Discard{UndoFor: time.Minute}
 		r.declare("q", "")
-		r.ok(r.Bind(broker.BindingSpec{Exchange: "amq.topic", Queue: "q", Key: "t"}))
+		r.ok(r.Bind(define.Binding{Exchange: "amq.topic", Queue: "q", Key: "t"}))
 		r.send("q", "a b")
 		n, purge, err := r.admin().PurgeQueue(always, "q", how)
 		r.counted(2)(n, err)
@@ -110,7 +112,7 @@ func TestPurgeAndDeleteCanBeUndoneForAWhile(t *testing.T) {
 
 		_, purge, _ = r.admin().PurgeQueue(always, "q", how)
 		r.pass(time.Minute)
-		r.fails(errOf(r.admin().Undo(always, purge)), broker.NotFound)
+		r.fails(errOf(r.admin().Undo(always, purge)), fault.NotFound)
 		r.stored(0)
 	})
 }
@@ -123,17 +125,17 @@ func TestFullStoreEndsTheTimeToUndo(t *testing.T) {
 		for !r.broker.StoreFull() && len(r.admin().Undoables()) > 0 {
 			r.offer("q", "filler,pad=9000")
 		}
-		r.fails(errOf(r.admin().Undo(always, id)), broker.NotFound)
+		r.fails(errOf(r.admin().Undo(always, id)), fault.NotFound)
 	})
 }
 
 func TestWhatAdministratorsDefineSurvives(t *testing.T) {
 	onJournal(t, func(r *rig) {
 		r.ok(r.broker.CreateVHost("staging"))
-		r.ok(r.admin().CreateQueue(broker.QueueDefinition{Name: "q", Settings: layer("ttl=1h")}, nil))
+		r.ok(r.admin().CreateQueue(define.Queue{Name: "q", Settings: layer("ttl=1h")}, nil))
 		r.ok(r.admin().Policies.Put(policy.Policy{Name: "p", Pattern: "q", Settings: layer("max_messages=1 ttl=2h")}))
-		r.ok(r.admin().Aliases.Put(broker.Alias{Name: "java:/jms/Q", Target: "q"}))
-		r.ok(r.admin().DefinedTopics.Put(broker.TopicDefinition{Name: "t"}))
+		r.ok(r.admin().Aliases.Put(define.Alias{Name: "java:/jms/Q", Target: "q"}))
+		r.ok(r.admin().DefinedTopics.Put(define.Topic{Name: "t"}))
 		r.ok(r.admin().ChangeQueue("jms/Q", broker.QueueChange{Paused: new(true)}))
 		r.restart()
 
@@ -150,8 +152,8 @@ func TestWhatAdministratorsDefineSurvives(t *testing.T) {
 		equal(r, "the topic", r.admin().Topics()[0].Name, "t")
 
 		r.ok(r.broker.DeleteVHost("staging"))
-		r.define(broker.VHostDefinitions{Policies: []policy.Policy{{Name: "p", Pattern: "q"}}})
-		r.fails(r.admin().Policies.Delete("p"), broker.Refused)
+		r.define(define.VHostDefinitions{Policies: []policy.Policy{{Name: "p", Pattern: "q"}}})
+		r.fails(r.admin().Policies.Delete("p"), fault.Refused)
 		r.restart()
 		equal(r, "the number of virtual hosts", len(r.broker.VHosts()), 1)
 	})
@@ -174,7 +176,7 @@ func TestAdminFinishesAPreparedBranch(t *testing.T) {
 		r.pass(time.Minute)
 		r.explains("in", "prepared!")
 		r.ok(r.broker.FinishBranch(always, xid, true))
-		r.fails(r.broker.FinishBranch(always, xid, false), broker.UnknownTx)
+		r.fails(r.broker.FinishBranch(always, xid, false), fault.UnknownTx)
 		r.counts("in", 0, 0)
 		r.counts("out", 1, 0)
 	})

@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 // Apply replaces the file's definitions in the running broker. If they are wrong nothing changes. What is no longer
 // defined stays, with its messages, and becomes the clients' to change; only bindings and rules go.
-func (b *Broker) Apply(d Definitions) error {
+func (b *Broker) Apply(d define.Definitions) error {
 	plans, err := plan(d)
 	if err != nil {
 		return err
@@ -22,24 +24,24 @@ func (b *Broker) Apply(d Definitions) error {
 }
 
 func (b *Broker) apply(plans map[string]*vhostPlan) error {
-	var fromFile []vhostDef
+	var fromFile []define.VHost
 	for name := range plans {
-		fromFile = append(fromFile, vhostDef{name})
+		fromFile = append(fromFile, define.VHost{Name: name})
 	}
-	b.vhost(DefaultVHost)
+	b.vhost(define.DefaultVHost)
 	for _, d := range b.definedVHosts.values() {
 		b.vhost(d.Name)
 	}
 	for _, v := range b.allVHosts() {
 		if plans[v.name] == nil {
-			plans[v.name], _ = planVHost(v.name, &VHostDefinitions{}) // nothing can be wrong with nothing
+			plans[v.name], _ = planVHost(v.name, &define.VHostDefinitions{}) // nothing can be wrong with nothing
 		}
 		if err := v.checkPlan(plans[v.name]); err != nil {
 			return err
 		}
 	}
 	b.definedVHosts.setFile(fromFile)
-	b.Factories.setFile(plans[DefaultVHost].Factories)
+	b.Factories.setFile(plans[define.DefaultVHost].Factories)
 	var errs []error
 	for name, p := range plans {
 		errs = append(errs, b.vhost(name).carryOut(p))
@@ -57,7 +59,7 @@ func (v *vhost) checkPlan(p *vhostPlan) error {
 		}
 	}
 	for name, def := range p.exchanges {
-		if e := v.exchange(name); e != nil && (e.spec().Kind != def.Kind || !e.spec().Durable) {
+		if e := v.exchange(name); e != nil && (e.spec().Kind != def.Kind || e.spec().Transient) {
 			return fmt.Errorf("exchange %q exists with another type, or is not durable: "+
 				"take it out of the file, delete it with a client, and then define it again", name)
 		}
@@ -69,10 +71,7 @@ func (v *vhost) checkPlan(p *vhostPlan) error {
 func (v *vhost) carryOut(p *vhostPlan) error {
 	v.mu.Lock()
 	defer v.unlock()
-	v.policies.setFile(p.Policies)
-	v.aliases.setFile(p.Aliases)
-	v.definedTopics.setFile(p.Topics)
-	errs := []error{v.compileRules(p.rules)}
+	errs := []error{v.setFileRules(p.VHostDefinitions)}
 	for q := range v.allQueues() {
 		errs = append(errs, q.redefine(p.queues[q.name]))
 	}

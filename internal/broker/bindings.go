@@ -10,21 +10,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
 )
 
 type tableBinding = route.Binding[*Queue]
-
-// BindingSpec describes a binding, and all of it identifies one.
-type BindingSpec struct {
-	Exchange   string
-	Queue      string // the target; or
-	ToExchange string
-	Key        string
-	Headers    route.HeaderMatch // on a headers exchange; its values are nil, bools, numbers, strings, bytes or times
-	Selector   string
-}
 
 // bindingDef is stored if both its ends are durable.
 type bindingDef struct {
@@ -75,7 +67,7 @@ func newHeader(f message.Field) (header, error) {
 	case []byte:
 		h.Type, h.Value = "bytes", strconv.Quote(string(value))
 	default:
-		return h, failf(Invalid, "a binding cannot match the header '%s' against a list or a table: use a plain value", f.Name)
+		return h, fault.New(fault.Invalid, "a binding cannot match the header '%s' against a list or a table: use a plain value", f.Name)
 	}
 	return h, nil
 }
@@ -106,15 +98,15 @@ func (h header) field() (f message.Field, err error) {
 	return f, err
 }
 
-func newBindingDef(vhost string, spec BindingSpec) (bindingDef, error) {
+func newBindingDef(vhost string, spec define.Binding) (bindingDef, error) {
 	def := bindingDef{
 		VHost: vhost, Exchange: spec.Exchange, Queue: spec.Queue, ToExchange: spec.ToExchange, Key: spec.Key,
-		AnyHeader: spec.Headers.Any, Selector: spec.Selector,
+		AnyHeader: spec.AnyHeader, Selector: spec.Selector,
 	}
 	if !utf8.ValidString(spec.Key) {
-		return def, failf(Invalid, "the binding key %.100q is not UTF-8", spec.Key)
+		return def, fault.New(fault.Invalid, "the binding key %.100q is not UTF-8", spec.Key)
 	}
-	for _, f := range spec.Headers.Fields {
+	for _, f := range spec.Headers {
 		h, err := newHeader(f)
 		if err != nil {
 			return def, err
@@ -122,7 +114,7 @@ func newBindingDef(vhost string, spec BindingSpec) (bindingDef, error) {
 		def.Headers = append(def.Headers, h)
 	}
 	slices.SortStableFunc(def.Headers, func(a, b header) int { return cmp.Compare(a.Name, b.Name) })
-	_, err := compileSelector(spec.Selector)
+	_, err := define.CompileSelector(spec.Selector)
 	return def, err
 }
 
@@ -146,7 +138,7 @@ func (v *vhost) addBinding(def bindingDef) (*binding, error) {
 		if b.to = v.exchange(def.ToExchange); b.to == nil {
 			return nil, v.errNoExchange(def.ToExchange)
 		}
-		b.Exchange, b.stored = b.to.table, b.to.spec().Durable
+		b.Exchange, b.stored = b.to.table, !b.to.spec().Transient
 		b.to.incoming[b] = struct{}{}
 	} else {
 		q := v.queue(def.Queue)
@@ -160,7 +152,7 @@ func (v *vhost) addBinding(def bindingDef) (*binding, error) {
 		q.bindings[b] = struct{}{}
 		q.touch()
 	}
-	b.stored = b.stored && b.from.spec().Durable
+	b.stored = b.stored && !b.from.spec().Transient
 	b.from.outgoing[b], v.bindings[b.key] = struct{}{}, b
 	v.reroute()
 	b.from.table.Bind(&b.tableBinding)
@@ -176,7 +168,7 @@ func (b *binding) compile(codecs message.Codecs) error {
 		}
 		b.Headers.Fields = append(b.Headers.Fields, f)
 	}
-	filter, err := compileSelector(b.def.Selector)
+	filter, err := define.CompileSelector(b.def.Selector)
 	if filter != nil {
 		b.Filter = func(m *message.Message) bool { return filter.Matches(m, codecs) }
 	}
@@ -226,7 +218,7 @@ func (v *vhost) unbind(b *binding) {
 }
 
 // Bind adds a binding, unless it exists.
-func (c *Conn) Bind(spec BindingSpec) error {
+func (c *Conn) Bind(spec define.Binding) error {
 	spec.Queue = c.vhost.queueName(spec.Queue)
 	def, err := newBindingDef(c.vhost.name, spec)
 	if err != nil {
@@ -246,7 +238,7 @@ func (c *Conn) Bind(spec BindingSpec) error {
 }
 
 // Unbind removes a binding. A missing one is no error.
-func (c *Conn) Unbind(spec BindingSpec) error {
+func (c *Conn) Unbind(spec define.Binding) error {
 	spec.Queue = c.vhost.queueName(spec.Queue)
 	def, err := newBindingDef(c.vhost.name, spec)
 	if err != nil {
@@ -256,7 +248,7 @@ func (c *Conn) Unbind(spec BindingSpec) error {
 		if err := c.mayBind(spec); err != nil {
 			return err
 		}
-		if err := v.checkAccess(spec.Queue, v.queue(spec.Queue), c, auth.Any); CodeOf(err) == Locked {
+		if err := v.checkAccess(spec.Queue, v.queue(spec.Queue), c, auth.Any); fault.CodeOf(err) == fault.Locked {
 			return err
 		}
 		b := v.bindings[def.key()]

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -16,7 +17,7 @@ const (
 	maxAllTxBytes = 32 << 20
 )
 
-var errRolledBack = failf(RolledBack, "the transaction was rolled back")
+var errRolledBack = fault.New(fault.RolledBack, "the transaction was rolled back")
 
 type branchState uint8
 
@@ -103,7 +104,7 @@ func (br *branch) fail(cause error) {
 // closedToWork returns why the branch takes no more sends or settlements, or nil.
 func (br *branch) closedToWork() error {
 	if br.state != active {
-		return failf(TxState, "the transaction has been prepared or has ended, and takes no more work")
+		return fault.New(fault.TxState, "the transaction has been prepared or has ended, and takes no more work")
 	}
 	return nil
 }
@@ -193,7 +194,7 @@ func (br *branch) mark(k txKey, m txMark) {
 func (br *branch) claimKeys() error {
 	for k := range br.marks {
 		if q := k.window.queue; q != nil && !k.window.claim(k.key, br) {
-			return failf(InUse, "a duplicate key that it sends to queue '%s' has been used meanwhile: send it again", q.name)
+			return fault.New(fault.InUse, "a duplicate key that it sends to queue '%s' has been used meanwhile: send it again", q.name)
 		}
 	}
 	return nil
@@ -281,7 +282,7 @@ func (br *branch) leave(c *Conn) {
 	var b *batch
 	if br.state == active {
 		b = c.broker.newBatch()
-		br.failure = failf(RolledBack, "a connection that worked on the transaction has closed")
+		br.failure = fault.New(fault.RolledBack, "a connection that worked on the transaction has closed")
 		if br.undo(b); br.conns == 0 {
 			br.state = ended
 			br.stopTimer()

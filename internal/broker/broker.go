@@ -26,6 +26,8 @@ import (
 	"sync/atomic"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -35,12 +37,14 @@ import (
 // DefaultMemoryBytes is the default budget for the bodies that all queues keep in memory.
 const DefaultMemoryBytes = 64 << 20
 
+var errStopped = fault.New(fault.Stopped, "the broker is stopping")
+
 // Options is what a broker is made from. The caller closes the stores, after the broker.
 type Options struct {
 	Store       store.Store
 	Spill       store.Store // an empty one, for transient messages that memory has no room for
 	Codecs      message.Codecs
-	Definitions Definitions
+	Definitions define.Definitions
 	Users       auth.Definitions // the file's, checked
 	File        string           // where those come from, for errors
 	MemoryBytes int64            // DefaultMemoryBytes if zero
@@ -59,7 +63,7 @@ type Broker struct {
 	Roles  *Catalog[auth.Role]
 	Logins *auth.Gate // checks clients against those
 
-	Factories *Catalog[ConnectionFactory]
+	Factories *Catalog[define.ConnectionFactory]
 
 	shared    queue.Shared
 	log       *slog.Logger
@@ -74,7 +78,7 @@ type Broker struct {
 	recovered     atomic.Bool // until then a queue may look empty, and not be
 	defining      sync.Mutex  // serialises Apply and the changes to catalogs
 	allowAnyone   bool        // as the file says; under defining
-	definedVHosts *Catalog[vhostDef]
+	definedVHosts *Catalog[define.VHost]
 	catalogs      map[string]catalog // those that belong to no virtual host, by kind
 
 	stopping chan struct{}
@@ -98,15 +102,19 @@ func Open(o Options) (*Broker, error) {
 		vhosts:   map[string]*vhost{},
 		branches: map[XID]*branch{},
 	}
-	b.definedVHosts = register(b.catalogs, b, "", &Catalog[vhostDef]{
-		kind: kindVHost, name: func(d vhostDef) string { return d.Name },
-		changed: func(name string) error {
-			b.vhost(name)
+	b.definedVHosts = register(b.catalogs, b, "", &Catalog[define.VHost]{
+		kind: kindVHost, name: func(d define.VHost) string { return d.Name }, check: define.VHost.Check,
+		changed: func(ch change[define.VHost]) error {
+			b.vhost(ch.name)
 			return nil
 		},
 	})
 	b.makeUserCatalogs()
-	b.makeFactoryCatalog()
+	b.Factories = register(b.catalogs, b, "", &Catalog[define.ConnectionFactory]{
+		kind: kindFactory, name: func(f define.ConnectionFactory) string { return f.Name },
+		check:   func(f define.ConnectionFactory) error { return f.CheckAmong(b.Factories.values()) },
+		changed: func(change[define.ConnectionFactory]) error { return nil }, // the broker only keeps them
+	})
 	b.shared = queue.Shared{
 		Stores:      [2]store.Store{queue.Durable: o.Store, queue.Spilled: o.Spill},
 		Codecs:      o.Codecs,
@@ -200,7 +208,7 @@ func (b *Broker) existingVHost(name string) (*vhost, error) {
 	if v := b.vhosts[name]; v != nil {
 		return v, nil
 	}
-	return nil, failf(NotFound, "no virtual host '%s': add it with `pabal vhost create`, or in the configuration", name)
+	return nil, fault.New(fault.NotFound, "no virtual host '%s': add it with `pabal vhost create`, or in the configuration", name)
 }
 
 func (b *Broker) conns() (conns []*Conn) {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
@@ -16,13 +17,29 @@ type Catalog[T any] struct {
 	kind    string // in the store, and in errors
 	scope   string // the virtual host, if they belong to one
 	name    func(T) string
-	check   func(T) error // optional; these two are called under Broker.defining
-	changed func(name string) error
+	check   func(T) error // these two are called under Broker.defining
+	changed func(change[T]) error
 
 	mu     sync.RWMutex
 	file   []T
 	byName map[string]int // indexes file
 	stored map[string]T
+}
+
+// change is what Put or Delete has done to the definition with a name.
+type change[T any] struct {
+	name          string
+	before, after *T // nil if there was none, or is none now
+}
+
+// both returns the definition as it was and as it is, where it exists.
+func (ch change[T]) both() (values []T) {
+	for _, value := range []*T{ch.before, ch.after} {
+		if value != nil {
+			values = append(values, *value)
+		}
+	}
+	return values
 }
 
 // Defined is a definition, and who made it.
@@ -31,8 +48,11 @@ type Defined[T any] struct {
 	FromFile bool
 }
 
-// catalog is what recovery needs of a Catalog.
-type catalog interface{ restore(value []byte) error }
+// catalog is what recovery and the deletion of a virtual host need of a Catalog.
+type catalog interface {
+	restore(value []byte) error
+	clear()
+}
 
 // Get returns the definition with a name.
 func (c *Catalog[T]) Get(name string) (d Defined[T], err error) {
@@ -43,7 +63,7 @@ func (c *Catalog[T]) Get(name string) (d Defined[T], err error) {
 	}
 	value, ok := c.stored[name]
 	if !ok {
-		return d, failf(NotFound, "no %s '%s'", c.kind, name)
+		return d, fault.New(fault.NotFound, "no %s '%s'", c.kind, name)
 	}
 	return Defined[T]{Value: value}, nil
 }
@@ -71,45 +91,45 @@ func (c *Catalog[T]) values() (values []T) {
 }
 
 // Put adds or replaces a definition, and returns when it is in force and durable.
-func (c *Catalog[T]) Put(value T) error {
-	name := c.name(value)
-	if err := checkName(c.kind, name); err != nil {
-		return err
-	}
-	return c.change(name, &value)
-}
+func (c *Catalog[T]) Put(value T) error { return c.change(c.name(value), &value) }
 
 // Check says why Put would refuse a definition now, unless that is because the file has one of its name.
 func (c *Catalog[T]) Check(value T) error {
 	c.broker.defining.Lock()
 	defer c.broker.defining.Unlock()
-	if err := checkName(c.kind, c.name(value)); err != nil || c.check == nil {
-		return err
-	}
-	return invalid(c.check(value))
+	return fault.OrInvalid(c.check(value))
 }
 
 // Delete removes a definition, and returns when that is in force and durable.
 func (c *Catalog[T]) Delete(name string) error { return c.change(name, nil) }
 
+// change waits for the disk without the lock, so that changes made at the same time share a sync.
 func (c *Catalog[T]) change(name string, value *T) error {
-	c.broker.defining.Lock()
-	defer c.broker.defining.Unlock()
-	switch old, missing := c.Get(name); {
-	case old.FromFile:
-		return c.broker.errFromFile(c.kind, name)
-	case value == nil && missing != nil:
-		return missing
-	case value != nil && c.check != nil:
-		if err := c.check(*value); err != nil {
-			return invalid(err)
-		}
-	}
-	c.write(name, value)
-	if err := c.changed(name); err != nil {
+	if err := c.apply(change[T]{name: name, after: value}); err != nil {
 		return err
 	}
 	return c.broker.sync()
+}
+
+func (c *Catalog[T]) apply(ch change[T]) error {
+	c.broker.defining.Lock()
+	defer c.broker.defining.Unlock()
+	old, missing := c.Get(ch.name)
+	switch {
+	case old.FromFile:
+		return c.broker.errFromFile(c.kind, ch.name)
+	case ch.after == nil && missing != nil:
+		return missing
+	case ch.after != nil:
+		if err := c.check(*ch.after); err != nil {
+			return fault.OrInvalid(err)
+		}
+	}
+	if missing == nil {
+		ch.before = &old.Value
+	}
+	c.write(ch.name, ch.after)
+	return c.changed(ch)
 }
 
 // write stores a definition or, if value is nil, deletes it.

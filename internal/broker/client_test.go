@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -142,7 +143,7 @@ func (c *client) counts(name string, ready, unacknowledged int64) {
 
 func (c *client) missing(name string) {
 	c.r.t.Helper()
-	c.r.fails(errOf(c.InspectQueue(name)), broker.NotFound)
+	c.r.fails(errOf(c.InspectQueue(name)), fault.NotFound)
 }
 
 // holds browses a queue, checks its ready messages, and returns them.

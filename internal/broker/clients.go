@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/pabal-mq/pabal/internal/fault"
 )
 
 // ConnStatus is a connection at one moment.
@@ -76,7 +78,7 @@ func (b *Broker) CloseConnection(id uint64, reason string) error {
 			return nil
 		}
 	}
-	return failf(NotFound, "no connection %d: it may have closed", id)
+	return fault.New(fault.NotFound, "no connection %d: it may have closed", id)
 }
 
 // Consumers returns the consumers of a queue, or of all if the name is empty.

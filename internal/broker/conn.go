@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -82,7 +84,7 @@ type Conn struct {
 
 // Connect admits a client whose login has been checked.
 func (b *Broker) Connect(out *Outbox, options ConnOptions) (*Conn, error) {
-	options.VHost = cmp.Or(options.VHost, DefaultVHost)
+	options.VHost = cmp.Or(options.VHost, define.DefaultVHost)
 	v, err := b.existingVHost(options.VHost)
 	if err != nil {
 		return nil, err
@@ -152,7 +154,7 @@ func (c *Conn) SetClientID(id string) error {
 
 func (v *vhost) claim(c *Conn, id string) error {
 	if other := v.clients[id]; other != nil {
-		return failf(InUse, "client id '%s' is in use by the connection from %s", id, other.options.Remote)
+		return fault.New(fault.InUse, "client id '%s' is in use by the connection from %s", id, other.options.Remote)
 	}
 	if id != "" && !c.options.SharesID {
 		v.clients[id] = c
@@ -199,7 +201,7 @@ func (c *Conn) waitFor(sendingBytes int) error {
 		o.emptied.Wait()
 	}
 	if o.closed {
-		return failf(Stopped, "the connection is closing")
+		return fault.New(fault.Stopped, "the connection is closing")
 	}
 	return nil
 }

@@ -6,38 +6,31 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/route"
-	"github.com/pabal-mq/pabal/internal/selector"
 )
 
 // maxConsumers bounds those of one connection.
 const maxConsumers = 65_536
 
-func compileSelector(text string) (*selector.Selector, error) {
-	s, err := selector.Compile(text)
-	if err != nil {
-		return nil, failf(InvalidSelector, "%v", err)
-	}
-	return s, nil
-}
-
 func (s *Session) newConsumer(spec ConsumerSpec) (*Consumer, error) {
 	c := &Consumer{session: s, id: s.conn.broker.ids.take(1), spec: spec}
 	c.prefetch.limit, c.gate.limit = int64(spec.Prefetch), Unlimited
 	var err error
-	if c.selector, err = compileSelector(spec.Selector); err != nil {
+	if c.selector, err = define.CompileSelector(spec.Selector); err != nil {
 		return nil, err
 	}
 	s.conn.out.mu.Lock()
 	defer s.conn.out.mu.Unlock()
 	switch {
 	case s.closed:
-		return nil, failf(Stopped, "the session is closed")
+		return nil, fault.New(fault.Stopped, "the session is closed")
 	case s.conn.consumers == maxConsumers:
-		return nil, failf(Full, "a connection may have %d consumers: cancel some, or use more connections", maxConsumers)
+		return nil, fault.New(fault.Full, "a connection may have %d consumers: cancel some, or use more connections", maxConsumers)
 	}
 	s.consumers[c] = struct{}{}
 	s.conn.consumers++
@@ -204,9 +197,9 @@ func (c *Consumer) newFeed(q *Queue) (*feed, error) {
 	f.source = f.attached
 	switch {
 	case errors.Is(err, queue.ErrSole):
-		return nil, failf(Refused, "queue '%s' in vhost '%s' in exclusive use", q.name, q.vhost.name)
+		return nil, fault.New(fault.Refused, "queue '%s' in vhost '%s' in exclusive use", q.name, q.vhost.name)
 	case errors.Is(err, queue.ErrMaxConsumers):
-		return nil, failf(InUse, "cannot consume from queue '%s': %v", q.name, err)
+		return nil, fault.New(fault.InUse, "cannot consume from queue '%s': %v", q.name, err)
 	case err != nil:
 		return nil, q.vhost.errNoQueue(q.name)
 	}

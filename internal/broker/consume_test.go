@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 )
 
 // many is more than two pages of a queue.
@@ -164,7 +165,7 @@ func TestSelectorsFindMatchesAtAnyDepth(t *testing.T) {
 		one.gets("c*")
 		two.close()
 		r.consumeAll("q").gets(series("m%d", 1, many) + " b*1 d* e")
-		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{Selector: "n ="})), broker.InvalidSelector)
+		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{Selector: "n ="})), fault.InvalidSelector)
 	})
 }
 
@@ -229,12 +230,12 @@ func TestOneActiveConsumer(t *testing.T) {
 func TestSoleConsumerAndMaxConsumers(t *testing.T) {
 	once(t, func(r *rig) {
 		sole := r.consumeWith("q", broker.ConsumerSpec{Sole: true})
-		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{})), broker.Refused)
+		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{})), fault.Refused)
 		sole.close()
 		r.consumeAll("q")
-		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{Sole: true})), broker.Refused)
+		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{Sole: true})), fault.Refused)
 		r.policy("q", "max_consumers=1")
-		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{})), broker.InUse)
+		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{})), fault.InUse)
 	})
 }
 
@@ -280,7 +281,7 @@ func TestConsumerTimeout(t *testing.T) {
 		r.pass(29*time.Minute - time.Millisecond)
 		r.counts("q", 0, 1)
 		r.pass(time.Millisecond)
-		r.fails(consumers["q"].timedOut, broker.TimedOut)
+		r.fails(consumers["q"].timedOut, fault.TimedOut)
 		r.holds("q", "a*1")
 		r.pass(24 * time.Hour)
 		r.counts("patient", 0, 1)
@@ -296,7 +297,7 @@ func TestConsumersOfAConnectionAreBounded(t *testing.T) {
 			r.ok(errOf(session.Consume(spec)))
 		}
 		other := r.NewSession(broker.SessionOptions{})
-		r.fails(errOf(other.Consume(spec)), broker.Full)
+		r.fails(errOf(other.Consume(spec)), fault.Full)
 		session.Close()
 		r.ok(errOf(other.Consume(spec)))
 	})

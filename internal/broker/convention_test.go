@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
@@ -107,7 +108,7 @@ func TestAlwaysPersistentKeepsEveryMessage(t *testing.T) {
 		r.transient = true
 		r.declare("q", "always_persistent=true dead_letter_exchange= dead_letter_routing_key=dead")
 		r.declare("dead", "")
-		r.ok(r.Bind(broker.BindingSpec{Exchange: "amq.topic", Queue: "q", Key: "t"}))
+		r.ok(r.Bind(define.Binding{Exchange: "amq.topic", Queue: "q", Key: "t"}))
 		r.send("q", "a expired,ttl=1s")
 		r.send("#t", "scheduled,delay=1h")
 		r.pass(time.Minute)
@@ -121,7 +122,7 @@ func TestAlwaysPersistentKeepsEveryMessage(t *testing.T) {
 func TestADuplicateKeyJudgesWhatTheSchedulerReleases(t *testing.T) {
 	once(t, func(r *rig) {
 		r.declare("q", "duplicate_key=id")
-		r.ok(r.Bind(broker.BindingSpec{Exchange: "amq.topic", Queue: "q", Key: "t"}))
+		r.ok(r.Bind(define.Binding{Exchange: "amq.topic", Queue: "q", Key: "t"}))
 		r.send("#t", "a,id=1 b,id=1,delay=1s c,id=2,delay=1s d,id=2,delay=1s e,id=3,delay=2s,period=1s,repeat=1")
 		r.pass(time.Minute)
 		r.holds("q", "a c e e")

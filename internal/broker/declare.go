@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
 )
@@ -81,7 +82,7 @@ func (c *Conn) redeclare(q *Queue, spec QueueSpec) error {
 		return err
 	}
 	if spec.Exclusive != (q.owner != nil) {
-		return failf(Locked, "cannot obtain exclusive access to locked queue '%s' in vhost '%s': "+
+		return fault.New(fault.Locked, "cannot obtain exclusive access to locked queue '%s' in vhost '%s': "+
 			"the exclusive flag differs from that of the original declaration", q.name, v.name)
 	}
 	d := differences{kind: "queue", name: q.name, vhost: v.name}
@@ -120,7 +121,7 @@ type differences struct {
 
 func (d *differences) compare(argument, received, current string) {
 	if d.first == nil && received != current {
-		d.first = failf(Mismatch, "inequivalent arg '%s' for %s '%s' in vhost '%s': received %s but current is %s",
+		d.first = fault.New(fault.Mismatch, "inequivalent arg '%s' for %s '%s' in vhost '%s': received %s but current is %s",
 			argument, d.kind, d.name, d.vhost, received, current)
 	}
 }
@@ -186,7 +187,7 @@ func (c *Conn) PurgeQueue(name string) (int64, error) {
 // DeleteQueue deletes a queue, and returns how many ready messages it had. A missing one is no error.
 func (c *Conn) DeleteQueue(name string, when Conditions) (ready int64, err error) {
 	q, err := c.settledQueue(name, auth.Manage)
-	if CodeOf(err) == NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		return 0, nil
 	} else if err != nil {
 		return 0, err

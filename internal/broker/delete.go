@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/queue"
 )
 
@@ -27,9 +28,9 @@ type deleted struct {
 func (q *Queue) check(d *deletion, s queue.Stats) error {
 	switch {
 	case d.Unused && s.Consumers > 0:
-		return failf(Mismatch, "queue '%s' in vhost '%s' in use", q.name, q.vhost.name)
+		return fault.New(fault.Mismatch, "queue '%s' in vhost '%s' in use", q.name, q.vhost.name)
 	case d.Empty && s.Ready+s.Retrying+s.Scheduled+s.Arriving > 0:
-		return failf(Mismatch, "queue '%s' in vhost '%s' not empty", q.name, q.vhost.name)
+		return fault.New(fault.Mismatch, "queue '%s' in vhost '%s' not empty", q.name, q.vhost.name)
 	case d.allow != nil:
 		if err := d.allow(s); err != nil {
 			return err

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 )
 
 // ways to delete the queue q, which holds some messages.
@@ -50,7 +52,7 @@ func TestACommitFailsIfItsQueueHasGone(t *testing.T) {
 					deleteQueue(r)
 					r.declare("q", "")
 					r.sendThrough(tx, "q", "c")
-					r.fails(r.finish(tx.Commit), broker.RolledBack)
+					r.fails(r.finish(tx.Commit), fault.RolledBack)
 					r.stored(0)
 				})
 			})
@@ -98,7 +100,7 @@ func TestAQueueThatSomethingRefersToIsNotRemoved(t *testing.T) {
 
 func TestRemovalCountsFromWhenItCameIntoForce(t *testing.T) {
 	once(t, func(r *rig) {
-		r.file.Queues = []broker.QueueDefinition{{Name: "defined"}}
+		r.file.Queues = []define.Queue{{Name: "defined"}}
 		r.policy("defined", "remove_unused_after=1m")
 		r.send("defined", "a")
 		r.send("plain", "a")
@@ -123,12 +125,12 @@ func TestWhatAPreparedTransactionHasPromisedIsNotDeleted(t *testing.T) {
 		other.sendThrough(xa, "#t", "a")
 		r.ok(errOf(other.prepare(xa)))
 
-		r.fails(errOf(r.DeleteQueue("q", broker.Conditions{})), broker.InUse)
+		r.fails(errOf(r.DeleteQueue("q", broker.Conditions{})), fault.InUse)
 		_, _, err := r.admin().DeleteQueue(always, "q", broker.Conditions{}, undoable)
-		r.fails(err, broker.InUse)
-		r.fails(r.Unsubscribe("s", false), broker.InUse)
-		r.fails(errOf(r.tryConsume("#other", broker.ConsumerSpec{Subscription: "s"})), broker.InUse)
-		r.fails(r.Destroy(destination("#t")), broker.InUse)
+		r.fails(err, fault.InUse)
+		r.fails(r.Unsubscribe("s", false), fault.InUse)
+		r.fails(errOf(r.tryConsume("#other", broker.ConsumerSpec{Subscription: "s"})), fault.InUse)
+		r.fails(r.Destroy(destination("#t")), fault.InUse)
 
 		time.AfterFunc(time.Second, func() {
 			xa.CommitPrepared(func(error) {})
@@ -155,16 +157,16 @@ func TestADeadLetterOutlivesItsQueue(t *testing.T) {
 func TestNoClientDeclaresItsWayIntoTheBrokersQueues(t *testing.T) {
 	once(t, func(r *rig) {
 		for _, name := range []string{"amq.scheduled", "amq.sub.first/s", "amq.link.other"} {
-			r.fails(errOf(r.DeclareQueue(broker.QueueSpec{Name: name, Durable: true})), broker.Invalid)
-			r.fails(r.Open(destination(name)), broker.Invalid)
-			r.fails(r.Open(destination("~"+name)), broker.Invalid)
-			r.fails(r.producer.Send(r.newSend(name, "a")), broker.Invalid)
-			r.fails(r.admin().CreateQueue(broker.QueueDefinition{Name: name}, nil), broker.Invalid)
+			r.fails(errOf(r.DeclareQueue(broker.QueueSpec{Name: name, Durable: true})), fault.Invalid)
+			r.fails(r.Open(destination(name)), fault.Invalid)
+			r.fails(r.Open(destination("~"+name)), fault.Invalid)
+			r.fails(r.producer.Send(r.newSend(name, "a")), fault.Invalid)
+			r.fails(r.admin().CreateQueue(define.Queue{Name: name}, nil), fault.Invalid)
 		}
 		r.send("#t", "a,delay=1h")
-		r.fails(r.producer.Send(r.newSend("amq.scheduled", "a")), broker.Invalid)
+		r.fails(r.producer.Send(r.newSend("amq.scheduled", "a")), fault.Invalid)
 
-		r.fails(errOf(r.DeclareQueue(broker.QueueSpec{Name: broker.UnroutedQueue, Exclusive: true})), broker.Refused)
+		r.fails(errOf(r.DeclareQueue(broker.QueueSpec{Name: broker.UnroutedQueue, Exclusive: true})), fault.Refused)
 		r.ok(errOf(r.DeclareQueue(broker.QueueSpec{Name: broker.UnroutedQueue})))
 		r.declare("q", "dead_letter_queue=amq.scheduled")
 		r.send("q", "dead,ttl=1s")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 )
@@ -90,7 +91,7 @@ func (l *Link) reattach(name string) {
 
 func (l *Link) newDemand(q *Queue, text string) *demand {
 	d := &demand{link: l, selector: text, queue: q}
-	if filter, err := compileSelector(text); q != nil && err == nil {
+	if filter, err := define.CompileSelector(text); q != nil && err == nil {
 		d.attached, _ = q.Attach(d, queue.ConsumerConfig{Selector: filter, Priority: math.MinInt, Passing: true, Remote: true}) // nil if it has stopped
 	}
 	return d

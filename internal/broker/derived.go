@@ -3,6 +3,7 @@ package broker
 import (
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
 )
@@ -62,7 +63,7 @@ func (q *Queue) derivations() (list []derivation) {
 
 // filter returns what the binding asks of a message besides its topic, or nil.
 func (d derivation) filter(q *Queue) (func(*message.Message) bool, error) {
-	selector, err := compileSelector(d.selector)
+	selector, err := define.CompileSelector(d.selector)
 	if err != nil || selector == nil && !d.noLocal && d.within == "" && !d.selectorAware {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -24,12 +26,12 @@ type topic struct {
 func (t *topic) event(removed bool) Event { return destinationEvent(t.destination, t.owner, removed) }
 
 func errNoTemporaryTopic(name string) error {
-	return failf(NotFound, "temporary topic '%s' does not exist: its connection has closed or deleted it", name)
+	return fault.New(fault.NotFound, "temporary topic '%s' does not exist: its connection has closed or deleted it", name)
 }
 
 // openTopic lists a topic, unless it is listed already or is a wildcard.
 func (v *vhost) openTopic(d message.Destination, owner *Conn) error {
-	if err := checkName("topic", d.Name); err != nil {
+	if err := define.CheckName("topic", d.Name); err != nil {
 		return err
 	}
 	if v.topic(d.Name) != nil || owner == nil && !v.wouldList(d.Name) {
@@ -94,7 +96,7 @@ func (c *Conn) Open(d message.Destination) error {
 		}
 		switch q, t := v.queue(d.Name), v.topic(d.Name); {
 		case d.Topic && d.Temporary && t != nil && t.owner != c:
-			err = failf(Locked, "temporary topic '%s' belongs to another connection", d.Name)
+			err = fault.New(fault.Locked, "temporary topic '%s' belongs to another connection", d.Name)
 		case d.Topic && d.Temporary:
 			err = v.openTopic(d, c)
 		case d.Topic:
@@ -115,7 +117,7 @@ func (c *Conn) mayOpen(d message.Destination) error {
 	case !d.Temporary:
 		return c.may(auth.Any, d)
 	case kindNamed(d.Name) != ordinaryKind:
-		return CheckQueueName(d.Name)
+		return define.CheckQueueName(d.Name)
 	case d.Topic:
 		return c.may(auth.Create, d)
 	}
@@ -180,14 +182,14 @@ func (c *Conn) Destroy(d message.Destination) error {
 			return err
 		}
 		if t != nil && t.owner != nil && t.owner != c {
-			return failf(Locked, "temporary topic '%s' belongs to another connection", d.Name)
+			return fault.New(fault.Locked, "temporary topic '%s' belongs to another connection", d.Name)
 		}
 		if err := v.checkUnsubscribed(d); err != nil {
 			return err
 		}
 		if !d.Temporary {
 			for _, q := range v.subscriptionsTo(d) {
-				if err := v.deleteQueue(q, Conditions{Unused: true}); CodeOf(err) == InUse {
+				if err := v.deleteQueue(q, Conditions{Unused: true}); fault.CodeOf(err) == fault.InUse {
 					return err // it is promised; one that has a consumer just stays
 				}
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -24,7 +25,7 @@ func (c *Conn) routeAgain(o *op) (err error) {
 	}
 	o.targets, err = c.findQueues(&o.Send)
 	if err == nil && len(o.targets) == 0 && lost != nil {
-		return failf(NotFound, "queue '%s' in vhost '%s' was deleted before the message could be stored", lost.name, c.vhost.name)
+		return fault.New(fault.NotFound, "queue '%s' in vhost '%s' was deleted before the message could be stored", lost.name, c.vhost.name)
 	}
 	return err
 }

@@ -6,25 +6,43 @@ import (
 	"sync/atomic"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/route"
 )
 
-// ExchangeSpec describes an exchange.
-type ExchangeSpec struct {
+// exchangeDef is stored, as a storedExchange, unless the exchange is transient or built in.
+type exchangeDef struct {
+	define.Exchange
+	VHost    string
+	FromFile bool
+}
+
+// storedExchange has the names of the stored format, of which two differ from the API's.
+type storedExchange struct {
 	Name       string     `json:"name"`
 	Kind       route.Kind `json:"kind"`
 	Durable    bool       `json:"durable"`
-	AutoDelete bool       `json:"auto_delete,omitempty"` // it ends when its last binding is removed
-	Internal   bool       `json:"internal,omitempty"`    // clients cannot publish to it
-	Delayed    bool       `json:"delayed,omitempty"`     // it routes a message only at its DeliverAt
-	Alternate  string     `json:"alternate,omitempty"`   // the exchange for what it routes nowhere
+	AutoDelete bool       `json:"auto_delete,omitempty"`
+	Internal   bool       `json:"internal,omitempty"`
+	Delayed    bool       `json:"delayed,omitempty"`
+	Alternate  string     `json:"alternate,omitempty"`
+	VHost      string     `json:"vhost"`
+	FromFile   bool       `json:"from_file,omitempty"`
 }
 
-// exchangeDef is stored if the exchange is durable, unless it is built in.
-type exchangeDef struct {
-	ExchangeSpec
-	VHost    string `json:"vhost"`
-	FromFile bool   `json:"from_file,omitempty"`
+func (def exchangeDef) stored() storedExchange {
+	return storedExchange{
+		Name: def.Name, Kind: def.Kind, Durable: !def.Transient, AutoDelete: def.AutoDelete, Internal: def.Internal,
+		Delayed: def.Delayed, Alternate: def.Alternate, VHost: def.VHost, FromFile: def.FromFile,
+	}
+}
+
+func (s storedExchange) def() exchangeDef {
+	return exchangeDef{VHost: s.VHost, FromFile: s.FromFile, Exchange: define.Exchange{
+		Name: s.Name, Kind: s.Kind, Transient: !s.Durable, AutoDelete: s.AutoDelete, Internal: s.Internal,
+		Delayed: s.Delayed, Alternate: s.Alternate,
+	}}
 }
 
 type exchange struct {
@@ -60,8 +78,8 @@ func (v *vhost) addExchange(def exchangeDef) {
 func (v *vhost) saveExchange(def exchangeDef) {
 	def.VHost = v.name
 	v.addExchange(def)
-	if def.Durable {
-		v.record(kindExchange, v.exchangeKey(def.Name), def)
+	if !def.Transient {
+		v.record(kindExchange, v.exchangeKey(def.Name), def.stored())
 	}
 }
 
@@ -85,7 +103,7 @@ func (v *vhost) removeExchange(e *exchange) {
 	v.exchanges.Delete(def.Name)
 	delete(v.diverting, e)
 	v.linkAlternates()
-	if def.Durable {
+	if !def.Transient {
 		v.record(kindExchange, v.exchangeKey(def.Name), nil)
 	}
 	for b := range e.outgoing {
@@ -97,24 +115,24 @@ func (v *vhost) removeExchange(e *exchange) {
 }
 
 // DeclareExchange creates an exchange, or checks that it exists as declared.
-func (c *Conn) DeclareExchange(spec ExchangeSpec) error {
+func (c *Conn) DeclareExchange(spec define.Exchange) error {
 	return c.change(func(v *vhost) error {
 		if e := v.exchange(spec.Name); e != nil && c.maySeeExchange(spec.Name) == nil {
-			return v.compareExchange(spec, e.spec().ExchangeSpec)
+			return v.compareExchange(spec, e.spec().Exchange)
 		}
-		if err := cmp.Or(c.mayName(auth.Create, auth.Exchange, spec.Name), checkName("exchange", spec.Name)); err != nil {
+		if err := cmp.Or(c.mayName(auth.Create, auth.Exchange, spec.Name), define.CheckName("exchange", spec.Name)); err != nil {
 			return err
 		}
 		if err := c.mayFeed(auth.Send, spec.Alternate, nil); err != nil && spec.Alternate != "" {
 			return err
 		}
-		v.saveExchange(exchangeDef{ExchangeSpec: spec})
+		v.saveExchange(exchangeDef{Exchange: spec})
 		return nil
 	})
 }
 
-func (v *vhost) compareExchange(received, current ExchangeSpec) error {
-	kind := func(s ExchangeSpec) string {
+func (v *vhost) compareExchange(received, current define.Exchange) error {
+	kind := func(s define.Exchange) string {
 		if s.Delayed {
 			return "x-delayed-message (" + s.Kind.String() + ")"
 		}
@@ -122,7 +140,7 @@ func (v *vhost) compareExchange(received, current ExchangeSpec) error {
 	}
 	d := differences{kind: "exchange", name: current.Name, vhost: v.name}
 	d.text("type", kind(received), kind(current))
-	d.flag("durable", received.Durable, current.Durable)
+	d.flag("durable", !received.Transient, !current.Transient)
 	d.flag("auto_delete", received.AutoDelete, current.AutoDelete)
 	d.flag("internal", received.Internal, current.Internal)
 	d.text("alternate-exchange", received.Alternate, current.Alternate)
@@ -130,31 +148,31 @@ func (v *vhost) compareExchange(received, current ExchangeSpec) error {
 }
 
 // InspectExchange describes an exchange. It does not wait.
-func (c *Conn) InspectExchange(name string) (ExchangeSpec, error) {
+func (c *Conn) InspectExchange(name string) (define.Exchange, error) {
 	if err := c.maySeeExchange(name); err != nil {
-		return ExchangeSpec{}, err
+		return define.Exchange{}, err
 	}
 	if e := c.vhost.exchange(name); e != nil {
-		return e.spec().ExchangeSpec, nil
+		return e.spec().Exchange, nil
 	}
-	return ExchangeSpec{}, c.vhost.errNoExchange(name)
+	return define.Exchange{}, c.vhost.errNoExchange(name)
 }
 
 // DeleteExchange deletes an exchange and its bindings. A missing one is no error.
 func (c *Conn) DeleteExchange(name string, when Conditions) error {
 	return c.change(func(v *vhost) error {
 		e := v.exchange(name)
-		_, builtIn := builtInExchanges[name]
+		_, builtIn := define.BuiltInExchanges[name]
 		switch err := c.mayName(auth.Manage, auth.Exchange, name); {
 		case err != nil:
 			return err
 		case e == nil:
 		case builtIn:
-			return failf(Refused, "exchange '%s' is built in, and cannot be deleted", name)
+			return fault.New(fault.Refused, "exchange '%s' is built in, and cannot be deleted", name)
 		case e.spec().FromFile:
 			return v.broker.errFromFile("exchange", name)
 		case when.Unused && len(e.outgoing) > 0:
-			return failf(Mismatch, "exchange '%s' in vhost '%s' in use", name, v.name)
+			return fault.New(fault.Mismatch, "exchange '%s' in vhost '%s' in use", name, v.name)
 		default:
 			v.removeExchange(e)
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
@@ -159,7 +160,7 @@ func TestWatcherThatDoesNotReadIsCutOff(t *testing.T) {
 			r.ok(errors.Join(r.Open(destination("~#t")), r.Destroy(destination("~#t"))))
 		}
 		r.logged("does not read")
-		r.fails(slow.Wait(), broker.Stopped)
+		r.fails(slow.Wait(), fault.Stopped)
 	})
 }
 

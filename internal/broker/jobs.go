@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -30,13 +31,13 @@ func (a *Admin) Move(ctx context.Context, from, to string, job Job) (int64, erro
 	case err != nil:
 		return 0, err
 	case target.internal():
-		return 0, failf(Invalid, "queue '%s' is the broker's own: name another", to)
+		return 0, fault.New(fault.Invalid, "queue '%s' is the broker's own: name another", to)
 	case target.name == a.vhost.queueName(from):
-		return 0, failf(Invalid, "messages cannot be moved to the queue that they are in: name another")
+		return 0, fault.New(fault.Invalid, "messages cannot be moved to the queue that they are in: name another")
 	}
 	return a.run(ctx, from, job, func(d *queue.Departure) ([]successor, error) {
 		if d.Entry.Home == queue.Durable && !target.durable {
-			return nil, failf(Invalid, "queue '%s' is not durable, and would lose persistent messages at a restart: name another", to)
+			return nil, fault.New(fault.Invalid, "queue '%s' is not durable, and would lose persistent messages at a restart: name another", to)
 		}
 		m := *d.Message
 		if !target.hidden() {
@@ -60,7 +61,7 @@ func movedTo(targets []*Queue, m *message.Message, attempts store.Attempts) (suc
 	m.Arrived, m.Extend().Sent = now, sent
 	for _, q := range targets {
 		if q.expiresAtOnce(m) {
-			return successor{}, failf(Invalid, "messages would expire as they arrive in queue '%s': raise its ttl, or name another", q.name)
+			return successor{}, fault.New(fault.Invalid, "messages would expire as they arrive in queue '%s': raise its ttl, or name another", q.name)
 		}
 		if limit := q.Settings().DeliveryLimit; limit != policy.Unlimited {
 			attempts.Failures = uint32(min(int64(attempts.Failures), limit-1))
@@ -137,7 +138,7 @@ func (a *Admin) Prioritize(ctx context.Context, name string, priority uint8, job
 		return 0, err
 	}
 	if highest := q.Settings().MaxPriority; int64(priority) > highest || q.internal() {
-		return 0, failf(Invalid, "queue '%s' has priorities up to %d: give one of those, or raise its max_priority", q.name, highest)
+		return 0, fault.New(fault.Invalid, "queue '%s' has priorities up to %d: give one of those, or raise its max_priority", q.name, highest)
 	}
 	return q.takeOut(ctx, match, job, func(d *queue.Departure) ([]successor, error) {
 		m := *d.Message
@@ -190,7 +191,7 @@ func (q *Queue) takeOut(ctx context.Context, match func(*message.Message) bool, 
 			job.Progress(done)
 		}
 	}
-	if CodeOf(err) != Full {
+	if fault.CodeOf(err) != fault.Full {
 		return done, err
 	}
 	for !w.Done() && done+left < limit && ctx.Err() == nil {
@@ -200,7 +201,7 @@ func (q *Queue) takeOut(ctx context.Context, match func(*message.Message) bool, 
 		}
 		left += int64(len(found))
 	}
-	return done, failf(Full, "%v, so %d of the messages are left in '%s': make room or raise the limit, and try again",
+	return done, fault.New(fault.Full, "%v, so %d of the messages are left in '%s': make room or raise the limit, and try again",
 		err, min(left, limit-done), q.name)
 }
 

@@ -2,6 +2,9 @@ package broker
 
 import (
 	"strings"
+
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 )
 
 // queueKind says what a queue is for. It is stored.
@@ -14,13 +17,6 @@ const (
 	linkKind         queueKind = "link"      // holds what is on its way to a linked broker
 )
 
-// The names under which administrators see the broker's own queues. No ordinary queue may have one.
-const (
-	subscriptionPrefix = "amq.sub."
-	outboundPrefix     = "amq.link."
-	scheduledQueue     = "amq.scheduled"
-)
-
 // UnroutedQueue takes the dead letters that have nowhere else to go. It is an ordinary queue, to which no policy applies.
 const UnroutedQueue = "pabal.unrouted"
 
@@ -28,29 +24,20 @@ const UnroutedQueue = "pabal.unrouted"
 // a peer's or one in a message's history.
 func kindNamed(name string) queueKind {
 	switch {
-	case strings.HasPrefix(name, subscriptionPrefix):
+	case strings.HasPrefix(name, define.SubscriptionPrefix):
 		return subscriptionKind
-	case strings.HasPrefix(name, outboundPrefix):
+	case strings.HasPrefix(name, define.LinkPrefix):
 		return linkKind
-	case name == scheduledQueue:
+	case name == define.ScheduledQueue:
 		return schedulerKind
 	}
 	return ordinaryKind
 }
 
-// CheckQueueName says why an ordinary queue cannot have a name.
-func CheckQueueName(name string) error {
-	if kindNamed(name) != ordinaryKind {
-		return failf(Invalid, "the name '%.100s' is the broker's own, as are %s, %s* and %s*: choose another",
-			name, scheduledQueue, subscriptionPrefix, outboundPrefix)
-	}
-	return checkName("queue", name)
-}
-
 // checkUnrouted keeps a client from making the unrouted queue one that loses what it is given.
 func checkUnrouted(def *queueDef, owner *Conn) error {
 	if def.Name == UnroutedQueue && (owner != nil || def.AutoDelete || len(def.Declared) > 0) {
-		return failf(Refused, "queue '%s' keeps the broker's dead letters: declare it without arguments, and neither "+
+		return fault.New(fault.Refused, "queue '%s' keeps the broker's dead letters: declare it without arguments, and neither "+
 			"exclusive nor auto-delete", UnroutedQueue)
 	}
 	return nil

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -116,7 +118,7 @@ func (l *Link) join(v *vhost, o LinkOptions) error {
 	case err != nil:
 		return err
 	case p.link != nil:
-		return failf(InUse, "the broker '%s' is linked already", o.Peer)
+		return fault.New(fault.InUse, "the broker '%s' is linked already", o.Peer)
 	}
 	l.peer, p.link = p, l
 	p.up.Store(true)
@@ -154,7 +156,7 @@ func (l *Link) Confirm(count uint64) error {
 	n := count - l.confirmed
 	if count < l.confirmed || n > uint64(len(l.sent)) {
 		out.mu.Unlock()
-		return failf(Invalid, "the peer confirms %d messages, which it has not been sent", count)
+		return fault.New(fault.Invalid, "the peer confirms %d messages, which it has not been sent", count)
 	}
 	for _, queues := range l.sent[:n] {
 		for _, name := range queues {
@@ -206,7 +208,7 @@ func (l *Link) Receive(x Crossing) {
 	}
 	l.received++
 	o := op{
-		Send: Send{Message: m, Producer: outboundPrefix + l.runs.of(x.Sequence), Sequence: x.Sequence, Token: l.received, Done: func(r Receipt) {
+		Send: Send{Message: m, Producer: define.LinkPrefix + l.runs.of(x.Sequence), Sequence: x.Sequence, Token: l.received, Done: func(r Receipt) {
 			l.ask(x.Queues...)
 			if r.Err != nil {
 				l.breakOff()

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -13,7 +15,7 @@ type unheard struct{ broker.Wire }
 
 func TestOldNewsFromAPeerEndsNoSubscription(t *testing.T) {
 	once(t, func(r *rig) {
-		l, err := r.broker.Link(broker.NewOutbox(), broker.LinkOptions{VHost: broker.DefaultVHost, Peer: "other", Wire: unheard{}})
+		l, err := r.broker.Link(broker.NewOutbox(), broker.LinkOptions{VHost: define.DefaultVHost, Peer: "other", Wire: unheard{}})
 		r.ok(err)
 		defer l.Close()
 		id, before := broker.SubscriptionID{ClientID: "first", Name: "all"}, message.Now()
@@ -27,6 +29,6 @@ func TestOldNewsFromAPeerEndsNoSubscription(t *testing.T) {
 		}
 		r.ok(hear(0)) // an administrator's delete
 		r.ok(hear(before))
-		r.fails(hear(message.Now()), broker.NotFound)
+		r.fails(hear(message.Now()), fault.NotFound)
 	})
 }

@@ -2,8 +2,9 @@ package broker
 
 import (
 	"context"
-	"maps"
 
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
@@ -17,16 +18,13 @@ func (a *Admin) queue(name string) (*Queue, error) {
 }
 
 // CreateQueue adds a durable queue, which adopts a client's first declare. It fails if the name is taken.
-func (a *Admin) CreateQueue(d QueueDefinition, defaults policy.Layer) error {
-	if _, err := compileSelector(d.Selector); err != nil {
-		return err
-	}
-	if err := CheckQueueName(d.Name); err != nil {
+func (a *Admin) CreateQueue(d define.Queue, defaults policy.Layer) error {
+	if err := d.Check(); err != nil {
 		return err
 	}
 	return a.conn.change(func(v *vhost) error {
 		if _, missing := a.queue(d.Name); missing == nil {
-			return failf(InUse, "queue '%s' exists already in vhost '%s'", d.Name, v.name)
+			return fault.New(fault.InUse, "queue '%s' exists already in vhost '%s'", d.Name, v.name)
 		}
 		_, err := v.createQueue(queueDef{
 			Name: d.Name, Origin: implied, Durable: true, Selector: d.Selector, Changed: d.Settings, Defaults: defaults,
@@ -53,9 +51,9 @@ func (a *Admin) ChangeQueue(name string, change QueueChange) error {
 		case q.def.FromFile && (len(change.Set)+len(change.Unset) > 0 || change.Selector != nil):
 			return v.broker.errFromFile("queue", name)
 		case q.internal() && (len(change.Set) > 0 || change.Selector != nil):
-			return failf(Refused, "queue '%s' is the broker's own, and takes no settings or selector: it can only be paused", name)
+			return fault.New(fault.Refused, "queue '%s' is the broker's own, and takes no settings or selector: it can only be paused", name)
 		case change.Selector != nil:
-			if _, err := compileSelector(*change.Selector); err != nil {
+			if _, err := define.CompileSelector(*change.Selector); err != nil {
 				return err
 			}
 			q.def.Selector = *change.Selector
@@ -73,22 +71,21 @@ func (a *Admin) ChangeQueue(name string, change QueueChange) error {
 }
 
 // CreateSubscription adds a durable subscription, which collects messages before its client first connects.
-func (a *Admin) CreateSubscription(s SubscriptionDefinition) error {
+func (a *Admin) CreateSubscription(s define.Subscription) error {
 	s.Topic = a.vhost.canonical(message.Destination{Name: s.Topic, Topic: true}).Name
-	p := vhostPlan{queues: map[string]queueDef{}}
-	if _, err := p.addSubscription(s); err != nil {
-		return invalid(err)
+	if err := s.Check(); err != nil {
+		return err
 	}
-	return a.conn.change(func(v *vhost) (err error) {
-		for def := range maps.Values(p.queues) {
-			if v.queue(def.Name) != nil {
-				return failf(InUse, "client '%s' has a subscription '%s' already", s.ClientID, s.Name)
-			}
-			def.FromFile, def.Defaults = false, v.subscriptionDefaults(s.Topic, nil)
-			if err = v.openTopic(message.Destination{Name: s.Topic, Topic: true}, nil); err == nil {
-				_, err = v.createQueue(def, nil)
-			}
+	def := subscriptionQueueDef(s)
+	return a.conn.change(func(v *vhost) error {
+		if v.queue(def.Name) != nil {
+			return fault.New(fault.InUse, "client '%s' has a subscription '%s' already", s.ClientID, s.Name)
 		}
+		if err := v.openTopic(message.Destination{Name: s.Topic, Topic: true}, nil); err != nil {
+			return err
+		}
+		def.Defaults = v.subscriptionDefaults(s.Topic, nil)
+		_, err := v.createQueue(def, nil)
 		return err
 	})
 }
@@ -115,7 +112,7 @@ func (a *Admin) DeleteTopic(ctx context.Context, name string, how Discard) error
 	case d.FromFile:
 		return v.broker.errFromFile(kindTopic, name)
 	case v.topic(name) == nil:
-		return failf(NotFound, "no topic '%s' in vhost '%s'", name, v.name)
+		return fault.New(fault.NotFound, "no topic '%s' in vhost '%s'", name, v.name)
 	}
 	var subscriptions []*Queue
 	err := a.conn.change(func(v *vhost) error {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -23,7 +25,7 @@ type Filter struct {
 }
 
 func (f Filter) compile(codecs message.Codecs) (func(*message.Message) bool, error) {
-	selector, err := compileSelector(f.Selector)
+	selector, err := define.CompileSelector(f.Selector)
 	ids := slices.Sorted(slices.Values(f.IDs))
 	return func(m *message.Message) bool {
 		_, listed := slices.BinarySearch(ids, m.ID)
@@ -74,7 +76,7 @@ func (a *Admin) Browse(ctx context.Context, name string, f Filter, cursor string
 	if cursor != "" {
 		var after store.Entry
 		if _, err := fmt.Sscanf(cursor, "%d-%d", &after.Lane, &after.Seq); err != nil {
-			return failf(Invalid, "%.50q is not a cursor: give one that a browse has returned", cursor)
+			return fault.New(fault.Invalid, "%.50q is not a cursor: give one that a browse has returned", cursor)
 		}
 		w.Skip(after.Lane, after.Seq)
 	}

@@ -3,6 +3,7 @@ package broker
 import (
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -38,7 +39,7 @@ func (q *Queue) move(departures []queue.Departure, done func()) (stalled bool) {
 		m.DeliverAt = d.Entry.NotBefore
 		return q.into(successor{message: &m, attempts: d.Entry.Attempts})
 	}, func(_ int, err error) {
-		if CodeOf(err) == Stopped {
+		if fault.CodeOf(err) == fault.Stopped {
 			q.Stop() // its virtual host has been deleted
 		}
 		done()
@@ -148,7 +149,7 @@ func (b *batch) replace(q *Queue, d *queue.Departure, next itinerary) (hold, err
 func (b *batch) makeRoom(s successor, e *queue.Entry) (hold, error) {
 	for _, to := range s.targets {
 		if s.bounded && !to.Fits(s.message) {
-			return hold{}, failf(Full, "queue '%s' is at its limit", to.name)
+			return hold{}, fault.New(fault.Full, "queue '%s' is at its limit", to.name)
 		}
 		if e.Home == queue.Durable && !to.Keeps(s.message) {
 			s.message.Persistent = true

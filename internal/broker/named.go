@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
@@ -63,9 +65,9 @@ type SubscriptionInfo struct {
 // described. EndSubscription deletes it.
 func (c *Conn) Subscribe(spec SubscriptionSpec) error {
 	if spec.ID.Name == "" || len(spec.Topics) == 0 {
-		return failf(Invalid, "a subscription needs a name and a topic")
+		return fault.New(fault.Invalid, "a subscription needs a name and a topic")
 	}
-	if _, err := compileSelector(spec.Selector); err != nil {
+	if _, err := define.CompileSelector(spec.Selector); err != nil {
 		return err
 	}
 	spec.Topics = slices.Clone(spec.Topics)
@@ -92,7 +94,7 @@ func (c *Conn) namedSubscription(id SubscriptionID, a auth.Action) (*Queue, erro
 	if q := c.vhost.queue(id.queue()); q != nil && q.isSubscription() {
 		return q, c.mayUse(a, q.name, q)
 	}
-	return nil, failf(NotFound, "client '%s' has no subscription '%s'", id.ClientID, id.Name)
+	return nil, fault.New(fault.NotFound, "client '%s' has no subscription '%s'", id.ClientID, id.Name)
 }
 
 // InspectSubscription describes a subscription. It does not wait.
@@ -133,7 +135,7 @@ func (q *Queue) subscriptionInfo() SubscriptionInfo {
 // checkSubscriber lets in the owner's user: each session of a resource adapter has a connection of its own.
 func (q *Queue) checkSubscriber(c *Conn) error {
 	if q.owner != nil && q.owner.options.User != c.options.User {
-		return failf(Locked, "the subscription '%s' belongs to another user's connection", q.def.Subscription.Name)
+		return fault.New(fault.Locked, "the subscription '%s' belongs to another user's connection", q.def.Subscription.Name)
 	}
 	return nil
 }
@@ -151,8 +153,8 @@ func (c *Conn) EndSubscription(id SubscriptionID) error {
 		case q.def.FromFile:
 			return v.broker.errFromFile("subscription", id.Name)
 		}
-		if err := v.deleteQueue(q, Conditions{Unused: true}); CodeOf(err) == Mismatch {
-			return failf(InUse, "the subscription '%s' is in use: close its subscribers first", id.Name)
+		if err := v.deleteQueue(q, Conditions{Unused: true}); fault.CodeOf(err) == fault.Mismatch {
+			return fault.New(fault.InUse, "the subscription '%s' is in use: close its subscribers first", id.Name)
 		} else if err != nil {
 			return err
 		}
@@ -163,7 +165,7 @@ func (c *Conn) EndSubscription(id SubscriptionID) error {
 
 // SubscriptionOf returns the subscription that has a queue, unless that is an ordinary one or a consumer's own.
 func SubscriptionOf(queue string) (id SubscriptionID, named bool) {
-	rest, subscription := strings.CutPrefix(queue, subscriptionPrefix)
+	rest, subscription := strings.CutPrefix(queue, define.SubscriptionPrefix)
 	rest, id.Volatile = strings.CutPrefix(rest, volatileMark)
 	client, name, named := strings.Cut(rest, "/")
 	id.ClientID, _ = url.PathUnescape(client)

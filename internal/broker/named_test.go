@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 )
 
 func TestUnclaimedSharedSubscriptionIsRemoved(t *testing.T) {
@@ -14,7 +15,7 @@ func TestUnclaimedSharedSubscriptionIsRemoved(t *testing.T) {
 		r.pass(time.Minute - time.Millisecond)
 		r.ok(errOf(r.InspectSubscription(id)))
 		r.pass(time.Millisecond)
-		r.fails(errOf(r.InspectSubscription(id)), broker.NotFound)
+		r.fails(errOf(r.InspectSubscription(id)), fault.NotFound)
 	})
 }
 
@@ -25,7 +26,7 @@ func TestSubscriptionCollectsBeforeItsConsumer(t *testing.T) {
 		r.send("#t", "a,n=1 b,n=2 c,n=3")
 		asItIs := broker.ConsumerSpec{Existing: id, Selector: "n < 3", Prefetch: broker.Unlimited}
 		r.consumeWith("", asItIs).gets("b")
-		r.fails(r.Destroy(destination("#t")), broker.Mismatch)
+		r.fails(r.Destroy(destination("#t")), fault.Mismatch)
 		equal(r, "subscriptions", len(r.Subscriptions("t")), 1)
 		owner.close()
 		equal(r, "subscriptions", len(r.Subscriptions("t")), 0)
@@ -35,10 +36,10 @@ func TestSubscriptionCollectsBeforeItsConsumer(t *testing.T) {
 func TestClientIDSetLate(t *testing.T) {
 	once(t, func(r *rig) {
 		other := r.another()
-		r.fails(other.SetClientID("first"), broker.InUse)
+		r.fails(other.SetClientID("first"), fault.InUse)
 		r.ok(r.SetClientID(""))
 		r.ok(other.SetClientID("first"))
 		r.close()
-		r.fails(r.another().SetClientID("first"), broker.InUse)
+		r.fails(r.another().SetClientID("first"), fault.InUse)
 	})
 }

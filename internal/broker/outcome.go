@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -75,7 +76,7 @@ func (br *branch) vote(c *Conn, proceed func()) (hold, error) {
 	}
 	br.state = ended
 	br.undo(c.batch())
-	return hold{}, failf(RolledBack, "the transaction was rolled back: %v", br.failure)
+	return hold{}, fault.New(fault.RolledBack, "the transaction was rolled back: %v", br.failure)
 }
 
 // pinQueues pins those of the transaction's queues that still exist. The transaction fails if one has been deleted,
@@ -86,7 +87,7 @@ func (br *branch) pinQueues() []*Queue {
 		queues = slices.DeleteFunc(queues, func(q *Queue) bool {
 			deleted := q.isDeleted()
 			if deleted && !q.uses.abandoned.Load() && br.failure == nil {
-				br.failure = failf(NotFound, "queue '%s', to which it sends, has been deleted", q.name)
+				br.failure = fault.New(fault.NotFound, "queue '%s', to which it sends, has been deleted", q.name)
 			}
 			return deleted
 		})
@@ -96,7 +97,7 @@ func (br *branch) pinQueues() []*Queue {
 
 func (br *branch) commit(c *Conn) (hold, error) {
 	if br.state == prepared {
-		return hold{}, failf(TxState, "the transaction is prepared: commit it in two phases")
+		return hold{}, fault.New(fault.TxState, "the transaction is prepared: commit it in two phases")
 	}
 	return br.vote(c, func() {
 		if br.id != 0 {

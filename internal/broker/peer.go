@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -89,7 +91,7 @@ func (v *vhost) peer(id string) (*peer, error) {
 	if p := v.peers[id]; p != nil {
 		return p, nil
 	}
-	q, err := v.ensureQueue(queueDef{Name: outboundPrefix + id, Kind: linkKind, Durable: true})
+	q, err := v.ensureQueue(queueDef{Name: define.LinkPrefix + id, Kind: linkKind, Durable: true})
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +127,7 @@ func (v *vhost) learn(p *peer, in Interest, s *sharing) error {
 func (v *vhost) setStandIn(p *peer, in Interest, s *sharing) error {
 	var consumers []*selector.Selector
 	for _, text := range in.Consumers {
-		compiled, err := compileSelector(text)
+		compiled, err := define.CompileSelector(text)
 		if err != nil {
 			return err
 		}
@@ -183,7 +185,7 @@ func (v *vhost) newStandIn(p *peer, in Interest, s *sharing) (*Queue, error) {
 	}
 	for _, text := range texts {
 		var err error
-		if selectors[text], err = compileSelector(text); err != nil {
+		if selectors[text], err = define.CompileSelector(text); err != nil {
 			return nil, err
 		}
 	}
@@ -295,7 +297,7 @@ func (b *Broker) restoreInterests(stored []storedInterest) error {
 	for _, v := range b.allVHosts() {
 		for q := range v.allQueues() {
 			if q.kind == linkKind {
-				_, _ = v.peer(strings.TrimPrefix(q.name, outboundPrefix)) // its queue exists
+				_, _ = v.peer(strings.TrimPrefix(q.name, define.LinkPrefix)) // its queue exists
 			}
 		}
 	}
@@ -365,9 +367,9 @@ func (a *Admin) ForgetPeer(ctx context.Context, id string) (int64, error) {
 	err := a.conn.change(func(v *vhost) error {
 		switch p = v.peers[id]; {
 		case p == nil:
-			return failf(NotFound, "no linked broker '%s' in vhost '%s'", id, v.name)
+			return fault.New(fault.NotFound, "no linked broker '%s' in vhost '%s'", id, v.name)
 		case p.link != nil:
-			return failf(InUse, "the broker '%s' is connected: take the link out of both configurations first", id)
+			return fault.New(fault.InUse, "the broker '%s' is connected: take the link out of both configurations first", id)
 		}
 		v.forgetInterests(p, func(Interest) bool { return true })
 		return nil
@@ -392,11 +394,11 @@ func (a *Admin) ForgetPeer(ctx context.Context, id string) (int64, error) {
 	}
 	return n, a.conn.change(func(v *vhost) error {
 		if p.link != nil || len(p.standIns) > 0 {
-			return failf(InUse, "the broker '%s' has connected again: take the link out of both configurations first", id)
+			return fault.New(fault.InUse, "the broker '%s' has connected again: take the link out of both configurations first", id)
 		}
 		_, err := v.carryOutDeletion(p.outbound, deletion{allow: func(s queue.Stats) error {
 			if s.Ready+s.Arriving+s.Unacknowledged > 0 {
-				return failf(InUse, "more messages have arrived for the broker '%s': try again", id)
+				return fault.New(fault.InUse, "more messages have arrived for the broker '%s': try again", id)
 			}
 			return nil
 		}})

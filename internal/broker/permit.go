@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -36,7 +38,7 @@ func (c *Conn) errForbidden(a auth.Action, kind auth.Kind, name string) error {
 	if a == auth.Any {
 		needs = "a permission"
 	}
-	return failf(Forbidden, "access to %v '%s' in vhost '%s' refused for user '%s': it needs %s",
+	return fault.New(fault.Forbidden, "access to %v '%s' in vhost '%s' refused for user '%s': it needs %s",
 		kind, name, c.vhost.name, c.options.User, needs)
 }
 
@@ -76,7 +78,7 @@ func (c *Conn) may(a auth.Action, d message.Destination) error {
 func (c *Conn) mayUse(a auth.Action, name string, q *Queue) error {
 	if q != nil && q.isSubscription() {
 		if c.maySubscribe(a, q.subscribedTo.Load()) != nil {
-			return failf(Forbidden, "access to the subscription '%s' in vhost '%s' refused for user '%s': it needs permission to %v on its topic",
+			return fault.New(fault.Forbidden, "access to the subscription '%s' in vhost '%s' refused for user '%s': it needs permission to %v on its topic",
 				name, c.vhost.name, c.options.User, a)
 		}
 		return nil
@@ -88,9 +90,9 @@ func (c *Conn) mayUse(a auth.Action, name string, q *Queue) error {
 	return err
 }
 
-// mayCreate is for a queue that is to have an owner, or none. The file has named a composite's queue already.
+// mayCreate is for a queue that is to have an owner, or none. An administrator has named a composite's queue already.
 func (c *Conn) mayCreate(name string, owner *Conn) error {
-	if owner != nil && isMadeUp(name) || owner == nil && c.vhost.rules.Load().composites[message.Destination{Name: name}] != nil {
+	if owner != nil && isMadeUp(name) || owner == nil && c.vhost.composite(message.Destination{Name: name}) != nil {
 		return nil
 	}
 	return c.mayName(auth.Create, auth.Queue, name)
@@ -110,7 +112,7 @@ func (c *Conn) maySubscribe(a auth.Action, s *subscriptionDef) (err error) {
 
 // maySeeExchange lets everyone see those that are built in.
 func (c *Conn) maySeeExchange(name string) error {
-	if _, builtIn := builtInExchanges[name]; builtIn {
+	if _, builtIn := define.BuiltInExchanges[name]; builtIn {
 		return nil
 	}
 	return c.mayName(auth.Any, auth.Exchange, name)
@@ -140,7 +142,7 @@ func (c *Conn) mayFeed(a auth.Action, exchange string, key *string) error {
 	return c.may(auth.Send, message.Destination{Name: *key, Topic: kind == auth.Topic})
 }
 
-func (c *Conn) mayBind(spec BindingSpec) error {
+func (c *Conn) mayBind(spec define.Binding) error {
 	if err := c.mayTap(spec.Exchange, spec.Key); err != nil {
 		return err
 	}
@@ -188,7 +190,7 @@ func (c *Conn) sees(e Event) bool {
 // mayFinish lets a user at its own XA branches, and one that manages every queue at all of them.
 func (c *Conn) mayFinish(br *branch) error {
 	if br.user != c.options.User && !c.rights.Load().Everywhere(auth.Manage, auth.Queue) {
-		return failf(Forbidden, "the transaction is another user's: '%s' needs permission to manage every queue", c.options.User)
+		return fault.New(fault.Forbidden, "the transaction is another user's: '%s' needs permission to manage every queue", c.options.User)
 	}
 	return nil
 }

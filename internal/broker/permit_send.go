@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -70,7 +71,7 @@ func (s *sendable) allows(kind auth.Kind, name string) bool {
 	if s.names[kind] == nil || len(s.names[kind]) >= maxSendable {
 		s.names[kind] = map[string]struct{}{}
 	}
-	if len(name) <= maxNameBytes {
+	if len(name) <= define.MaxNameBytes {
 		s.names[kind][strings.Clone(name)] = struct{}{}
 	}
 	return true

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -11,7 +12,7 @@ func BenchmarkMaySend(b *testing.B) {
 	for name, expression := range map[string]string{"every name": ".*", "some names": `^(orders|invoices)\.\w+$`} {
 		b.Run(name, func(b *testing.B) {
 			user := auth.User{Name: "u", Permissions: []auth.Permission{{Regexp: expression, Allow: []string{"send"}}}}
-			rights, _ := auth.Compile(auth.Definitions{Users: []auth.User{user}}).Rights("u", "", DefaultVHost)
+			rights, _ := auth.Compile(auth.Definitions{Users: []auth.User{user}}).Rights("u", "", define.DefaultVHost)
 			c, s := &Conn{}, &Send{Message: &message.Message{RoutingKey: "orders.eu"}}
 			c.rights.Store(rights)
 			for b.Loop() {

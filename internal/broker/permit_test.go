@@ -9,6 +9,8 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
 )
@@ -69,7 +71,7 @@ func TestEachOperationNeedsExactlyItsPermissions(t *testing.T) {
 	send := func(to string, change func(*broker.Send)) func(*client) error {
 		return func(c *client) error { return c.trySend(to, change) }
 	}
-	bind := func(spec broker.BindingSpec) func(*client) error {
+	bind := func(spec define.Binding) func(*client) error {
 		return func(c *client) error { return c.Bind(spec) }
 	}
 	declare := func(name, settings string) func(*client) error {
@@ -124,29 +126,29 @@ func TestEachOperationNeedsExactlyItsPermissions(t *testing.T) {
 		"delete a topic":   {"manage topics t", func(c *client) error { return c.Destroy(destination("#t")) }},
 
 		"declare an exchange": {"create exchanges y; send exchanges x", func(c *client) error {
-			return c.DeclareExchange(broker.ExchangeSpec{Name: "y", Kind: route.Direct, Alternate: "x"})
+			return c.DeclareExchange(define.Exchange{Name: "y", Kind: route.Direct, Alternate: "x", Transient: true})
 		}},
 		"inspect an exchange": {"all exchanges x", func(c *client) error { return errOf(c.InspectExchange("x")) }},
 		"delete an exchange":  {"manage exchanges x", func(c *client) error { return c.DeleteExchange("x", broker.Conditions{}) }},
-		"bind":                {"consume exchanges x; send,create queues a", bind(broker.BindingSpec{Exchange: "x", Queue: "a"})},
-		"bind to topics":      {"consume topics t.#; send,create queues a", bind(broker.BindingSpec{Exchange: "amq.topic", Key: "t.#", Queue: "a"})},
-		"bind into topics":    {"consume exchanges x; send topics >", bind(broker.BindingSpec{Exchange: "x", ToExchange: "amq.topic"})},
-		"unbind":              {"consume exchanges x; send,create queues a", func(c *client) error { return c.Unbind(broker.BindingSpec{Exchange: "x", Queue: "a"}) }},
+		"bind":                {"consume exchanges x; send,create queues a", bind(define.Binding{Exchange: "x", Queue: "a"})},
+		"bind to topics":      {"consume topics t.#; send,create queues a", bind(define.Binding{Exchange: "amq.topic", Key: "t.#", Queue: "a"})},
+		"bind into topics":    {"consume exchanges x; send topics >", bind(define.Binding{Exchange: "x", ToExchange: "amq.topic"})},
+		"unbind":              {"consume exchanges x; send,create queues a", func(c *client) error { return c.Unbind(define.Binding{Exchange: "x", Queue: "a"}) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			guarded(t, func(r *rig) {
-				r.define(broker.VHostDefinitions{
-					Aliases:    []broker.Alias{{Name: "jms/A", Target: "a"}},
-					Composites: []broker.Composite{{Destination: destination("in"), To: []broker.Forward{{Destination: destination("out")}}}},
+				r.define(define.VHostDefinitions{
+					Aliases:    []define.Alias{{Name: "jms/A", Target: "a"}},
+					Composites: []define.Composite{{Destination: define.Destination{Name: "in"}, To: []define.Forward{{Destination: define.Destination{Name: "out"}}}}},
 				})
 				r.send("a", "first")
 				r.declare("b", "")
-				r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: "x", Kind: route.Direct}))
+				r.ok(r.DeclareExchange(define.Exchange{Name: "x", Kind: route.Direct, Transient: true}))
 				r.ok(r.Subscribe(broker.SubscriptionSpec{ID: shared, Topics: destinations("#t")}))
 				needs, u := strings.Split(c.needs, "; "), r.user("u")
 				for _, need := range needs {
 					r.ok(r.broker.Users.Put(auth.User{Name: "u", Permissions: allBut(need)}))
-					if err := c.do(u.client); broker.CodeOf(err) != broker.Forbidden {
+					if err := c.do(u.client); fault.CodeOf(err) != fault.Forbidden {
 						t.Fatalf("without %q: got %v", need, err)
 					}
 				}
@@ -190,7 +192,7 @@ func TestRepliesNeedNoPermission(t *testing.T) {
 			}
 			replies.close()
 			r.ok(asker.Destroy(destination(name)))
-			r.fails(replier.trySend(name, nil), broker.NotFound)
+			r.fails(replier.trySend(name, nil), fault.NotFound)
 		})
 	}
 }
@@ -201,15 +203,15 @@ func TestAMadeUpNameIsNoWayIn(t *testing.T) {
 		r.send("ID:ordinary", "m")
 		r.send("#ID:ordinary", "m")
 		for _, name := range []string{"ID:ordinary", "~ID:ordinary", "#ID:ordinary", "~#ID:ordinary", "ID:new", "#ID:new", "#ID:a.>"} {
-			r.fails(u.trySend(name, nil), broker.Forbidden)
+			r.fails(u.trySend(name, nil), fault.Forbidden)
 			if name != "~#ID:ordinary" {
-				r.fails(errOf(u.tryConsume(name, broker.ConsumerSpec{})), broker.Forbidden)
+				r.fails(errOf(u.tryConsume(name, broker.ConsumerSpec{})), fault.Forbidden)
 			}
 		}
-		r.fails(u.Open(destination("~#ID:a.>")), broker.Forbidden)
-		r.fails(u.tryDeclare("", ""), broker.Forbidden)
-		r.fails(r.Open(destination("~amq.sub.root/s")), broker.Invalid)
-		r.fails(r.Open(destination("~amq.scheduled")), broker.Invalid)
+		r.fails(u.Open(destination("~#ID:a.>")), fault.Forbidden)
+		r.fails(u.tryDeclare("", ""), fault.Forbidden)
+		r.fails(r.Open(destination("~amq.sub.root/s")), fault.Invalid)
+		r.fails(r.Open(destination("~amq.scheduled")), fault.Invalid)
 		equal(r, "what exists", u.Exists(destination("ID:ordinary")) || u.Lookup(destination("#ID:ordinary")).Exists, false)
 	})
 }
@@ -262,10 +264,10 @@ func TestAChangeReachesOpenConnections(t *testing.T) {
 		subscriber.consumeAll("#t")
 		own, err := binder.DeclareQueue(broker.QueueSpec{Exclusive: true})
 		r.ok(err)
-		r.ok(binder.Bind(broker.BindingSpec{Exchange: "amq.fanout", Queue: own.Name}))
+		r.ok(binder.Bind(define.Binding{Exchange: "amq.fanout", Queue: own.Name}))
 
 		r.grant("sender")
-		r.fails(sender.trySend("a", nil), broker.Forbidden)
+		r.fails(sender.trySend("a", nil), fault.Forbidden)
 		equal(r, "why they ended", sender.ended+reader.ended+subscriber.ended+binder.ended, "")
 
 		r.ok(r.broker.Roles.Put(auth.Role{Name: "readers", Permissions: []auth.Permission{{Pattern: "b", Allow: []string{"consume"}}}}))
@@ -277,7 +279,7 @@ func TestAChangeReachesOpenConnections(t *testing.T) {
 		r.ok(r.broker.Users.Delete("sender"))
 		synctest.Wait()
 		equal(r, "why the sender ended", sender.ended, "the user 'sender' no longer exists")
-		r.fails(errOf(r.broker.Connect(broker.NewOutbox(), broker.ConnOptions{User: "sender"})), broker.Forbidden)
+		r.fails(errOf(r.broker.Connect(broker.NewOutbox(), broker.ConnOptions{User: "sender"})), fault.Forbidden)
 	})
 }
 
@@ -296,8 +298,8 @@ func TestUsersAndTheirBranchesSurviveARestart(t *testing.T) {
 		r.name = "other"
 		r.restart()
 		equal(r, "another user's branches", len(r.Prepared()), 0)
-		r.fails(errOf(r.Branch(xid)), broker.Forbidden)
-		r.fails(errOf(r.Join(xid)), broker.Forbidden)
+		r.fails(errOf(r.Branch(xid)), fault.Forbidden)
+		r.fails(errOf(r.Join(xid)), fault.Forbidden)
 		for _, name := range []string{"owner", "manager"} {
 			c := r.connect(broker.ConnOptions{User: name})
 			equal(r, name+" recovers it", slices.Equal(c.Prepared(), []broker.XID{xid}), true)

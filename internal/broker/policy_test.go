@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -110,7 +112,7 @@ func TestDeadLetterRecordsWhereAndWhy(t *testing.T) {
 		spec := broker.QueueSpec{Name: "dead", Arguments: map[string]string{"x-max-length": "5"}}
 		r.ok(errOf(r.DeclareQueue(spec)))
 		spec.Arguments = nil
-		r.fails(errOf(r.DeclareQueue(spec)), broker.Mismatch)
+		r.fails(errOf(r.DeclareQueue(spec)), fault.Mismatch)
 	})
 }
 
@@ -118,7 +120,7 @@ func TestRetryLoopThroughAnExchange(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
 		r.declare("q", "dead_letter_exchange=amq.direct dead_letter_routing_key=later")
 		r.declare("wait", "ttl=1s dead_letter_exchange= dead_letter_routing_key=q")
-		r.ok(r.Bind(broker.BindingSpec{Exchange: "amq.direct", Queue: "wait", Key: "later"}))
+		r.ok(r.Bind(define.Binding{Exchange: "amq.direct", Queue: "wait", Key: "later"}))
 		r.send("q", "a")
 		c := r.consumeAll("q")
 		for range 3 {
@@ -145,7 +147,7 @@ func TestDeadLetterWithNowhereToGo(t *testing.T) {
 			r.send("q", "a")
 			r.pass(time.Hour)
 			equal(r, settings, history(r.holds(broker.UnroutedQueue, "a")[0]), deaths)
-			r.fails(errOf(r.InspectExchange("missing")), broker.NotFound)
+			r.fails(errOf(r.InspectExchange("missing")), fault.NotFound)
 			r.stored(1)
 		})
 	}
@@ -256,7 +258,7 @@ func TestScheduling(t *testing.T) {
 		r.stored(0)
 
 		for _, wrong := range []string{"a,cron=often", "a,cron=0_0_30_2_*", "a,period=0s,repeat=-1", "a,period=-1s"} {
-			r.fails(r.producer.Send(r.newSend("q", wrong)), broker.Invalid)
+			r.fails(r.producer.Send(r.newSend("q", wrong)), fault.Invalid)
 		}
 	})
 }
@@ -264,12 +266,12 @@ func TestScheduling(t *testing.T) {
 func TestDelayedMessageIsRoutedWhenDue(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
 		for _, name := range []string{"x", "deleted"} {
-			r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: name, Kind: route.Fanout, Delayed: true}))
+			r.ok(r.DeclareExchange(define.Exchange{Name: name, Kind: route.Fanout, Delayed: true, Transient: true}))
 		}
 		r.send("#t", "a,delay=1s b,delay=1s,exchange=x c,delay=1s,exchange=deleted")
 		r.ok(r.DeleteExchange("deleted", broker.Conditions{}))
 		subscriber, c := r.consumeAll("#t"), r.consumeAll("q")
-		r.ok(r.Bind(broker.BindingSpec{Exchange: "x", Queue: "q"}))
+		r.ok(r.Bind(define.Binding{Exchange: "x", Queue: "q"}))
 		subscriber.getsAfter(time.Second, "a")
 		c.gets("b")
 		r.holds(broker.UnroutedQueue, "c")
@@ -352,12 +354,12 @@ func TestPrecedence(t *testing.T) {
 
 func TestADelayedExchangeHoldsDeadLettersToo(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
-		r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: "later", Kind: route.Direct, Delayed: true}))
+		r.ok(r.DeclareExchange(define.Exchange{Name: "later", Kind: route.Direct, Delayed: true, Transient: true}))
 		for _, name := range []string{"q", "unbound"} {
 			r.declare(name, "dead_letter_exchange=later")
 			r.send(name, "a,x-delay=5000")
 		}
-		r.ok(r.Bind(broker.BindingSpec{Exchange: "later", Queue: "q", Key: "q"}))
+		r.ok(r.Bind(define.Binding{Exchange: "later", Queue: "q", Key: "q"}))
 		k := r.consume("q", 1)
 		k.gets("a")
 		k.settle("a", broker.Rejected)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -41,7 +43,7 @@ type BranchMessage struct {
 func (q *Queue) sample(m *message.Message, sent bool) BranchMessage {
 	value, _ := q.vhost.broker.shared.Codecs.Property(m, "JMSMessageID")
 	id, _ := value.(string)
-	return BranchMessage{Queue: q.name, Sent: sent, ID: m.ID, MessageID: id[:min(len(id), maxNameBytes)], Bytes: len(m.Body)}
+	return BranchMessage{Queue: q.name, Sent: sent, ID: m.ID, MessageID: id[:min(len(id), define.MaxNameBytes)], Bytes: len(m.Body)}
 }
 
 // Branches returns the prepared branches, the oldest first.
@@ -90,9 +92,9 @@ func (br *branch) status() (status BranchStatus, acks []settlement) {
 // FinishBranch commits or rolls back a prepared branch in place of its transaction manager.
 func (b *Broker) FinishBranch(ctx context.Context, xid XID, commit bool) error {
 	if !slices.Contains(b.Prepared(), xid) {
-		return failf(UnknownTx, "no prepared transaction has that id: it may have been finished")
+		return fault.New(fault.UnknownTx, "no prepared transaction has that id: it may have been finished")
 	}
-	return b.vhost(DefaultVHost).exchangeWith(ctx, func(c *Conn, done func(error)) error {
+	return b.vhost(define.DefaultVHost).exchangeWith(ctx, func(c *Conn, done func(error)) error {
 		tx, err := c.Branch(xid)
 		switch {
 		case err != nil:

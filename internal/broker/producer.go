@@ -3,6 +3,7 @@ package broker
 import (
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -82,7 +83,7 @@ func (p *Producer) Send(s Send) error { return p.send(s, nil) }
 func (p *Producer) send(s Send, br *branch) error {
 	c := p.conn
 	if err := c.broker.fits(s.Message); err != nil {
-		return failf(Invalid, "%v", err)
+		return fault.New(fault.Invalid, "%v", err)
 	}
 	c.sending.Lock()
 	defer c.sending.Unlock()

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -98,7 +100,7 @@ func (q *Queue) destination() message.Destination { return q.def.destination() }
 func (q *Queue) event(removed bool) Event { return destinationEvent(q.destination(), q.owner, removed) }
 
 func (q *Queue) errFull() error {
-	return failf(Full, "queue '%s' is at its limit and refuses the message: consume from it, or raise the limit", q.name)
+	return fault.New(fault.Full, "queue '%s' is at its limit and refuses the message: consume from it, or raise the limit", q.name)
 }
 
 func (q *Queue) gate(size int, patient bool) hold {
@@ -141,7 +143,7 @@ func (def *queueDef) lossy() bool { return def.Kind == subscriptionKind && !def.
 
 // refresh brings a queue into line with its definition and the rules, after either has changed.
 func (q *Queue) refresh() error {
-	filter, err := compileSelector(q.def.Selector)
+	filter, err := define.CompileSelector(q.def.Selector)
 	if err != nil {
 		return err
 	}
@@ -186,7 +188,7 @@ func (v *vhost) createQueue(def queueDef, owner *Conn) (*Queue, error) {
 // createQueueOn is createQueue with the storage of a deleted queue, or with nil a new one.
 func (v *vhost) createQueueOn(storage *queue.Queue, def queueDef, owner *Conn) (*Queue, error) {
 	if def.Kind == ordinaryKind {
-		if err := cmp.Or(CheckQueueName(def.Name), checkUnrouted(&def, owner)); err != nil {
+		if err := cmp.Or(define.CheckQueueName(def.Name), checkUnrouted(&def, owner)); err != nil {
 			return nil, err
 		}
 	}
@@ -262,7 +264,7 @@ func (v *vhost) openQueue(d message.Destination, creator *Conn) (*Queue, error) 
 		return q, nil
 	}
 	if d.Temporary {
-		return nil, failf(NotFound, "temporary queue '%s' does not exist: its connection has closed or deleted it", d.Name)
+		return nil, fault.New(fault.NotFound, "temporary queue '%s' does not exist: its connection has closed or deleted it", d.Name)
 	}
 	if isGenerated(d.Name) {
 		return nil, v.errNoQueue(d.Name)
@@ -283,7 +285,7 @@ func (v *vhost) checkAccess(name string, q *Queue, c *Conn, a auth.Action) error
 	case q == nil || q.internal() && !c.admin:
 		return v.errNoQueue(name)
 	case q.owner != nil && q.owner != c && !c.admin:
-		return failf(Locked, "cannot obtain exclusive access to locked queue '%s' in vhost '%s': "+
+		return fault.New(fault.Locked, "cannot obtain exclusive access to locked queue '%s' in vhost '%s': "+
 			"it belongs to another connection", name, v.name)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
 )
@@ -14,7 +15,7 @@ type recovered struct {
 	lease     lease
 	queues    []storedQueue
 	trash     []trashDef
-	exchanges []exchangeDef
+	exchanges []storedExchange
 	bindings  []bindingDef
 	marks     []storedMark
 	interests []storedInterest
@@ -64,7 +65,7 @@ func decodeState(state *store.State) (r recovered, err error) {
 
 // recover rebuilds the topology, applies the definitions, and only then shows the queues their entries: what
 // expired meanwhile goes where today's policies say.
-func (b *Broker) recover(definitions Definitions) error {
+func (b *Broker) recover(definitions define.Definitions) error {
 	state, err := b.store().State()
 	if err == nil {
 		err = state.Whole()
@@ -125,7 +126,7 @@ func (b *Broker) restoreTopology(r recovered) (map[store.QueueID]*Queue, error) 
 	for _, def := range r.exchanges {
 		v := b.vhost(def.VHost)
 		v.mu.Lock()
-		v.addExchange(def)
+		v.addExchange(def.def())
 		v.unlock()
 	}
 	for _, def := range r.queues {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -23,10 +23,10 @@ func (c *interrupting) Property(m *message.Message, name string) (any, bool) {
 }
 
 func TestASenderSeesAChangeOfTopologyWholeOrNotAtAll(t *testing.T) {
-	bindings := func(queue string) broker.VHostDefinitions {
-		return broker.VHostDefinitions{
-			Queues: []broker.QueueDefinition{{Name: "first"}, {Name: "old"}, {Name: "new"}},
-			Bindings: []broker.BindingSpec{
+	bindings := func(queue string) define.VHostDefinitions {
+		return define.VHostDefinitions{
+			Queues: []define.Queue{{Name: "first"}, {Name: "old"}, {Name: "new"}},
+			Bindings: []define.Binding{
 				{Exchange: "amq.topic", Queue: "first", Key: "t", Selector: "n = 1"},
 				{Exchange: "amq.topic", Queue: queue, Key: "t"},
 			},
@@ -36,12 +36,12 @@ func TestASenderSeesAChangeOfTopologyWholeOrNotAtAll(t *testing.T) {
 	rig{codec: codec}.run(t, func(r *rig) {
 		r.ok(r.Open(destination("#t"))) // or the first send would list it, under the lock
 		for i := range 2 {              // in both orders of the two bindings
-			r.define(broker.VHostDefinitions{})
+			r.define(define.VHostDefinitions{})
 			file := bindings("old")
 			file.Bindings = file.Bindings[i : i+1]
 			r.define(file)
 			r.define(bindings("old"))
-			codec.happen = func() { r.ok(r.broker.Apply(broker.Definitions{broker.DefaultVHost: new(bindings("new"))})) }
+			codec.happen = func() { r.ok(r.broker.Apply(define.Definitions{define.DefaultVHost: new(bindings("new"))})) }
 			r.send("#t", fmt.Sprint("m", i, ",n=1"))
 		}
 		r.holds("first", "m0 m1")
@@ -53,7 +53,7 @@ func TestAReloadTakesNoMessageFromASubscription(t *testing.T) {
 	codec := &interrupting{}
 	rig{codec: codec}.run(t, func(r *rig) {
 		for i := range 5 {
-			r.ok(r.admin().CreateSubscription(broker.SubscriptionDefinition{ClientID: "c", Name: fmt.Sprint(i), Topic: "t", Selector: "n = 1"}))
+			r.ok(r.admin().CreateSubscription(define.Subscription{ClientID: "c", Name: fmt.Sprint(i), Topic: "t", Selector: "n = 1"}))
 		}
 		codec.happen = func() { r.ok(r.broker.Apply(r.definitions())) }
 		r.send("#t", "a,n=1")

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
@@ -70,11 +72,11 @@ func TestNothingIsConfirmedOrDeliveredBeforeTheSync(t *testing.T) {
 
 func TestTopologySurvivesAPowerCut(t *testing.T) {
 	onJournal(t, func(r *rig) {
-		r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: "x", Kind: route.Topic, Durable: true}))
-		r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: "brief", Kind: route.Topic}))
+		r.ok(r.DeclareExchange(define.Exchange{Name: "x", Kind: route.Topic}))
+		r.ok(r.DeclareExchange(define.Exchange{Name: "brief", Kind: route.Topic, Transient: true}))
 		r.ok(errOf(r.DeclareQueue(broker.QueueSpec{Name: "transient"})))
 		r.declare("q", "max_messages=1")
-		r.ok(r.Bind(broker.BindingSpec{Exchange: "x", Queue: "q", Key: "a.*", Selector: "n > 1"}))
+		r.ok(r.Bind(define.Binding{Exchange: "x", Queue: "q", Key: "a.*", Selector: "n > 1"}))
 		r.send("deleted", "a")
 		r.ok(errOf(r.DeleteQueue("deleted", broker.Conditions{})))
 		r.cutPower(1)
@@ -82,22 +84,22 @@ func TestTopologySurvivesAPowerCut(t *testing.T) {
 		r.answered("a? b c!")
 		r.missing("transient")
 		r.missing("deleted")
-		r.fails(errOf(r.InspectExchange("brief")), broker.NotFound)
+		r.fails(errOf(r.InspectExchange("brief")), fault.NotFound)
 		r.stored(1)
 	})
 }
 
 func TestHeaderBindingsAndAlternatesSurviveARestart(t *testing.T) {
 	once(t, func(r *rig) {
-		r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: "x", Kind: route.Headers, Durable: true, Alternate: "y"}))
-		r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: "y", Kind: route.Fanout, Durable: true}))
+		r.ok(r.DeclareExchange(define.Exchange{Name: "x", Kind: route.Headers, Alternate: "y"}))
+		r.ok(r.DeclareExchange(define.Exchange{Name: "y", Kind: route.Fanout}))
 		r.declare("q", "")
 		r.declare("rest", "")
-		r.ok(r.Bind(broker.BindingSpec{Exchange: "y", Queue: "rest"}))
-		binding := broker.BindingSpec{Exchange: "x", Queue: "q", Headers: route.HeaderMatch{Any: true, Fields: []message.Field{
+		r.ok(r.Bind(define.Binding{Exchange: "y", Queue: "rest"}))
+		binding := define.Binding{Exchange: "x", Queue: "q", AnyHeader: true, Headers: define.Headers{
 			{Name: "n", Value: int32(1)}, {Name: "s", Value: "é\xff"}, {Name: "void"}, {Name: "b", Value: true},
 			{Name: "f", Value: float32(0.1)}, {Name: "t", Value: message.Time(1)}, {Name: "raw", Value: []byte{0xff}},
-		}}}
+		}}
 		r.ok(r.Bind(binding))
 		r.restart()
 		r.send("any", "a,exchange=x,n=1 b,exchange=x,n=2 c,exchange=x,s=é\xff")
@@ -106,18 +108,18 @@ func TestHeaderBindingsAndAlternatesSurviveARestart(t *testing.T) {
 		r.send("any", "d,exchange=x,n=1")
 		r.holds("q", "a c")
 		r.holds("rest", "b d")
-		r.fails(r.DeclareExchange(broker.ExchangeSpec{Name: "x", Kind: route.Headers, Durable: true}), broker.Mismatch)
+		r.fails(r.DeclareExchange(define.Exchange{Name: "x", Kind: route.Headers}), fault.Mismatch)
 	})
 }
 
 func TestRefusedStartIsNoUncleanStop(t *testing.T) {
 	once(t, func(r *rig) {
-		r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: "x", Kind: route.Topic, Durable: true}))
+		r.ok(r.DeclareExchange(define.Exchange{Name: "x", Kind: route.Topic}))
 		r.send("q", "a")
 		r.stop()
 		s := r.store.(*memory.Store).Reopen()
-		_, err := broker.Open(broker.Options{Store: s, Spill: memory.New(), Definitions: broker.Definitions{
-			broker.DefaultVHost: {Exchanges: []broker.ExchangeSpec{{Name: "x", Kind: route.Fanout}}},
+		_, err := broker.Open(broker.Options{Store: s, Spill: memory.New(), Definitions: define.Definitions{
+			define.DefaultVHost: {Exchanges: []define.Exchange{{Name: "x", Kind: route.Fanout}}},
 		}})
 		equal(r, "the start names the exchange", strings.Contains(fmt.Sprint(err), `exchange "x"`), true)
 		r.store = s

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
 )
@@ -58,7 +60,7 @@ func TestSubscriptionIsKeptInEitherDialectOfItsTopic(t *testing.T) {
 
 func TestPeersSpellingEndsNoSubscription(t *testing.T) {
 	once(t, func(r *rig) {
-		l, err := r.broker.Link(broker.NewOutbox(), broker.LinkOptions{VHost: broker.DefaultVHost, Peer: "other", Wire: unheard{}})
+		l, err := r.broker.Link(broker.NewOutbox(), broker.LinkOptions{VHost: define.DefaultVHost, Peer: "other", Wire: unheard{}})
 		r.ok(err)
 		defer l.Close()
 		id := broker.SubscriptionID{ClientID: "first", Name: "s"}
@@ -73,6 +75,6 @@ func TestPeersSpellingEndsNoSubscription(t *testing.T) {
 		for _, selector := range spellings {
 			r.ok(hear(selector))
 		}
-		r.fails(hear("n = 2"), broker.NotFound)
+		r.fails(hear("n = 2"), fault.NotFound)
 	})
 }

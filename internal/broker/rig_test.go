@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -41,7 +43,7 @@ type rig struct {
 	maxFiles    int
 	wrap        func(store.Store) store.Store
 	codec       message.Codec // wordCodec if nil
-	file        broker.VHostDefinitions
+	file        define.VHostDefinitions
 	name        string // of the first client's user
 
 	broker       *broker.Broker
@@ -143,12 +145,12 @@ func (r *rig) kill() { r.restartOn(r.disk.Killed()) }
 
 func (r *rig) cutPower(seed uint64) { r.restartOn(r.disk.Crashed(rand.New(rand.NewPCG(seed, 0)))) }
 
-func (r *rig) definitions() broker.Definitions {
-	return broker.Definitions{broker.DefaultVHost: &r.file}
+func (r *rig) definitions() define.Definitions {
+	return define.Definitions{define.DefaultVHost: &r.file}
 }
 
 // define replaces what the configuration file says.
-func (r *rig) define(file broker.VHostDefinitions) {
+func (r *rig) define(file define.VHostDefinitions) {
 	r.t.Helper()
 	r.file = file
 	r.ok(r.broker.Apply(r.definitions()))
@@ -208,10 +210,10 @@ func (r *rig) ok(err error) {
 	}
 }
 
-func (r *rig) fails(err error, want broker.Code) {
+func (r *rig) fails(err error, want fault.Code) {
 	r.t.Helper()
-	if broker.CodeOf(err) != want {
-		r.t.Fatalf("got the error %v with the code %d, want the code %d", err, broker.CodeOf(err), want)
+	if fault.CodeOf(err) != want {
+		r.t.Fatalf("got the error %v with the code %d, want the code %d", err, fault.CodeOf(err), want)
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
 )
@@ -114,7 +116,7 @@ func (r *routing) toScheduler() error {
 		}
 		m.Persistent = slices.ContainsFunc(ahead.accepting(), func(q *Queue) bool { return q.Keeps(&due) })
 	}
-	return r.toOwnQueue(queueDef{Name: scheduledQueue, Kind: schedulerKind, Durable: true})
+	return r.toOwnQueue(queueDef{Name: define.ScheduledQueue, Kind: schedulerKind, Durable: true})
 }
 
 // byEnvelope follows the message's own exchange and routing key. If that exchange delays it, it is held, and routed
@@ -135,7 +137,7 @@ func (r *routing) byEnvelope(temporary bool) error {
 	case e == nil:
 		return v.errNoExchange(m.Exchange)
 	case e.spec().Internal && !r.inside:
-		return failf(Refused, "cannot publish to internal exchange '%s' in vhost '%s'", m.Exchange, v.name)
+		return fault.New(fault.Refused, "cannot publish to internal exchange '%s' in vhost '%s'", m.Exchange, v.name)
 	case m.DeliverAt != 0 && (e.spec().Delayed || e == v.topicExchange):
 		return r.toScheduler()
 	case e == v.topicExchange:
@@ -149,7 +151,7 @@ func (r *routing) byEnvelope(temporary bool) error {
 // toDestination routes to a queue or a topic, through the composite of that name if there is one. Through holds
 // the composites that led here.
 func (r *routing) toDestination(d message.Destination, through []*composite) error {
-	c := r.vhost.rules.Load().composites[d]
+	c := r.vhost.composite(d)
 	if c != nil && !slices.Contains(through, c) && len(through) < maxForwards {
 		if taken, err := r.toForwards(c.exclusive, append(through, c)); taken || err != nil {
 			return err
@@ -164,7 +166,7 @@ func (r *routing) toDestination(d message.Destination, through []*composite) err
 	q := r.vhost.queue(d.Name)
 	if q != nil && q.hidden() {
 		if r.creator != nil {
-			return CheckQueueName(d.Name) // its client would never learn that the message went nowhere
+			return define.CheckQueueName(d.Name) // its client would never learn that the message went nowhere
 		}
 		return nil
 	}
@@ -238,7 +240,7 @@ func (r *routing) useTopic(d message.Destination) error {
 	case d.Temporary:
 		return errNoTemporaryTopic(d.Name)
 	case !r.vhost.wouldList(d.Name):
-		return checkName("topic", d.Name)
+		return define.CheckName("topic", d.Name)
 	case !r.locked:
 		return errNeedsLock
 	}

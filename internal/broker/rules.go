@@ -1,132 +1,134 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
-	"maps"
-	"slices"
-	"strings"
 
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
 
-// rules is what a send or a consumer has to know of a virtual host's definitions, compiled. It is replaced as a
-// whole.
+// rules is a virtual host's policies and virtual topics, compiled. It is replaced as a whole.
 type rules struct {
 	policies      policy.Set
-	aliases       map[string]Alias // by AliasKey
 	virtualTopics []virtualRule
-	composites    map[message.Destination]*composite
-}
-
-// Alias is another name for a queue or a topic, such as its JNDI name.
-type Alias struct {
-	Name     string `json:"name"`
-	Target   string `json:"target"`
-	Topic    bool   `json:"topic,omitempty"`
-	Position int    `json:"position,omitempty"` // orders the aliases of one destination
-}
-
-// TopicDefinition is a topic that is listed before anyone uses it.
-type TopicDefinition struct {
-	Name     string       `json:"name"`
-	Defaults policy.Layer `json:"defaults,omitempty"` // for its durable subscriptions, in place of their client's
 }
 
 func (v *vhost) makeCatalogs() {
 	v.catalogs = map[string]catalog{}
-	recompile := func(string) error {
-		v.mu.Lock()
-		defer v.unlock()
-		return errors.Join(v.compileRules(*v.rules.Load()), v.refreshAll())
-	}
-	v.policies = register(v.catalogs, v.broker, v.name, &Catalog[policy.Policy]{
-		kind: kindPolicy, name: func(p policy.Policy) string { return p.Name }, changed: recompile,
+	v.policies = vhostCatalog(v, &Catalog[policy.Policy]{
+		kind: kindPolicy, name: func(p policy.Policy) string { return p.Name }, changed: v.policyChanged,
 		check: func(p policy.Policy) error {
-			_, err := policy.Compile([]policy.Policy{p})
-			return err
+			return cmp.Or(define.CheckName(kindPolicy, p.Name), define.CheckPolicy(p))
 		},
 	})
-	v.aliases = register(v.catalogs, v.broker, v.name, &Catalog[Alias]{
-		kind: kindAlias, name: func(a Alias) string { return a.Name }, changed: recompile,
-		check: func(a Alias) error { return v.rules.Load().checkAlias(a, v.queue(a.Name) != nil) },
+	v.aliases = vhostCatalog(v, &Catalog[define.Alias]{
+		kind: kindAlias, name: func(a define.Alias) string { return a.Name }, changed: v.aliasChanged,
+		check: func(a define.Alias) error {
+			return a.CheckAmong(v.aliasTable.get(define.AliasKey(a.Name)), v.queue(a.Name) != nil)
+		},
 	})
-	v.definedTopics = register(v.catalogs, v.broker, v.name, &Catalog[TopicDefinition]{
-		kind: kindTopic, name: func(t TopicDefinition) string { return t.Name }, changed: recompile,
+	v.definedTopics = vhostCatalog(v, &Catalog[define.Topic]{
+		kind: kindTopic, name: func(t define.Topic) string { return t.Name }, changed: v.topicChanged,
+		check: define.Topic.Check,
 	})
+	v.virtualTopics = vhostCatalog(v, &Catalog[define.VirtualTopic]{
+		kind: kindVirtualTopic, name: define.VirtualTopic.Key, changed: v.virtualTopicChanged,
+		check: define.VirtualTopic.Check,
+	})
+	v.composites = vhostCatalog(v, &Catalog[define.Composite]{
+		kind: kindComposite, name: define.Composite.Key, changed: v.compositeChanged, check: define.Composite.Check,
+	})
+	v.virtualTopics.setFile(new(define.VHostDefinitions).VirtualTopicsOrDefault())
+	v.rules.Store(&rules{virtualTopics: compileVirtualTopics(v.virtualTopics.values())})
 }
 
-// compileRules completes rules with what the catalogs hold, and puts them in force.
-func (v *vhost) compileRules(r rules) (err error) {
-	r.aliases = map[string]Alias{}
-	for _, a := range v.aliases.values() {
-		r.aliases[AliasKey(a.Name)] = a
+// vhostCatalog registers a catalog whose changes are put in force under the virtual host's lock.
+func vhostCatalog[T any](v *vhost, c *Catalog[T]) *Catalog[T] {
+	changed := c.changed
+	c.changed = func(ch change[T]) error {
+		v.mu.Lock()
+		defer v.unlock()
+		return changed(ch)
 	}
-	if r.policies, err = policy.Compile(v.policies.values()); err != nil {
+	return register(v.catalogs, v.broker, v.name, c)
+}
+
+// setFileRules replaces the file's part of the catalogs, and puts all that they hold in force. The caller then
+// refreshes the queues and topics.
+func (v *vhost) setFileRules(d *define.VHostDefinitions) error {
+	v.policies.setFile(d.Policies)
+	v.aliases.setFile(d.Aliases)
+	v.definedTopics.setFile(d.Topics)
+	v.virtualTopics.setFile(d.VirtualTopicsOrDefault())
+	v.composites.setFile(d.Composites)
+
+	policies, err := policy.Compile(d.Policies)
+	if err != nil {
 		return err
 	}
-	if !r.routesLike(v.rules.Load()) {
-		v.reroute()
+	policies, err = policies.With(v.policies.values()[len(d.Policies):]...)
+	if err != nil {
+		return err
 	}
-	v.rules.Store(&r)
+	v.rules.Store(&rules{policies: policies, virtualTopics: compileVirtualTopics(v.virtualTopics.values())})
+	v.loadAliases()
+	err = v.loadComposites()
 	for _, t := range v.definedTopics.values() {
 		err = errors.Join(err, v.openTopic(message.Destination{Name: t.Name, Topic: true}, nil))
 	}
 	return err
 }
 
-// routesLike says whether two sets of rules have the same aliases and composites. Virtual topics act through bindings.
-func (r *rules) routesLike(other *rules) bool {
-	return maps.Equal(r.aliases, other.aliases) && maps.EqualFunc(r.composites, other.composites, func(a, b *composite) bool {
-		return a.ForwardOnly == b.ForwardOnly && slices.Equal(a.To, b.To)
-	})
-}
-
-// refreshAll brings every destination into line with the rules.
-func (v *vhost) refreshAll() (err error) {
-	for q := range v.allQueues() {
-		err = errors.Join(err, q.refresh())
+// policyChanged refreshes the destinations that the old or the new policy matches.
+func (v *vhost) policyChanged(ch change[policy.Policy]) error {
+	touched, err := policy.Compile(ch.both())
+	if err != nil {
+		return err
 	}
-	for t := range v.allTopics() {
-		v.watchTopic(t)
-	}
-	return err
-}
-
-// AliasKey drops the prefixes under which application servers bind one name.
-func AliasKey(name string) string {
-	name = strings.TrimPrefix(strings.TrimPrefix(name, "java:"), "/")
-	return strings.TrimPrefix(name, "jboss/exported/")
-}
-
-// canonical returns the destination that a client means. It needs no lock.
-func (v *vhost) canonical(d message.Destination) message.Destination {
-	if aliases := v.rules.Load().aliases; len(aliases) > 0 && !d.Temporary {
-		if a, ok := aliases[AliasKey(d.Name)]; ok && a.Topic == d.Topic {
-			d.Name = a.Target
+	r := *v.rules.Load()
+	r.policies = r.policies.Without(ch.name)
+	if ch.after != nil {
+		r.policies, err = r.policies.With(*ch.after)
+		if err != nil {
+			return err
 		}
 	}
-	return d
-}
-
-// rename gives a message that was sent to an alias the name of its destination.
-func (v *vhost) rename(m *message.Message, temporary bool) {
-	if topic := m.Exchange == message.TopicExchange; topic || m.Exchange == "" {
-		m.RoutingKey = v.canonical(message.Destination{Name: m.RoutingKey, Topic: topic, Temporary: temporary}).Name
+	v.rules.Store(&r)
+	for t := range v.allTopics() {
+		if touched.MayApply(t.destination) {
+			v.watchTopic(t)
+		}
 	}
+	return v.refreshQueues(func(q *Queue) bool { return touched.MayApply(q.destination()) })
 }
 
-func (v *vhost) queueName(name string) string {
-	return v.canonical(message.Destination{Name: name}).Name
+// virtualTopicChanged refreshes the queues that are consumer groups under the old or the new rule.
+func (v *vhost) virtualTopicChanged(ch change[define.VirtualTopic]) error {
+	r := *v.rules.Load()
+	r.virtualTopics = compileVirtualTopics(v.virtualTopics.values())
+	v.rules.Store(&r)
+	touched := compileVirtualTopics(ch.both())
+	return v.refreshQueues(func(q *Queue) bool { return isConsumerGroup(touched, q.name) })
 }
 
-// checkAlias is told whether there is a queue with the alias's name.
-func (r *rules) checkAlias(a Alias, hides bool) error {
-	switch other, taken := r.aliases[AliasKey(a.Name)]; {
-	case taken && other.Name != a.Name && (other.Target != a.Target || other.Topic != a.Topic):
-		return failf(Mismatch, "the alias '%s' is the same name as '%s', which stands for '%s'", a.Name, other.Name, other.Target)
-	case hides && !a.Topic && a.Name != a.Target:
-		return failf(Mismatch, "the alias '%s' would hide the queue of that name: choose another, or delete the queue", a.Name)
+func (v *vhost) topicChanged(ch change[define.Topic]) error {
+	if t := v.topic(ch.name); t != nil {
+		v.watchTopic(t)
+		return nil
 	}
-	return checkName("destination", a.Target)
+	if ch.after == nil {
+		return nil
+	}
+	return v.openTopic(message.Destination{Name: ch.name, Topic: true}, nil)
+}
+
+func (v *vhost) refreshQueues(touched func(*Queue) bool) (err error) {
+	for q := range v.allQueues() {
+		if touched(q) {
+			err = errors.Join(err, q.refresh())
+		}
+	}
+	return err
 }

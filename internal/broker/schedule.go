@@ -8,6 +8,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -25,7 +26,7 @@ func DelayedUntil(value any) (message.Time, error) {
 	delay, err := strconv.ParseFloat(fmt.Sprint(value), 64)
 	switch {
 	case err != nil || !(delay <= MaxMilliseconds):
-		return 0, failf(Invalid, "the header x-delay must be a number of milliseconds up to %d", MaxMilliseconds)
+		return 0, fault.New(fault.Invalid, "the header x-delay must be a number of milliseconds up to %d", MaxMilliseconds)
 	case delay <= 0:
 		return 0, nil
 	}
@@ -43,9 +44,9 @@ func startSchedule(m *message.Message) error {
 		}
 		return nil
 	case s.Period < 0 || s.Delay < 0:
-		return failf(Invalid, "a schedule's period and delay cannot be negative")
+		return fault.New(fault.Invalid, "a schedule's period and delay cannot be negative")
 	case s.Period < time.Millisecond && (min(s.Left, s.Repeat) < 0 || max(s.Left, s.Repeat) > maxRepeats):
-		return failf(Invalid, "a schedule without a period can repeat at most %d times: give it a period", maxRepeats)
+		return fault.New(fault.Invalid, "a schedule without a period can repeat at most %d times: give it a period", maxRepeats)
 	case s.Cron == "":
 		m.DeliverAt = max(m.DeliverAt, m.Arrived)
 		return nil
@@ -58,15 +59,15 @@ func startSchedule(m *message.Message) error {
 func nextCron(expression string, after message.Time) (message.Time, error) {
 	const remedy = "give five fields: minute, hour, day of the month, month and day of the week"
 	if len(strings.Fields(expression)) != 5 || strings.Contains(expression, "=") {
-		return 0, failf(Invalid, "the cron expression %.100q is wrong: %s", expression, remedy)
+		return 0, fault.New(fault.Invalid, "the cron expression %.100q is wrong: %s", expression, remedy)
 	}
 	schedule, err := cron.ParseStandard(expression)
 	if err != nil {
-		return 0, failf(Invalid, "the cron expression %.100q is wrong (%.100v): %s", expression, err, remedy)
+		return 0, fault.New(fault.Invalid, "the cron expression %.100q is wrong (%.100v): %s", expression, err, remedy)
 	}
 	next := schedule.Next(time.UnixMilli(int64(after)))
 	if next.IsZero() {
-		return 0, failf(Invalid, "the cron expression %.100q names no time in the next five years", expression)
+		return 0, fault.New(fault.Invalid, "the cron expression %.100q names no time in the next five years", expression)
 	}
 	return message.Time(next.UnixMilli()), nil
 }

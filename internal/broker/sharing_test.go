@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 )
 
 func TestSharedSubscription(t *testing.T) {
@@ -13,9 +14,9 @@ func TestSharedSubscription(t *testing.T) {
 		r.send("#t", "a b c")
 		one.gets("a")
 		two.gets("b")
-		r.fails(errOf(r.tryConsume("#other", spec)), broker.InUse)
-		r.fails(r.Unsubscribe("s", true), broker.InUse)
-		r.fails(r.Unsubscribe("s", false), broker.NotFound)
+		r.fails(errOf(r.tryConsume("#other", spec)), fault.InUse)
+		r.fails(r.Unsubscribe("s", true), fault.InUse)
+		r.fails(r.Unsubscribe("s", false), fault.NotFound)
 		one.ackAll()
 		one.gets("c")
 		r.restart()
@@ -25,7 +26,7 @@ func TestSharedSubscription(t *testing.T) {
 		equal(r, "topic", stored.From[0], destination("#t"))
 		equal(r, "shared", stored.Shared, true)
 		spec.Shared = false
-		r.fails(errOf(r.tryConsume("#t", spec)), broker.Mismatch)
+		r.fails(errOf(r.tryConsume("#t", spec)), fault.Mismatch)
 		r.ok(r.Unsubscribe("s", true))
 		r.stored(0)
 	})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -182,7 +183,7 @@ func (a *Admin) Topics() (list []TopicStatus) {
 // ExchangeStatus describes an exchange.
 type ExchangeStatus struct {
 	VHost string `json:"vhost"`
-	ExchangeSpec
+	define.Exchange
 	BuiltIn  bool `json:"built_in"`
 	FromFile bool `json:"from_file"`
 }
@@ -191,8 +192,8 @@ type ExchangeStatus struct {
 func (a *Admin) Exchanges() (list []ExchangeStatus) {
 	for e := range a.vhost.allExchanges() {
 		def := e.spec()
-		_, builtIn := builtInExchanges[def.Name]
-		list = append(list, ExchangeStatus{VHost: a.vhost.name, ExchangeSpec: def.ExchangeSpec, BuiltIn: builtIn, FromFile: def.FromFile})
+		_, builtIn := define.BuiltInExchanges[def.Name]
+		list = append(list, ExchangeStatus{VHost: a.vhost.name, Exchange: def.Exchange, BuiltIn: builtIn, FromFile: def.FromFile})
 	}
 	slices.SortFunc(list, func(a, b ExchangeStatus) int { return cmp.Compare(a.Name, b.Name) })
 	return list
@@ -200,7 +201,7 @@ func (a *Admin) Exchanges() (list []ExchangeStatus) {
 
 // BindingStatus describes a binding.
 type BindingStatus struct {
-	BindingSpec
+	define.Binding
 	ID       string // empty if it is derived
 	Derived  bool   // from a subscription or a virtual topic, with ActiveMQ's wildcards; it cannot be removed
 	FromFile bool
@@ -213,18 +214,18 @@ func (a *Admin) Bindings() (list []BindingStatus) {
 	v := a.vhost
 	v.mu.Lock()
 	for _, b := range v.bindings {
-		list = append(list, BindingStatus{ID: b.key, FromFile: b.def.FromFile, BindingSpec: BindingSpec{
-			Exchange: b.def.Exchange, Queue: b.def.Queue, ToExchange: b.def.ToExchange, Key: b.Key, Headers: b.Headers,
-			Selector: b.def.Selector,
+		list = append(list, BindingStatus{ID: b.key, FromFile: b.def.FromFile, Binding: define.Binding{
+			Exchange: b.def.Exchange, Queue: b.def.Queue, ToExchange: b.def.ToExchange, Key: b.Key,
+			Headers: b.Headers.Fields, AnyHeader: b.Headers.Any, Selector: b.def.Selector,
 		}})
 	}
 	for q := range v.allQueues() {
 		for _, b := range q.derived {
-			spec := BindingSpec{Exchange: message.TopicExchange, Queue: q.name, Key: b.Key}
+			spec := define.Binding{Exchange: message.TopicExchange, Queue: q.name, Key: b.Key}
 			if q.isSubscription() {
 				spec.Selector = q.def.Subscription.Selector
 			}
-			list = append(list, BindingStatus{BindingSpec: spec, Derived: true, dialect: b.Dialect})
+			list = append(list, BindingStatus{Binding: spec, Derived: true, dialect: b.Dialect})
 		}
 	}
 	v.unlock()
@@ -233,17 +234,4 @@ func (a *Admin) Bindings() (list []BindingStatus) {
 			cmp.Compare(a.ToExchange, b.ToExchange), cmp.Compare(a.Key, b.Key), cmp.Compare(a.ID, b.ID))
 	})
 	return list
-}
-
-// FileRules returns the virtual topics and the composite destinations, which only the file defines.
-func (a *Admin) FileRules() (virtualTopics []VirtualTopic, composites []Composite) {
-	r := a.vhost.rules.Load()
-	for _, rule := range r.virtualTopics {
-		virtualTopics = append(virtualTopics, rule.VirtualTopic)
-	}
-	for _, c := range r.composites {
-		composites = append(composites, c.Composite)
-	}
-	slices.SortFunc(composites, func(a, b Composite) int { return cmp.Compare(a.Destination.Name, b.Destination.Name) })
-	return virtualTopics, composites
 }

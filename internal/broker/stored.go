@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
@@ -26,7 +27,9 @@ const (
 	kindUser   = "user"
 	kindRole   = "role"
 
-	kindFactory = "connection factory"
+	kindVirtualTopic = "virtual topic"
+	kindComposite    = "composite"
+	kindFactory      = "connection factory"
 
 	storedVersion = 1
 )
@@ -72,7 +75,7 @@ func QueueNames(definitions []store.Definition) map[store.QueueID]string {
 		}
 		if def.ID != 0 {
 			names[def.ID] = def.Name
-			if def.VHost != DefaultVHost {
+			if def.VHost != define.DefaultVHost {
 				names[def.ID] = fmt.Sprintf("%s (virtual host %s)", def.Name, def.VHost)
 			}
 		}

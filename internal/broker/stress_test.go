@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
 )
 
@@ -18,7 +19,7 @@ func TestEverythingAtOnce(t *testing.T) {
 	const producers, batches, batchSize = 3, 40, 25
 	rig{disk: simulated.New(), memoryBytes: 64 << 10}.run(t, func(r *rig) {
 		r.declare("q", "max_priority=1 dead_letter_queue=dead delivery_limit=3 max_messages=500 overflow=block")
-		r.ok(r.Bind(broker.BindingSpec{Exchange: "amq.fanout", Queue: "q"}))
+		r.ok(r.Bind(define.Binding{Exchange: "amq.fanout", Queue: "q"}))
 		s := &stress{t: t, r: r, consumed: map[string]int{}, left: producers * batches * batchSize, over: make(chan struct{})}
 		var clients []*client
 		for range producers + 5 {
@@ -144,8 +145,8 @@ func (s *stress) consume(c *client, random *rand.Rand, selector string) {
 func (s *stress) meddle(c *client) {
 	for i := 0; s.rest(); i++ {
 		s.check(errOf(c.DeclareQueue(broker.QueueSpec{Name: "other", Durable: true, Settings: layer("last_value_key=n")})))
-		s.check(c.Bind(broker.BindingSpec{Exchange: "amq.fanout", Queue: "other"}))
-		s.check(s.r.broker.Apply(broker.Definitions{broker.DefaultVHost: {Queues: []broker.QueueDefinition{
+		s.check(c.Bind(define.Binding{Exchange: "amq.fanout", Queue: "other"}))
+		s.check(s.r.broker.Apply(define.Definitions{define.DefaultVHost: {Queues: []define.Queue{
 			{Name: "q", Settings: layer(fmt.Sprintf("redelivery_delay=%dms max_pending=%d", i%2*5, 1+i%20))},
 		}}}))
 		session := c.NewSession(broker.SessionOptions{})

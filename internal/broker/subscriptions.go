@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -42,12 +44,12 @@ func (t subscribedTopic) literal() bool { return route.ParsePattern(t.Name, dial
 
 // subscriptionQueue returns the name of a durable subscription's queue.
 func subscriptionQueue(clientID, name string) string {
-	return subscriptionPrefix + url.PathEscape(clientID) + "/" + name
+	return define.SubscriptionPrefix + url.PathEscape(clientID) + "/" + name
 }
 
 // volatileQueue returns the name of a volatile subscription's queue. No escaped client id holds a semicolon.
 func volatileQueue(clientID, name string) string {
-	return subscriptionPrefix + volatileMark + url.PathEscape(clientID) + "/" + name
+	return define.SubscriptionPrefix + volatileMark + url.PathEscape(clientID) + "/" + name
 }
 
 // scope returns the client id under which the connection's subscriptions, or the global ones, are kept.
@@ -108,7 +110,7 @@ func (c *Consumer) subscribe(v *vhost, topics []message.Destination) (*Queue, er
 	conn, spec := c.session.conn, &c.spec
 	id := SubscriptionID{ClientID: conn.scope(spec.Global), Name: spec.Subscription, Volatile: spec.Volatile || spec.Subscription == ""}
 	if spec.Browse {
-		return nil, failf(Invalid, "%v cannot be browsed: only a queue can", topics[0])
+		return nil, fault.New(fault.Invalid, "%v cannot be browsed: only a queue can", topics[0])
 	}
 	def, err := v.defineSubscription(SubscriptionSpec{
 		ID: id, Topics: topics, Hash: spec.Hash, Selector: spec.Selector, NoLocal: spec.NoLocal, Shared: spec.Shared,
@@ -118,10 +120,10 @@ func (c *Consumer) subscribe(v *vhost, topics []message.Destination) (*Queue, er
 	case err != nil:
 		return nil, err
 	case id.Name == "":
-		def.Name = subscriptionPrefix + strconv.FormatUint(c.id, 10)
+		def.Name = define.SubscriptionPrefix + strconv.FormatUint(c.id, 10)
 		return v.createQueue(def, conn)
 	case id.ClientID == "" && !spec.Global:
-		return nil, failf(Invalid, "the subscription '%s' needs a client id on its connection", id.Name)
+		return nil, fault.New(fault.Invalid, "the subscription '%s' needs a client id on its connection", id.Name)
 	}
 	return conn.subscribeByName(def, nil)
 }
@@ -140,7 +142,7 @@ func (v *vhost) defineSubscription(spec SubscriptionSpec, c *Conn) (queueDef, er
 		return queueDef{}, err
 	}
 	for i, d := range spec.Topics {
-		err := checkName("topic", d.Name)
+		err := define.CheckName("topic", d.Name)
 		if d.Temporary || s.Topics[i].literal() {
 			err = v.checkSubscribable(d, c, !id.Volatile)
 		}
@@ -164,9 +166,9 @@ func (v *vhost) checkSubscribable(d message.Destination, c *Conn, durably bool) 
 	case t == nil:
 		return errNoTemporaryTopic(d.Name)
 	case t.owner != c:
-		return failf(Locked, "temporary topic '%s' belongs to another connection", d.Name)
+		return fault.New(fault.Locked, "temporary topic '%s' belongs to another connection", d.Name)
 	case durably:
-		return failf(Invalid, "temporary topic '%s' cannot have a durable subscription", d.Name)
+		return fault.New(fault.Invalid, "temporary topic '%s' cannot have a durable subscription", d.Name)
 	}
 	return nil
 }
@@ -179,7 +181,7 @@ func (c *Conn) subscribeByName(def queueDef, owner *Conn) (*Queue, error) {
 	if def.Durable {
 		cannotCreate = c.maySubscribe(auth.Create, s)
 	}
-	if err := checkName("subscription", s.ClientID+s.Name); err != nil {
+	if err := define.CheckName("subscription", s.ClientID+s.Name); err != nil {
 		return nil, err
 	}
 	if q := v.queue(def.Name); q != nil {
@@ -189,12 +191,12 @@ func (c *Conn) subscribeByName(def queueDef, owner *Conn) (*Queue, error) {
 		case err != nil:
 			return nil, err
 		case q.owner != owner:
-			return nil, failf(Locked, "the subscription '%s' exists with another owner", s.Name)
+			return nil, fault.New(fault.Locked, "the subscription '%s' exists with another owner", s.Name)
 		case current.Shared != s.Shared && !fromFile:
-			return nil, failf(Mismatch, "the subscription '%s' of client '%s' cannot be both shared and unshared: "+
+			return nil, fault.New(fault.Mismatch, "the subscription '%s' of client '%s' cannot be both shared and unshared: "+
 				"unsubscribe it, or choose another name", s.Name, s.ClientID)
 		case q.Stats().Consumers > 0 && (!same || !s.Shared):
-			return nil, failf(InUse, "the subscription '%s' of client '%s' is in use", s.Name, s.ClientID)
+			return nil, fault.New(fault.InUse, "the subscription '%s' of client '%s' is in use", s.Name, s.ClientID)
 		case same:
 			return q, nil
 		case fromFile:
@@ -246,7 +248,7 @@ func (v *vhost) subscriptionsTo(d message.Destination) (list []*Queue) {
 
 func (v *vhost) checkUnsubscribed(topic message.Destination) error {
 	if v.consumerCounts[topic] > 0 {
-		return failf(Mismatch, "topic '%s' still has subscribers", topic.Name)
+		return fault.New(fault.Mismatch, "topic '%s' still has subscribers", topic.Name)
 	}
 	return nil
 }

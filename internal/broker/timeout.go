@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -27,7 +28,7 @@ func (s *Session) checkDeadlines() {
 	if late == nil {
 		return
 	}
-	err := failf(TimedOut, "delivery acknowledgement timed out after %v: acknowledge sooner, or raise the "+
+	err := fault.New(fault.TimedOut, "delivery acknowledgement timed out after %v: acknowledge sooner, or raise the "+
 		"consumer_timeout of queue '%s'", cmp.Or(late.queue.Settings().ConsumerTimeout, late.consumer.spec.Timeout), late.queue.name)
 	s.conn.broker.log.Warn("a consumer timed out, and its messages go back", "queue", late.queue.name,
 		"remote", s.conn.options.Remote)

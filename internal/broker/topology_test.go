@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/route"
 )
 
@@ -46,10 +48,10 @@ func TestSlowSubscriberLosesItsOldest(t *testing.T) {
 func TestDurableSubscription(t *testing.T) {
 	onJournal(t, func(r *rig) {
 		c := r.consumeWith("#t", durably("s", "n = 1"))
-		r.fails(errOf(r.tryConsume("#t", durably("s", "n = 1"))), broker.InUse)
-		r.fails(r.Unsubscribe("s", false), broker.InUse)
-		r.fails(errOf(r.another().tryConsume("#t", durably("s", ""))), broker.Invalid)
-		r.fails(errOf(r.broker.Connect(broker.NewOutbox(), broker.ConnOptions{ClientID: "first"})), broker.InUse)
+		r.fails(errOf(r.tryConsume("#t", durably("s", "n = 1"))), fault.InUse)
+		r.fails(r.Unsubscribe("s", false), fault.InUse)
+		r.fails(errOf(r.another().tryConsume("#t", durably("s", ""))), fault.Invalid)
+		r.fails(errOf(r.broker.Connect(broker.NewOutbox(), broker.ConnOptions{ClientID: "first"})), fault.InUse)
 		c.close()
 		r.restart()
 		r.send("#t", "a,n=1 b,n=2")
@@ -62,7 +64,7 @@ func TestDurableSubscription(t *testing.T) {
 		c.gets("c")
 		c.close()
 		r.ok(r.Unsubscribe("s", false))
-		r.fails(r.Unsubscribe("s", false), broker.NotFound)
+		r.fails(r.Unsubscribe("s", false), fault.NotFound)
 		r.stored(0)
 	})
 }
@@ -72,10 +74,10 @@ func TestDestroyedTopicTakesItsSubscriptions(t *testing.T) {
 		c := r.consumeWith("#t", durably("s", ""))
 		r.consumeWith("#>", durably("wild", "")).close()
 		r.send("#t", "a")
-		r.fails(r.Destroy(destination("#t")), broker.Mismatch)
+		r.fails(r.Destroy(destination("#t")), fault.Mismatch)
 		c.close()
 		r.ok(r.Destroy(destination("#t")))
-		r.fails(r.Unsubscribe("s", false), broker.NotFound)
+		r.fails(r.Unsubscribe("s", false), fault.NotFound)
 		r.consumeWith("#>", durably("wild", "")).gets("a")
 	})
 }
@@ -88,18 +90,18 @@ func TestAbsentSubscriberIsRemoved(t *testing.T) {
 		r.pass(7*24*time.Hour - time.Millisecond)
 		r.stored(1)
 		r.pass(time.Millisecond)
-		r.fails(r.Unsubscribe("s", false), broker.NotFound)
+		r.fails(r.Unsubscribe("s", false), fault.NotFound)
 	})
 }
 
 func TestSubscriptionFromTheFile(t *testing.T) {
 	once(t, func(r *rig) {
-		r.define(broker.VHostDefinitions{Subscriptions: []broker.SubscriptionDefinition{
+		r.define(define.VHostDefinitions{Subscriptions: []define.Subscription{
 			{ClientID: "first", Name: "s", Topic: "t", Selector: "n = 1"},
 		}})
 		r.send("#t", "a,n=1 b,n=2")
-		r.fails(errOf(r.tryConsume("#t", durably("s", "n = 2"))), broker.Refused)
-		r.fails(r.Unsubscribe("s", false), broker.Refused)
+		r.fails(errOf(r.tryConsume("#t", durably("s", "n = 2"))), fault.Refused)
+		r.fails(r.Unsubscribe("s", false), fault.Refused)
 		r.consumeWith("#t", durably("s", "")).gets("a")
 	})
 }
@@ -122,7 +124,7 @@ func TestVirtualTopics(t *testing.T) {
 
 func TestSelectorAwareVirtualTopic(t *testing.T) {
 	once(t, func(r *rig) {
-		r.define(broker.VHostDefinitions{VirtualTopics: []broker.VirtualTopic{
+		r.define(define.VHostDefinitions{VirtualTopics: []define.VirtualTopic{
 			{Topics: "events.>", Prefix: "Group.*.", Postfix: ".in", SelectorAware: true},
 		}})
 		c := r.selecting("Group.A.events.x.in", "n = 1")
@@ -134,13 +136,13 @@ func TestSelectorAwareVirtualTopic(t *testing.T) {
 
 func TestComposites(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
-		r.define(broker.VHostDefinitions{
-			Queues: []broker.QueueDefinition{{Name: "picky", Selector: "n = 2"}},
-			Composites: []broker.Composite{
-				{Destination: destination("in"), ForwardOnly: true, To: []broker.Forward{
-					{Destination: destination("ones"), Selector: "n = 1"}, {Destination: destination("#t")},
+		r.define(define.VHostDefinitions{
+			Queues: []define.Queue{{Name: "picky", Selector: "n = 2"}},
+			Composites: []define.Composite{
+				{Destination: define.Destination{Name: "in"}, ForwardOnly: true, To: []define.Forward{
+					{Destination: define.Destination{Name: "ones"}, Selector: "n = 1"}, {Destination: define.Destination{Name: "t", Topic: true}},
 				}},
-				{Destination: destination("#t"), To: []broker.Forward{{Destination: destination("picky")}}},
+				{Destination: define.Destination{Name: "t", Topic: true}, To: []define.Forward{{Destination: define.Destination{Name: "picky"}}}},
 			},
 		})
 		subscriber := r.consumeAll("#t")
@@ -166,27 +168,27 @@ func TestOwnedDestinations(t *testing.T) {
 		for _, name := range []string{"~q", "~#t", "mine"} {
 			r.send(name, "a")
 			c.gets("a")
-			r.fails(errOf(r.tryConsume(name, broker.ConsumerSpec{})), broker.Locked)
-			r.fails(r.Destroy(destination(name)), broker.Locked)
+			r.fails(errOf(r.tryConsume(name, broker.ConsumerSpec{})), fault.Locked)
+			r.fails(r.Destroy(destination(name)), fault.Locked)
 		}
 		owner.close()
-		r.fails(r.producer.Send(r.newSend("~q", "a")), broker.NotFound)
-		r.fails(r.producer.Send(r.newSend("~#t", "a")), broker.NotFound)
+		r.fails(r.producer.Send(r.newSend("~q", "a")), fault.NotFound)
+		r.fails(r.producer.Send(r.newSend("~#t", "a")), fault.NotFound)
 		r.missing("mine")
 	})
 }
 
 func TestAutoDelete(t *testing.T) {
 	once(t, func(r *rig) {
-		r.ok(r.DeclareExchange(broker.ExchangeSpec{Name: "x", Kind: route.Fanout, AutoDelete: true}))
+		r.ok(r.DeclareExchange(define.Exchange{Name: "x", Kind: route.Fanout, AutoDelete: true, Transient: true}))
 		r.ok(errOf(r.DeclareQueue(broker.QueueSpec{Name: "q", AutoDelete: true})))
-		r.ok(r.Bind(broker.BindingSpec{Exchange: "x", Queue: "q"}))
+		r.ok(r.Bind(define.Binding{Exchange: "x", Queue: "q"}))
 		one, two := r.consumeAll("q"), r.consumeAll("q")
 		one.close()
 		r.counts("q", 0, 0)
 		two.close()
 		r.missing("q")
-		r.fails(errOf(r.InspectExchange("x")), broker.NotFound)
+		r.fails(errOf(r.InspectExchange("x")), fault.NotFound)
 	})
 }
 
@@ -213,8 +215,8 @@ func TestDeleteEndsConsumers(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
 		r.send("q", "a b c,delay=1h")
 		c := r.consume("q", 1)
-		r.fails(errOf(r.DeleteQueue("q", broker.Conditions{Unused: true})), broker.Mismatch)
-		r.fails(errOf(r.DeleteQueue("q", broker.Conditions{Empty: true})), broker.Mismatch)
+		r.fails(errOf(r.DeleteQueue("q", broker.Conditions{Unused: true})), fault.Mismatch)
+		r.fails(errOf(r.DeleteQueue("q", broker.Conditions{Empty: true})), fault.Mismatch)
 		r.ok(errOf(r.DeleteQueue("q", broker.Conditions{})))
 		r.flush()
 		equal(r, "ended", c.ended, true)
@@ -229,18 +231,18 @@ func TestDeleteEndsConsumers(t *testing.T) {
 
 func TestFileOwnsItsDefinitions(t *testing.T) {
 	once(t, func(r *rig) {
-		binding := broker.BindingSpec{Exchange: "x", Queue: "q"}
-		r.define(broker.VHostDefinitions{
-			Queues:    []broker.QueueDefinition{{Name: "q"}},
-			Exchanges: []broker.ExchangeSpec{{Name: "x", Kind: route.Fanout}},
-			Bindings:  []broker.BindingSpec{binding},
+		binding := define.Binding{Exchange: "x", Queue: "q"}
+		r.define(define.VHostDefinitions{
+			Queues:    []define.Queue{{Name: "q"}},
+			Exchanges: []define.Exchange{{Name: "x", Kind: route.Fanout}},
+			Bindings:  []define.Binding{binding},
 		})
 		r.send("any", "a,exchange=x")
-		r.fails(errOf(r.DeleteQueue("q", broker.Conditions{})), broker.Refused)
-		r.fails(r.DeleteExchange("x", broker.Conditions{}), broker.Refused)
-		r.fails(r.Unbind(binding), broker.Refused)
+		r.fails(errOf(r.DeleteQueue("q", broker.Conditions{})), fault.Refused)
+		r.fails(r.DeleteExchange("x", broker.Conditions{}), fault.Refused)
+		r.fails(r.Unbind(binding), fault.Refused)
 
-		r.file = broker.VHostDefinitions{}
+		r.file = define.VHostDefinitions{}
 		r.restart()
 		r.send("any", "b,exchange=x")
 		r.holds("q", "a")

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -51,7 +52,7 @@ func (a *Admin) PurgeQueue(ctx context.Context, name string, how Discard) (messa
 		return 0, 0, err
 	}
 	if q.kind == linkKind && how.UndoFor > 0 {
-		return 0, 0, failf(Refused, "a purge of queue '%s' cannot be undone, because its link sends in order: make it final with --now", name)
+		return 0, 0, fault.New(fault.Refused, "a purge of queue '%s' cannot be undone, because its link sends in order: make it final with --now", name)
 	}
 	err = a.conn.change(func(v *vhost) (err error) {
 		messages, undo, err = v.purge(q, how)
@@ -72,7 +73,7 @@ func (a *Admin) DeleteQueue(ctx context.Context, name string, when Conditions, h
 		case v.queue(q.name) != q:
 			return v.errNoQueue(name)
 		case q.kind == linkKind:
-			return failf(Refused, "queue '%s' belongs to a link: forget that instead", name)
+			return fault.New(fault.Refused, "queue '%s' belongs to a link: forget that instead", name)
 		case q.def.FromFile:
 			return v.broker.errFromFile("queue", name)
 		}
@@ -183,7 +184,7 @@ func (v *vhost) findTrash(id uint64) (*trash, error) {
 			return t, nil
 		}
 	}
-	return nil, failf(NotFound, "there is nothing to undo under the id %d: its time is up, or the store needed the room", id)
+	return nil, fault.New(fault.NotFound, "there is nothing to undo under the id %d: its time is up, or the store needed the room", id)
 }
 
 // Finalize ends the time in which a purge or a delete can be undone.

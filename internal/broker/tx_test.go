@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 )
 
 var xid = broker.XID{Format: 1, Global: "global\xff", Branch: "branch"}
@@ -78,7 +79,7 @@ func TestStagedMessagesKeepTheirLanesAndTimes(t *testing.T) {
 func TestCommitFailsAsAWhole(t *testing.T) {
 	for name, spoil := range map[string]func(*rig, *broker.Tx){
 		"a limit":       func(r *rig, tx *broker.Tx) { r.sendThrough(tx, "small", "a b") },
-		"a failed send": func(r *rig, tx *broker.Tx) { r.fails(tx.Send(r.newSend("~gone", "a")), broker.NotFound) },
+		"a failed send": func(r *rig, tx *broker.Tx) { r.fails(tx.Send(r.newSend("~gone", "a")), fault.NotFound) },
 		"the protocol":  func(_ *rig, tx *broker.Tx) { tx.Fail(errors.New("a message was too large")) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -89,7 +90,7 @@ func TestCommitFailsAsAWhole(t *testing.T) {
 				c.ackIn(tx, "a")
 				r.sendThrough(tx, "out", staged)
 				spoil(r, tx)
-				r.fails(r.finish(tx.Commit), broker.RolledBack)
+				r.fails(r.finish(tx.Commit), fault.RolledBack)
 				equal(r, "the session has its delivery back", c.session.Holds(c.tag("a").First), true)
 				r.sendThrough(tx, "out", "next")
 				r.ok(r.finish(tx.Commit))
@@ -134,7 +135,7 @@ func TestTheSecondTransactionWithADuplicateKeyIsRolledBack(t *testing.T) {
 		r.sendThrough(first, "q", "a,id=1")
 		r.sendThrough(second, "q", "b,id=1 c,id=2")
 		r.ok(r.finish(first.Commit))
-		r.fails(r.finish(second.Commit), broker.RolledBack)
+		r.fails(r.finish(second.Commit), fault.RolledBack)
 		r.sendThrough(second, "q", "b,id=1 c,id=2")
 		r.ok(r.finish(second.Commit))
 		r.holds("q", "a c")
@@ -152,9 +153,9 @@ func TestAPreparedTransactionKeepsItsDuplicateKeys(t *testing.T) {
 		tx := r.join(xid)
 		r.sendThrough(tx, "q", "a,id=1")
 		r.ok(errOf(r.prepare(tx)))
-		r.fails(again(), broker.RolledBack)
+		r.fails(again(), fault.RolledBack)
 		r.restart()
-		r.fails(again(), broker.RolledBack)
+		r.fails(again(), fault.RolledBack)
 		r.ok(r.finish(r.join(xid).Rollback))
 		r.ok(again())
 		r.holds("q", "again")
@@ -173,7 +174,7 @@ func TestLostConnectionUndoesWhatIsNotPrepared(t *testing.T) {
 		lost.close()
 		r.holds("in", "a*1 b*1")
 		r.holds("out", "")
-		r.fails(errOf(r.Branch(xid)), broker.UnknownTx)
+		r.fails(errOf(r.Branch(xid)), fault.UnknownTx)
 	})
 }
 
@@ -197,20 +198,20 @@ func TestXAStates(t *testing.T) {
 		readOnly, err := r.prepare(r.join(xid))
 		r.ok(err)
 		equal(r, "read-only", readOnly, true)
-		r.fails(errOf(r.Branch(xid)), broker.UnknownTx)
+		r.fails(errOf(r.Branch(xid)), fault.UnknownTx)
 
 		tx, other := r.join(xid), r.another()
 		r.sendThrough(tx, "q", "a")
 		other.sendThrough(other.join(xid), "q", "b")
-		r.fails(r.finish(tx.CommitPrepared), broker.TxState)
+		r.fails(r.finish(tx.CommitPrepared), fault.TxState)
 		r.ok(errOf(r.prepare(tx)))
 		r.ok(errOf(r.prepare(tx)))
-		r.fails(r.finish(tx.Commit), broker.TxState)
+		r.fails(r.finish(tx.Commit), fault.TxState)
 		r.collect(tx, "q", "late")
 		r.flush()
 		r.answered("late!")
 		r.ok(other.finish(other.join(xid).CommitPrepared))
-		r.fails(r.finish(tx.Rollback), broker.UnknownTx)
+		r.fails(r.finish(tx.Rollback), fault.UnknownTx)
 
 		tx = r.join(xid)
 		r.sendThrough(tx, "q", "c")

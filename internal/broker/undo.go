@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/queue"
 )
 
@@ -67,7 +69,7 @@ func (a *Admin) Undo(ctx context.Context, id uint64) (restored int64, err error)
 			return restored, err
 		case step.Full:
 			left, _ := t.content.Size()
-			return restored, failf(Full, "queue '%s' is at its limit, so %d of the messages are left to undo: "+
+			return restored, fault.New(fault.Full, "queue '%s' is at its limit, so %d of the messages are left to undo: "+
 				"make room or raise the limit, and try again", t.def.Queue.Name, left)
 		}
 		page, err = t.content.ReadPage()
@@ -108,7 +110,7 @@ func (v *vhost) restoresInto(t *trash) string {
 		return name
 	}
 	name = strings.TrimPrefix(name, "amq.")
-	return fmt.Sprintf("%s.restored-%d", strings.ToValidUTF8(name[:min(len(name), maxNameBytes/2)], ""), t.def.ID)
+	return fmt.Sprintf("%s.restored-%d", strings.ToValidUTF8(name[:min(len(name), define.MaxNameBytes/2)], ""), t.def.ID)
 }
 
 // revive makes sure that a trash's storage belongs to a queue, and gives that the settings and the bindings it had.
@@ -118,7 +120,7 @@ func (v *vhost) revive(t *trash) (err error) {
 	own := name == def.Name
 	switch q := v.queue(name); {
 	case q != nil && q.Queue != t.storage:
-		return failf(InUse, "the messages would go to a new queue '%s', but that exists: delete it first", name)
+		return fault.New(fault.InUse, "the messages would go to a new queue '%s', but that exists: delete it first", name)
 	case q == nil && own:
 		_, err = v.createQueueOn(t.storage, def, nil)
 	case q == nil:
@@ -156,7 +158,7 @@ func (q *Queue) regain(old *queueDef) error {
 	def.Changed, def.Defaults = undeclared.With(old.Changed).With(def.Changed), def.Defaults.With(old.Defaults)
 	def.Selector, def.Paused = cmp.Or(def.Selector, old.Selector), def.Paused || old.Paused
 	if s := q.vhost.resolve(&def); q.WouldDrop(&s) {
-		return failf(Full, "queue '%s' has more messages now than its old limit allows, so all are left to undo: "+
+		return fault.New(fault.Full, "queue '%s' has more messages now than its old limit allows, so all are left to undo: "+
 			"consume some or set a higher limit, and try again", q.name)
 	}
 	q.def = def

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
@@ -36,7 +38,7 @@ func (r *rig) undo(id uint64, messages int64) {
 func (r *rig) stopsShort(done int64, left int) func(int64, error) {
 	return func(got int64, err error) {
 		r.t.Helper()
-		r.fails(err, broker.Full)
+		r.fails(err, fault.Full)
 		r.counted(done)(got, nil)
 		equal(r, err.Error(), strings.Contains(err.Error(), fmt.Sprintf("so %d of the messages are left", left)), true)
 	}
@@ -165,7 +167,7 @@ func TestUndoGivesARedeclaredQueueItsSettingsAndBindings(t *testing.T) {
 	once(t, func(r *rig) {
 		r.declare("q", "dead_letter_queue=dead")
 		r.ok(r.admin().ChangeQueue("q", broker.QueueChange{Set: layer("delivery_limit=1")}))
-		r.ok(r.Bind(broker.BindingSpec{Exchange: "amq.topic", Queue: "q", Key: "t"}))
+		r.ok(r.Bind(define.Binding{Exchange: "amq.topic", Queue: "q", Key: "t"}))
 		r.send("q", "old")
 		id := r.delete("q", 1)
 		r.declare("q", "")
@@ -198,10 +200,10 @@ func TestTheTrashOfAnExclusiveQueueEndsWithItsOwner(t *testing.T) {
 		r.ok(errOf(owner.DeclareQueue(broker.QueueSpec{Name: "q", Exclusive: true})))
 		r.send("q", "a")
 		r.undo(r.purge("q", 1), 1)
-		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{})), broker.Locked)
+		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{})), fault.Locked)
 		id := r.purge("q", 1)
 		owner.close()
-		r.fails(errOf(r.admin().Undo(always, id)), broker.NotFound)
+		r.fails(errOf(r.admin().Undo(always, id)), fault.NotFound)
 		r.missing("q")
 	})
 }
@@ -229,7 +231,7 @@ func TestUndoDoesNotBringBackALimitThatWouldDrop(t *testing.T) {
 		r.send("q", "old")
 		id := r.delete("q", 1)
 		r.send("q", "a b")
-		r.fails(errOf(r.admin().Undo(always, id)), broker.Full)
+		r.fails(errOf(r.admin().Undo(always, id)), fault.Full)
 		r.holds("q", "a b")
 	})
 }
@@ -255,7 +257,7 @@ func TestMovesDestroyNothing(t *testing.T) {
 		r.holds("q", "x y there")
 
 		r.declare("never", "ttl=0s")
-		r.fails(errOf(a.Move(always, "parked", "never", broker.Job{})), broker.Invalid)
+		r.fails(errOf(a.Move(always, "parked", "never", broker.Job{})), fault.Invalid)
 		r.holds("parked", "c d")
 	})
 }
@@ -265,9 +267,9 @@ func TestAMoveKeepsPersistentMessagesOutOfAQueueThatIsNotDurable(t *testing.T) {
 		r.ok(errOf(r.DeclareQueue(broker.QueueSpec{Name: "volatile"})))
 		r.send("q", "transient,persistent=false persistent later,delay=1s")
 		n, err := r.admin().Move(always, "q", "volatile", broker.Job{})
-		r.fails(err, broker.Invalid)
+		r.fails(err, fault.Invalid)
 		r.counted(1)(n, nil)
-		r.fails(errOf(r.admin().Move(always, "q", "volatile", broker.Job{Filter: broker.Filter{Selector: "delay = '1s'"}})), broker.Invalid)
+		r.fails(errOf(r.admin().Move(always, "q", "volatile", broker.Job{Filter: broker.Filter{Selector: "delay = '1s'"}})), fault.Invalid)
 		r.pass(time.Second)
 		r.holds("q", "persistent later")
 	})

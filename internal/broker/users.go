@@ -1,23 +1,31 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 )
 
 func (b *Broker) makeUserCatalogs() {
 	b.Logins = auth.NewGate(b.log, b.stopping)
-	enforce := func(string) error {
-		b.enforceUsers()
-		return nil
-	}
 	b.Users = register(b.catalogs, b, "", &Catalog[auth.User]{
-		kind: kindUser, name: func(u auth.User) string { return u.Name }, changed: enforce,
-		check: func(u auth.User) error { return b.users().CheckUser(u) },
+		kind: kindUser, name: func(u auth.User) string { return u.Name },
+		check: func(u auth.User) error { return cmp.Or(define.CheckName(kindUser, u.Name), b.users().CheckUser(u)) },
+		changed: func(change[auth.User]) error {
+			b.enforceUsers()
+			return nil
+		},
 	})
 	b.Roles = register(b.catalogs, b, "", &Catalog[auth.Role]{
-		kind: kindRole, name: func(r auth.Role) string { return r.Name }, changed: enforce, check: auth.Role.Check,
+		kind: kindRole, name: func(r auth.Role) string { return r.Name },
+		check: func(r auth.Role) error { return cmp.Or(define.CheckName(kindRole, r.Name), r.Check()) },
+		changed: func(change[auth.Role]) error {
+			b.enforceUsers()
+			return nil
+		},
 	})
 }
 
@@ -70,7 +78,7 @@ func (c *Conn) takeRights() error {
 	rights, err := c.broker.Logins.Directory().Rights(c.options.User, c.options.Remote, c.vhost.name)
 	if err != nil {
 		c.rights.Store(&auth.Rights{})
-		return failf(Forbidden, "%v", err)
+		return fault.New(fault.Forbidden, "%v", err)
 	}
 	c.rights.Store(rights)
 	return nil

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/pabal-mq/pabal/internal/fault"
 )
 
 // outcomeWait is how long the deletion of a queue waits for the prepared transactions that send to it.
@@ -128,7 +130,7 @@ func (q *Queue) checkUnpromised() error {
 	if u.kept == nil {
 		u.kept = make(chan struct{})
 	}
-	return &promisedError{queue: q, kept: u.kept, error: failf(InUse, "a prepared transaction sends to queue '%s' in vhost '%s': "+
+	return &promisedError{queue: q, kept: u.kept, error: fault.New(fault.InUse, "a prepared transaction sends to queue '%s' in vhost '%s': "+
 		"commit it or roll it back first; `pabal transaction list` shows it", q.name, q.vhost.name)}
 }
 

@@ -7,19 +7,12 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"unicode/utf8"
 
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
-	"github.com/pabal-mq/pabal/internal/route"
 	"github.com/pabal-mq/pabal/internal/store"
-)
-
-const (
-	// DefaultVHost always exists, and is that of the protocols that have no virtual hosts.
-	DefaultVHost = "/"
-	// maxNameBytes bounds the name of a queue, a topic, an exchange or a subscription.
-	maxNameBytes = 1024
 )
 
 // vhost is a name space of queues, topics and exchanges. Its lock serialises the changes, and sends find their way
@@ -40,9 +33,16 @@ type vhost struct {
 	linked     atomic.Bool // it has had a peer
 
 	policies      *Catalog[policy.Policy]
-	aliases       *Catalog[Alias]
-	definedTopics *Catalog[TopicDefinition]
+	aliases       *Catalog[define.Alias]
+	definedTopics *Catalog[define.Topic]
+	virtualTopics *Catalog[define.VirtualTopic]
+	composites    *Catalog[define.Composite]
 	catalogs      map[string]catalog // those, by kind
+
+	// What senders read of those catalogs.
+	aliasTable      nameTable[[]define.Alias] // by define.AliasKey
+	compositeQueues nameTable[*composite]
+	compositeTopics nameTable[*composite]
 
 	mu                sync.Mutex
 	bindings          map[string]*binding // by their stored key; not those that rules derive
@@ -70,19 +70,12 @@ func newVHost(b *Broker, name string) *vhost {
 		consumerCounts: map[message.Destination]int{}, trash: map[string][]*trash{}, peers: map[string]*peer{},
 	}
 	v.makeCatalogs()
-	empty, _ := planVHost(name, &VHostDefinitions{}) // nothing can be wrong with nothing
-	v.rules.Store(&empty.rules)
-	for name, kind := range builtInExchanges {
-		v.addExchange(exchangeDef{ExchangeSpec: ExchangeSpec{Name: name, Kind: kind, Durable: true}})
+	for name, kind := range define.BuiltInExchanges {
+		v.addExchange(exchangeDef{Exchange: define.Exchange{Name: name, Kind: kind}})
 	}
 	v.topicExchange = v.exchange(message.TopicExchange)
 	v.routes.Store(0)
 	return v
-}
-
-var builtInExchanges = map[string]route.Kind{
-	"amq.direct": route.Direct, "amq.fanout": route.Fanout, message.TopicExchange: route.Topic,
-	"amq.headers": route.Headers, "amq.match": route.Headers,
 }
 
 // record stores a definition or, if value is nil, deletes it.
@@ -162,20 +155,13 @@ func (v *vhost) allExchanges() iter.Seq[*exchange] { return values[exchange](&v.
 func (v *vhost) allTopics() iter.Seq[*topic]       { return values[topic](&v.topics) }
 
 func (v *vhost) errNoQueue(name string) error {
-	return failf(NotFound, "no queue '%s' in vhost '%s'", name, v.name)
+	return fault.New(fault.NotFound, "no queue '%s' in vhost '%s'", name, v.name)
 }
 
 func (v *vhost) errNoExchange(name string) error {
-	return failf(NotFound, "no exchange '%s' in vhost '%s'", name, v.name)
+	return fault.New(fault.NotFound, "no exchange '%s' in vhost '%s'", name, v.name)
 }
 
 func (b *Broker) errFromFile(kind, name string) error {
-	return failf(Refused, "%s '%s' is defined in %s: change it there", kind, name, cmp.Or(b.file, "the broker's configuration"))
-}
-
-func checkName(kind, name string) error {
-	if name == "" || len(name) > maxNameBytes || !utf8.ValidString(name) {
-		return failf(Invalid, "%.100q cannot name a %s: a name is 1 to %d bytes of UTF-8", name, kind, maxNameBytes)
-	}
-	return nil
+	return fault.New(fault.Refused, "%s '%s' is defined in %s: change it there", kind, name, cmp.Or(b.file, "the broker's configuration"))
 }

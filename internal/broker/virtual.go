@@ -4,27 +4,24 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/route"
 )
 
-// VirtualTopic feeds the queues that are named Prefix, then the name of a topic that matches Topics, then Postfix.
-type VirtualTopic struct {
-	Topics        string // a wildcard; ">" if empty
-	Prefix        string // words, of which * stands for the consumer group; "Consumer.*." if empty
-	Postfix       string
-	SelectorAware bool // a queue gets a copy only if the selector of one of its consumers matches
-}
-
-// defaultVirtualTopics are ActiveMQ's rule and Amazon MQ's.
-var defaultVirtualTopics = []VirtualTopic{
-	{Topics: "VirtualTopic.>", Prefix: "Consumer.*."},
-	{Topics: "VirtualTopic.>", Prefix: "VirtualTopicConsumers.*."},
-}
-
+// virtualRule is a virtual topic, compiled.
 type virtualRule struct {
-	VirtualTopic
+	define.VirtualTopic
 	topics route.Pattern
 	prefix []string
+}
+
+func compileVirtualTopics(list []define.VirtualTopic) (compiled []virtualRule) {
+	for _, t := range list {
+		t = t.Complete()
+		words := strings.Split(strings.TrimSuffix(t.Prefix, "."), ".")
+		compiled = append(compiled, virtualRule{VirtualTopic: t, topics: route.ParsePattern(t.Topics, route.Either), prefix: words})
+	}
+	return compiled
 }
 
 // topicOf returns the topic, or wildcard of topics, for which a queue is a consumer group under the rule.
@@ -43,7 +40,10 @@ func (r *virtualRule) topicOf(queue string) (string, bool) {
 
 // isVirtualQueue says whether a name is that of a consumer group, and so no wildcard even if its topic is one.
 func (v *vhost) isVirtualQueue(name string) bool {
-	rules := v.rules.Load().virtualTopics
+	return isConsumerGroup(v.rules.Load().virtualTopics, name)
+}
+
+func isConsumerGroup(rules []virtualRule, name string) bool {
 	for i := range rules {
 		if _, ok := rules[i].topicOf(name); ok {
 			return true

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -63,14 +64,14 @@ func TestBranchTimeout(t *testing.T) {
 		xid := broker.XID{Global: "g"}
 		tx, err := r.Start(xid, 960*time.Second)
 		r.ok(err)
-		r.fails(errOf(r.Start(xid, 0)), broker.InUse)
+		r.fails(errOf(r.Start(xid, 0)), fault.InUse)
 		r.flush()
 		r.ok(errOf(tx.Settle(s, everything, broker.Accepted)))
 		r.pass(959 * time.Second)
 		equal(r, "deliveries", len(got), 1)
 		r.pass(time.Second)
 		equal(r, "the redelivery", got[1], "a*1")
-		r.fails(r.finish(tx.Commit), broker.RolledBack)
+		r.fails(r.finish(tx.Commit), fault.RolledBack)
 
 		tx, err = r.Start(xid, time.Second)
 		r.ok(err)

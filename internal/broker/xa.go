@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -25,7 +26,7 @@ type XID struct {
 	Global, Branch string
 }
 
-var errUnknownTx = failf(UnknownTx, "the transaction is unknown: it was never begun, or has ended")
+var errUnknownTx = fault.New(fault.UnknownTx, "the transaction is unknown: it was never begun, or has ended")
 
 // Join begins an XA branch, or joins or resumes one. Nothing limits how long it may last.
 func (c *Conn) Join(xid XID) (*Tx, error) { return c.join(xid, true) }
@@ -50,7 +51,7 @@ func (br *branch) timeOut(after time.Duration) {
 		return
 	}
 	b := br.broker.newBatch()
-	br.failure = failf(TimedOut, "it was not finished within its timeout of %v", after)
+	br.failure = fault.New(fault.TimedOut, "it was not finished within its timeout of %v", after)
 	br.undo(b)
 	br.mu.Unlock()
 	b.submit()
@@ -64,14 +65,14 @@ func (br *branch) stopTimer() {
 
 func (c *Conn) join(xid XID, mayExist bool) (*Tx, error) {
 	if max(len(xid.Global), len(xid.Branch)) > maxXIDPartBytes {
-		return nil, failf(Invalid, "each part of an XID has at most %d bytes", maxXIDPartBytes)
+		return nil, fault.New(fault.Invalid, "each part of an XID has at most %d bytes", maxXIDPartBytes)
 	}
 	b := c.broker
 	b.mu.Lock()
 	br := b.branches[xid]
 	if br != nil && !mayExist {
 		b.mu.Unlock()
-		return nil, failf(InUse, "a transaction with this XID has been started already")
+		return nil, fault.New(fault.InUse, "a transaction with this XID has been started already")
 	}
 	if br == nil && len(b.branches) < maxBranches {
 		br = b.newBranch(&xid)
@@ -80,7 +81,7 @@ func (c *Conn) join(xid XID, mayExist bool) (*Tx, error) {
 	}
 	b.mu.Unlock()
 	if br == nil {
-		return nil, failf(Full, "the broker has %d unfinished XA transactions: finish some first", maxBranches)
+		return nil, fault.New(fault.Full, "the broker has %d unfinished XA transactions: finish some first", maxBranches)
 	}
 	return c.hold(br)
 }
@@ -160,7 +161,7 @@ func (t *Tx) Prepare(done func(readOnly bool, err error)) {
 func (t *Tx) CommitPrepared(done func(error)) {
 	t.finish(t.current(false), func(br *branch, c *Conn) (hold, error) {
 		if br.state != prepared {
-			return hold{}, failf(TxState, "the transaction is not prepared: prepare it, or commit it in one phase")
+			return hold{}, fault.New(fault.TxState, "the transaction is not prepared: prepare it, or commit it in one phase")
 		}
 		br.publish(c.batch())
 		return hold{}, nil
@@ -189,7 +190,7 @@ type preparedMark struct {
 func (br *branch) prepare(c *Conn) (hold, error) {
 	switch {
 	case br.xid == nil:
-		return hold{}, failf(TxState, "only an XA transaction can be prepared")
+		return hold{}, fault.New(fault.TxState, "only an XA transaction can be prepared")
 	case br.state == prepared:
 		return hold{}, nil
 	}

@@ -4,13 +4,13 @@ import (
 	"strconv"
 
 	"github.com/pabal-mq/pabal/internal/bridge"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 // readBridges needs the virtual hosts to have been read.
 func readBridges(top *table, c *Config) {
 	top.each("bridge", func(t *table) {
-		s := bridge.Spec{Name: t.required("name"), VHost: t.text("vhost", broker.DefaultVHost), Window: bridge.DefaultWindow}
+		s := bridge.Spec{Name: t.required("name"), VHost: t.text("vhost", define.DefaultVHost), Window: bridge.DefaultWindow}
 		if c.Definitions[s.VHost] == nil {
 			t.failf("vhost", "there is no virtual host %.64q: add a [[vhost]] with that name", s.VHost)
 		}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/bridge"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/link"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/mtls"
@@ -48,7 +48,7 @@ type Config struct {
 	Server
 	Listeners   []listener.Spec
 	Users       auth.Definitions
-	Definitions broker.Definitions
+	Definitions define.Definitions
 	Bridges     []bridge.Spec
 	File        string // where those come from, if from a file
 }

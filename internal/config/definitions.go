@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -14,7 +14,7 @@ import (
 // sections lists the arrays of tables that define something in a virtual host.
 var sections = []struct {
 	key  string
-	read func(*table, *broker.VHostDefinitions)
+	read func(*table, *define.VHostDefinitions)
 }{
 	{"policy", readPolicy},
 	{"queue", readQueue},
@@ -28,15 +28,15 @@ var sections = []struct {
 }
 
 // readDefinitions checks each definition by itself. Whether they fit together is for the broker to say.
-func readDefinitions(top *table) broker.Definitions {
-	all := broker.Definitions{broker.DefaultVHost: {}}
-	top.each("vhost", func(t *table) { all[t.required("name")] = &broker.VHostDefinitions{} })
+func readDefinitions(top *table) define.Definitions {
+	all := define.Definitions{define.DefaultVHost: {}}
+	top.each("vhost", func(t *table) { all[t.required("name")] = &define.VHostDefinitions{} })
 	for _, section := range sections {
 		top.each(section.key, func(t *table) {
-			name := t.text("vhost", broker.DefaultVHost)
+			name := t.text("vhost", define.DefaultVHost)
 			if all[name] == nil {
 				t.failf("vhost", "there is no virtual host %.64q: add a [[vhost]] with that name", name)
-				all[name] = &broker.VHostDefinitions{}
+				all[name] = &define.VHostDefinitions{}
 			}
 			section.read(t, all[name])
 		})
@@ -44,7 +44,7 @@ func readDefinitions(top *table) broker.Definitions {
 	return all
 }
 
-func readPolicy(t *table, d *broker.VHostDefinitions) {
+func readPolicy(t *table, d *define.VHostDefinitions) {
 	p := policy.Policy{
 		ApplyTo: policy.Scope(t.choice("apply_to", string(policy.All), string(policy.Queues), string(policy.Topics),
 			string(policy.ClassicQueues), string(policy.QuorumQueues))),
@@ -80,49 +80,49 @@ func readSelector(t *table) string {
 	return text
 }
 
-func readQueue(t *table, d *broker.VHostDefinitions) {
-	d.Queues = append(d.Queues, broker.QueueDefinition{
+func readQueue(t *table, d *define.VHostDefinitions) {
+	d.Queues = append(d.Queues, define.Queue{
 		Name: t.required("name"), Selector: readSelector(t), Settings: readLayer(t),
 	})
 }
 
-func readTopic(t *table, d *broker.VHostDefinitions) {
-	d.Topics = append(d.Topics, broker.TopicDefinition{Name: t.required("name")})
+func readTopic(t *table, d *define.VHostDefinitions) {
+	d.Topics = append(d.Topics, define.Topic{Name: t.required("name")})
 }
 
-func readAlias(t *table, d *broker.VHostDefinitions) {
+func readAlias(t *table, d *define.VHostDefinitions) {
 	name, target := t.required("name"), readDestination(t)
-	d.Aliases = append(d.Aliases, broker.Alias{Name: name, Target: target.Name, Topic: target.Topic})
+	d.Aliases = append(d.Aliases, define.Alias{Name: name, Target: target.Name, Topic: target.Topic})
 }
 
-func readExchange(t *table, d *broker.VHostDefinitions) {
+func readExchange(t *table, d *define.VHostDefinitions) {
 	name := t.required("name")
 	kind, _ := route.ParseKind(t.choice("type", "direct", "fanout", "topic", "headers"))
-	d.Exchanges = append(d.Exchanges, broker.ExchangeSpec{
+	d.Exchanges = append(d.Exchanges, define.Exchange{
 		Name: name, Kind: kind, Alternate: t.text("alternate", ""),
 		Internal: t.flag("internal", false), Delayed: t.flag("delayed", false),
 	})
 }
 
-func readBinding(t *table, d *broker.VHostDefinitions) {
-	b := broker.BindingSpec{
+func readBinding(t *table, d *define.VHostDefinitions) {
+	b := define.Binding{
 		Exchange: t.required("exchange"), Key: t.text("key", ""), Selector: readSelector(t),
-		Headers: route.HeaderMatch{Any: t.flag("any_header", false), Fields: readHeaders(t)},
+		AnyHeader: t.flag("any_header", false), Headers: readHeaders(t),
 	}
 	if name, isExchange := t.either("queue", "to_exchange"); isExchange {
 		b.ToExchange = name
 	} else {
 		b.Queue = name
 	}
-	if (b.Headers.Any || b.Headers.Fields != nil) && !matchesHeaders(d, b.Exchange) {
+	if (b.AnyHeader || b.Headers != nil) && !matchesHeaders(d, b.Exchange) {
 		t.failf("headers", "headers and any_header need an exchange of type \"headers\"; on %.64q, use a selector", b.Exchange)
 	}
 	d.Bindings = append(d.Bindings, b)
 }
 
-func matchesHeaders(d *broker.VHostDefinitions, exchange string) bool {
+func matchesHeaders(d *define.VHostDefinitions, exchange string) bool {
 	return exchange == "amq.headers" || exchange == "amq.match" ||
-		slices.ContainsFunc(d.Exchanges, func(e broker.ExchangeSpec) bool { return e.Name == exchange && e.Kind == route.Headers })
+		slices.ContainsFunc(d.Exchanges, func(e define.Exchange) bool { return e.Name == exchange && e.Kind == route.Headers })
 }
 
 // readHeaders keeps names and values as they are written: they are the application's, not settings.
@@ -143,29 +143,29 @@ func readHeaders(t *table) (fields []message.Field) {
 	return fields
 }
 
-func readSubscription(t *table, d *broker.VHostDefinitions) {
-	d.Subscriptions = append(d.Subscriptions, broker.SubscriptionDefinition{
+func readSubscription(t *table, d *define.VHostDefinitions) {
+	d.Subscriptions = append(d.Subscriptions, define.Subscription{
 		ClientID: t.required("client_id"), Name: t.required("name"), Topic: t.required("topic"),
 		Selector: readSelector(t), NoLocal: t.flag("no_local", false),
 	})
 }
 
-func readVirtualTopic(t *table, d *broker.VHostDefinitions) {
-	d.VirtualTopics = append(d.VirtualTopics, broker.VirtualTopic{
+func readVirtualTopic(t *table, d *define.VHostDefinitions) {
+	d.VirtualTopics = append(d.VirtualTopics, define.VirtualTopic{
 		Topics: t.text("topics", ""), Prefix: t.text("prefix", ""), Postfix: t.text("postfix", ""),
 		SelectorAware: t.flag("selector_aware", false),
 	})
 }
 
-func readComposite(t *table, d *broker.VHostDefinitions) {
-	c := broker.Composite{Destination: readDestination(t), ForwardOnly: t.flag("forward_only", true)}
+func readComposite(t *table, d *define.VHostDefinitions) {
+	c := define.Composite{Destination: readDestination(t), ForwardOnly: t.flag("forward_only", true)}
 	t.each("to", func(to *table) {
-		c.To = append(c.To, broker.Forward{Destination: readDestination(to), Selector: readSelector(to), Exclusive: to.flag("exclusive", false)})
+		c.To = append(c.To, define.Forward{Destination: readDestination(to), Selector: readSelector(to), Exclusive: to.flag("exclusive", false)})
 	})
 	d.Composites = append(d.Composites, c)
 }
 
-func readDestination(t *table) message.Destination {
+func readDestination(t *table) define.Destination {
 	name, topic := t.either("queue", "topic")
-	return message.Destination{Name: name, Topic: topic}
+	return define.Destination{Name: name, Topic: topic}
 }

@@ -4,8 +4,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/pabal-mq/pabal/internal/broker"
-	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
 )
@@ -30,28 +29,28 @@ composite = [
 ]`
 
 func TestEveryDefinitionReachesTheBroker(t *testing.T) {
-	eu := message.Destination{Name: "eu"}
-	want := broker.Definitions{
+	eu := define.Destination{Name: "eu"}
+	want := define.Definitions{
 		"staging": {Policies: []policy.Policy{{Name: "^t", Regexp: "^t", ApplyTo: policy.All, Settings: policy.Layer{"max_bytes": "1024"}}}},
 		"/": {
 			Policies: []policy.Policy{{
 				Name: "orders.>", Pattern: "orders.>", ApplyTo: policy.Queues, Rank: 2, InheritNothing: true, Settings: policy.Layer{"redelivery_delay": "1s"},
 			}},
-			Queues:    []broker.QueueDefinition{{Name: "q", Selector: "a > 1", Settings: policy.Layer{"max_messages": "100000"}}},
-			Exchanges: []broker.ExchangeSpec{{Name: "x", Kind: route.Headers, Alternate: "amq.fanout", Internal: true, Delayed: true}},
-			Bindings: []broker.BindingSpec{
-				{Exchange: "x", Queue: "q", Headers: route.HeaderMatch{
-					Any: true, Fields: []message.Field{{Name: "Region", Value: " EU"}, {Name: "region", Value: int64(7)}},
+			Queues:    []define.Queue{{Name: "q", Selector: "a > 1", Settings: policy.Layer{"max_messages": "100000"}}},
+			Exchanges: []define.Exchange{{Name: "x", Kind: route.Headers, Alternate: "amq.fanout", Internal: true, Delayed: true}},
+			Bindings: []define.Binding{
+				{Exchange: "x", Queue: "q", AnyHeader: true, Headers: define.Headers{
+					{Name: "Region", Value: " EU"}, {Name: "region", Value: int64(7)},
 				}},
 				{Exchange: "amq.topic", ToExchange: "x", Key: "a.#", Selector: "b = 2"},
 			},
-			Subscriptions: []broker.SubscriptionDefinition{{ClientID: "c", Name: "s", Topic: "t", Selector: "c = 3", NoLocal: true}},
-			VirtualTopics: []broker.VirtualTopic{{Topics: "E.>", Prefix: "G.*.", Postfix: ".in", SelectorAware: true}},
-			Composites: []broker.Composite{
-				{Destination: message.Destination{Name: "in"}, ForwardOnly: true, To: []broker.Forward{
-					{Destination: eu, Selector: "d = 4"}, {Destination: message.Destination{Name: "seen", Topic: true}},
+			Subscriptions: []define.Subscription{{ClientID: "c", Name: "s", Topic: "t", Selector: "c = 3", NoLocal: true}},
+			VirtualTopics: []define.VirtualTopic{{Topics: "E.>", Prefix: "G.*.", Postfix: ".in", SelectorAware: true}},
+			Composites: []define.Composite{
+				{Destination: define.Destination{Name: "in"}, ForwardOnly: true, To: []define.Forward{
+					{Destination: eu, Selector: "d = 4"}, {Destination: define.Destination{Name: "seen", Topic: true}},
 				}},
-				{Destination: message.Destination{Name: "in", Topic: true}, To: []broker.Forward{{Destination: eu}}},
+				{Destination: define.Destination{Name: "in", Topic: true}, To: []define.Forward{{Destination: eu}}},
 			},
 		},
 	}

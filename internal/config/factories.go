@@ -3,18 +3,18 @@ package config
 import (
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
 
 // readFactories needs the file's listeners.
 func readFactories(top *table, c *Config) {
-	d := c.Definitions[broker.DefaultVHost]
+	d := c.Definitions[define.DefaultVHost]
 	top.each("connection_factory", func(t *table) {
-		f := broker.ConnectionFactory{
+		f := define.ConnectionFactory{
 			Name: t.required("name"), Aliases: t.list("aliases"), Listener: t.text("listener", ""),
-			Type: t.choice("type", broker.FactoryTypes...), ClientID: t.text("client_id", ""),
+			Type: t.choice("type", define.FactoryTypes...), ClientID: t.text("client_id", ""),
 			Reconnect: t.flag("reconnect", false), ReconnectAttempts: t.integer("reconnect_attempts"),
 		}
 		interval, ok := policy.ParseDuration(t.text("reconnect_interval", "0s"))

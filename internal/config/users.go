@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 // The variables that define an administrator, for a container that has no file.
@@ -57,7 +57,7 @@ func readRole(t *table, taken names) auth.Role {
 	}
 	t.each("permissions", func(t *table) {
 		p := auth.Permission{
-			VHost: t.text("vhost", broker.DefaultVHost), ApplyTo: t.text("apply_to", ""),
+			VHost: t.text("vhost", define.DefaultVHost), ApplyTo: t.text("apply_to", ""),
 			Pattern: t.text("pattern", ""), Regexp: t.text("regexp", ""), Except: t.list("except"), Allow: t.list("allow"),
 		}
 		t.check("allow", p.Check())

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 // maxBranches is how many ways out of one node are drawn.
@@ -45,12 +46,12 @@ type drawing struct {
 	*visit
 	bindings   map[string][]admin.Binding // by exchange
 	exchanges  map[string]admin.ExchangeStatus
-	composites map[admin.Destination]admin.Composite
+	composites map[admin.Destination]define.Composite
 	followed   map[string]bool // by link
 }
 
 func (v *visit) newDrawing() *drawing {
-	d := &drawing{v, map[string][]admin.Binding{}, map[string]admin.ExchangeStatus{}, map[admin.Destination]admin.Composite{}, map[string]bool{}}
+	d := &drawing{v, map[string][]admin.Binding{}, map[string]admin.ExchangeStatus{}, map[admin.Destination]define.Composite{}, map[string]bool{}}
 	for _, b := range ask(v, admin.ListBindings, admin.BindingListing{Listing: v.whole()}).Items {
 		d.bindings[b.Exchange] = append(d.bindings[b.Exchange], b)
 	}

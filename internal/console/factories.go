@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/phrase"
 )
 
@@ -13,7 +13,7 @@ func listFactories(v *visit) data { return data{"List": ask(v, admin.ListFactori
 
 func (v *visit) factoryForm(f admin.FactoryStatus) data {
 	return data{
-		"Factory": f, "Aliases": strings.Join(f.Aliases, ", "), "Types": broker.FactoryTypes,
+		"Factory": f, "Aliases": strings.Join(f.Aliases, ", "), "Types": define.FactoryTypes,
 		"Listeners": ask(v, admin.ListListeners, v.whole().Paging).Items,
 	}
 }
@@ -35,7 +35,7 @@ func createFactory(v *visit) string {
 func putFactory(v *visit) string { return v.saveFactory(v.named().Name) }
 
 func (v *visit) saveFactory(name string) string {
-	f := broker.ConnectionFactory{
+	f := define.ConnectionFactory{
 		Name: name, Type: v.field("type"), Listener: v.field("listener"), ClientID: v.field("client_id"), Reconnect: v.field("reconnect") != "",
 		ReconnectMillis: int64(numeric[int](v, "reconnect_interval_ms")), ReconnectAttempts: numeric[int](v, "reconnect_attempts"),
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/phrase"
 )
 
@@ -35,7 +35,7 @@ type visit struct {
 }
 
 func (c *console) newVisit(w http.ResponseWriter, r *http.Request) *visit {
-	v := &visit{service: c.service, w: w, r: r, began: time.Now(), VHost: cmp.Or(r.Form.Get("vhost"), broker.DefaultVHost)}
+	v := &visit{service: c.service, w: w, r: r, began: time.Now(), VHost: cmp.Or(r.Form.Get("vhost"), define.DefaultVHost)}
 	v.Language = phrase.Match(cmp.Or(v.cookie(languageCookie), r.Header.Get("Accept-Language")))
 	return v
 }
@@ -185,7 +185,7 @@ func at(vhost string, parts ...any) string {
 		}
 		segments[i] = url.PathEscape(name)
 	}
-	if vhost == broker.DefaultVHost {
+	if vhost == define.DefaultVHost {
 		vhost = ""
 	}
 	return with("/"+strings.Join(segments, "/"), "vhost", vhost)

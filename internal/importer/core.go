@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
 
@@ -147,14 +147,14 @@ func (c *core) factories() {
 	for _, n := range slices.Backward(list) {
 		for _, entry := range entries(n) {
 			for _, name := range entry.list() {
-				owners[broker.AliasKey(name)] = n
+				owners[define.AliasKey(name)] = n
 			}
 		}
 	}
 	for _, n := range list {
 		// In Pabal a factory's own name can be looked up too, and must not take the place of another's entry.
 		name := n.need("name").text()
-		for name != "" && (cmp.Or(owners[broker.AliasKey(name)], n) != n || c.taken[claim{"connection factory", broker.AliasKey(name)}]) {
+		for name != "" && (cmp.Or(owners[define.AliasKey(name)], n) != n || c.taken[claim{"connection factory", define.AliasKey(name)}]) {
 			name = fmt.Sprintf("%s-%d", name, n.line)
 		}
 		n.skip(factoryWords...)

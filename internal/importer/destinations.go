@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 // The kinds of destination.
@@ -29,7 +29,7 @@ func (p *plan) declare(d destination, from *node) *table {
 
 // legalQueue reports whether a queue can have a name, and otherwise leaves the node out.
 func legalQueue(name string, n *node) bool {
-	err := broker.CheckQueueName(name)
+	err := define.CheckQueueName(name)
 	if err != nil {
 		n.unsupported("it is left out, because %v", err)
 	}
@@ -56,7 +56,7 @@ type alias struct {
 func (p *plan) finishAliases() {
 	targets := map[string]destination{}
 	for _, a := range p.aliases {
-		key := broker.AliasKey(a.name)
+		key := define.AliasKey(a.name)
 		other, taken := targets[key]
 		switch {
 		case a.name == "":
@@ -75,13 +75,13 @@ func (p *plan) finishAliases() {
 
 // factory defines a connection factory with its JNDI names. It returns nil if its own name is taken.
 func (p *plan) factory(n *node, name string, entries []*node, names func(*node) []string) *table {
-	if name == "" || !p.first("connection factory", broker.AliasKey(name), n) {
+	if name == "" || !p.first("connection factory", define.AliasKey(name), n) {
 		return nil
 	}
-	t := p.ensure("connection_factory", broker.AliasKey(name), n, "name", name)
+	t := p.ensure("connection_factory", define.AliasKey(name), n, "name", name)
 	for _, entry := range entries {
 		for _, alias := range names(entry) {
-			key := broker.AliasKey(alias)
+			key := define.AliasKey(alias)
 			owner := cmp.Or(p.byName[claim{t.kind, key}], t)
 			p.byName[claim{t.kind, key}], p.taken[claim{"connection factory", key}] = owner, true
 			if aliases, _ := owner.get("aliases").([]string); alias != owner.get("name") && !slices.Contains(aliases, alias) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/config"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
@@ -19,7 +19,7 @@ func inForce(t *testing.T, definitions, name string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d := c.Definitions[broker.DefaultVHost]
+	d := c.Definitions[define.DefaultVHost]
 	var own policy.Layer
 	if name == "later-quorum" {
 		own = policy.Must(map[string]any{"always_persistent": true})

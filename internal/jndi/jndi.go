@@ -11,14 +11,14 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
 
 // Directory is all that can be looked up. Of two things with one name, the first has it.
 type Directory struct {
-	Factories []broker.ConnectionFactory
-	Names     []broker.Alias
+	Factories []define.ConnectionFactory
+	Names     []define.Alias
 	Settings  []policy.Layer // of the queues and the policies
 	Locate    func(listener string) Endpoint
 }
@@ -30,7 +30,7 @@ type Endpoint struct {
 }
 
 // standardFactories are those that both providers have when they are told of none.
-var standardFactories = []broker.ConnectionFactory{
+var standardFactories = []define.ConnectionFactory{
 	{Name: "ConnectionFactory"}, {Name: "XAConnectionFactory", Type: "xa"},
 	{Name: "QueueConnectionFactory", Type: "queue"}, {Name: "TopicConnectionFactory", Type: "topic"},
 }
@@ -69,7 +69,7 @@ func escape(text, special string) string {
 // claim returns the names that are still free: each as it is written, and as a remote client would look it up.
 func (f *file) claim(names ...string) (free []string) {
 	for _, name := range names {
-		for _, spelling := range []string{name, broker.AliasKey(name)} {
+		for _, spelling := range []string{name, define.AliasKey(name)} {
 			if !f.taken[spelling] {
 				f.taken[spelling], free = true, append(free, spelling)
 			}
@@ -79,7 +79,7 @@ func (f *file) claim(names ...string) (free []string) {
 }
 
 // write adds the factories with define, and then the destinations. It returns the names of the factories.
-func (d Directory) write(f *file, define func(name string, c broker.ConnectionFactory, e Endpoint)) (factories []string) {
+func (d Directory) write(f *file, define func(name string, c define.ConnectionFactory, e Endpoint)) (factories []string) {
 	for _, c := range slices.Concat(d.Factories, standardFactories) {
 		for _, name := range f.claim(c.Names()...) {
 			factories = append(factories, name)
@@ -105,7 +105,7 @@ func (d Directory) ForActiveMQ() string {
 	if redelivery != nil {
 		f.WriteString("# This client redelivers by itself, with one delay for all queues: the URLs have the broker's longest.\n")
 	}
-	names := d.write(f, func(name string, c broker.ConnectionFactory, e Endpoint) {
+	names := d.write(f, func(name string, c define.ConnectionFactory, e Endpoint) {
 		f.put("connection."+name+".brokerURL", openWireURL(c, e, redelivery))
 		if strings.HasPrefix(c.Type, "xa") {
 			f.put("connection."+name+".xa", "true")
@@ -118,7 +118,7 @@ func (d Directory) ForActiveMQ() string {
 	return f.String()
 }
 
-func openWireURL(c broker.ConnectionFactory, e Endpoint, options []string) string {
+func openWireURL(c define.ConnectionFactory, e Endpoint, options []string) string {
 	scheme := "tcp://"
 	if e.TLS {
 		scheme = "ssl://"
@@ -178,13 +178,13 @@ var artemisTypes = map[string]string{"xa": "XA_CF", "queue": "QUEUE_CF", "topic"
 // ForArtemis returns the file for artemis-jms-client and artemis-jakarta-client.
 func (d Directory) ForArtemis() string {
 	f := newFile("org.apache.activemq.artemis.jndi.ActiveMQInitialContextFactory")
-	d.write(f, func(name string, c broker.ConnectionFactory, e Endpoint) {
+	d.write(f, func(name string, c define.ConnectionFactory, e Endpoint) {
 		f.put("connectionFactory."+name, coreURL(c, e))
 	})
 	return f.String()
 }
 
-func coreURL(c broker.ConnectionFactory, e Endpoint) string {
+func coreURL(c define.ConnectionFactory, e Endpoint) string {
 	text, options := "tcp://"+strings.Join(e.Addresses, ",tcp://"), url.Values{"type": {cmp.Or(artemisTypes[c.Type], "CF")}}
 	if len(e.Addresses) > 1 {
 		text = "(" + text + ")"

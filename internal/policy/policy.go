@@ -40,12 +40,13 @@ const (
 )
 
 // Set is policies in their order of precedence. The zero value has none.
-type Set struct{ ordered []compiled }
+type Set struct{ ordered []*compiled }
 
 type compiled struct {
 	Policy
 	pattern route.Pattern
 	regexp  *regexp.Regexp
+	addedAs string // its name if With added it, and otherwise empty
 }
 
 // Compile checks policies and orders them: by rank, then exact names, wildcards from the most specific, and
@@ -58,12 +59,41 @@ func Compile(policies []Policy) (Set, error) {
 		if err != nil {
 			return Set{}, fmt.Errorf("policy %q: %w", p.Pattern+p.Regexp, err)
 		}
-		set.ordered = append(set.ordered, c)
+		set.ordered = append(set.ordered, &c)
 	}
-	slices.SortStableFunc(set.ordered, func(a, b compiled) int {
-		return cmp.Or(cmp.Compare(b.Rank, a.Rank), specificity(a, b))
-	})
+	slices.SortStableFunc(set.ordered, precedence)
 	return set, nil
+}
+
+func precedence(a, b *compiled) int {
+	return cmp.Or(cmp.Compare(b.Rank, a.Rank), specificity(a, b), cmp.Compare(a.addedAs, b.addedAs))
+}
+
+// With returns a set that has more policies. Among equals they come after those that were compiled, by name.
+func (set Set) With(policies ...Policy) (Set, error) {
+	added, err := Compile(policies)
+	if err != nil {
+		return set, err
+	}
+	ordered := slices.Clone(set.ordered)
+	for _, c := range added.ordered {
+		c.addedAs = c.Name
+		i, _ := slices.BinarySearchFunc(ordered, c, precedence)
+		ordered = slices.Insert(ordered, i, c)
+	}
+	return Set{ordered}, nil
+}
+
+// Without returns a set that lacks a policy which With has added.
+func (set Set) Without(name string) Set {
+	return Set{slices.DeleteFunc(slices.Clone(set.ordered), func(c *compiled) bool { return c.addedAs == name })}
+}
+
+// MayApply says whether one of the policies matches a destination, as whichever type of queue.
+func (set Set) MayApply(d message.Destination) bool {
+	return slices.ContainsFunc(set.ordered, func(c *compiled) bool {
+		return c.matches(d, ClassicQueues) || c.ApplyTo == QuorumQueues && c.matches(d, QuorumQueues)
+	})
 }
 
 func compile(p Policy) (c compiled, err error) {
@@ -82,7 +112,7 @@ func compile(p Policy) (c compiled, err error) {
 	return c, err
 }
 
-func specificity(a, b compiled) int {
+func specificity(a, b *compiled) int {
 	switch {
 	case a.regexp == nil && b.regexp == nil:
 		return a.pattern.Compare(b.pattern)
@@ -160,8 +190,8 @@ func (set Set) queueType(d message.Destination, own, defaults Layer) Scope {
 
 // matching returns the policies that count for a destination, in order.
 func (set Set) matching(d message.Destination, queueType Scope) (policies []*Policy) {
-	for i := range set.ordered {
-		if c := &set.ordered[i]; c.matches(d, queueType) {
+	for _, c := range set.ordered {
+		if c.matches(d, queueType) {
 			if policies = append(policies, &c.Policy); c.InheritNothing {
 				break
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/bridge"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/config"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/disk"
@@ -38,7 +39,7 @@ type Server struct {
 	source *source
 
 	mu          sync.Mutex
-	definitions broker.Definitions // the last that were loaded
+	definitions define.Definitions // the last that were loaded
 	users       auth.Definitions
 	current     *broker.Broker // nil between two ownerships
 	bridgeSpecs []bridge.Spec

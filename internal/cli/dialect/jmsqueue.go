@@ -13,6 +13,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/cli/manage"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq"
 )
 
@@ -87,7 +88,7 @@ func removeEntries(c call, aliases []string, err error) error {
 }
 
 func addEntry(c call, topic bool) (err error) {
-	alias := broker.Alias{Name: c.text("jndi-binding"), Topic: topic}
+	alias := define.Alias{Name: c.text("jndi-binding"), Topic: topic}
 	if topic {
 		t, missing := c.topic()
 		alias.Target, alias.Position, err = t.Name, len(t.Aliases), missing

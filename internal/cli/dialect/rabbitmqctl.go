@@ -18,9 +18,9 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/admin/rabbit"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/cli/manage"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/spelling"
 )
 
@@ -115,7 +115,7 @@ func (l listing) command() *cobra.Command {
 		}
 		view := rabbit.View{Context: e.Context(), Caller: e}
 		if scope == manage.InVHost {
-			view.VHost = cmp.Or(e.VHost, broker.DefaultVHost)
+			view.VHost = cmp.Or(e.VHost, define.DefaultVHost)
 		}
 		objects, err := l.objects(view)
 		if err != nil {

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 var factoryColumns = Columns[admin.FactoryStatus]{"NAME TYPE ALIASES LISTENER CLIENT-ID RECONNECT FROM", func(f admin.FactoryStatus) []any {
@@ -31,7 +31,7 @@ func factoryCommands() *cobra.Command {
 }
 
 func putFactory() *cobra.Command {
-	var f broker.ConnectionFactory
+	var f define.ConnectionFactory
 	var interval time.Duration
 	cmd := Command(WholeBroker, "put FACTORY", "Create or replace a connection factory", func(e *Env) error {
 		f.Name, f.ReconnectMillis = e.Args[0], interval.Milliseconds()
@@ -40,7 +40,7 @@ func putFactory() *cobra.Command {
 	cmd.Aliases = []string{"create", "set"}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.Aliases, "alias", nil, "another JNDI `NAME`; may be repeated")
-	flags.StringVar(&f.Type, "type", "", "its `TYPE`: "+strings.Join(broker.FactoryTypes, ", "))
+	flags.StringVar(&f.Type, "type", "", "its `TYPE`: "+strings.Join(define.FactoryTypes, ", "))
 	flags.StringVar(&f.Listener, "listener", "", "connect to the listener `NAME`, not to the first")
 	flags.StringVar(&f.ClientID, "client-id", "", "give its connections this `ID`")
 	flags.BoolVar(&f.Reconnect, "reconnect", false, "connect again after a failure")

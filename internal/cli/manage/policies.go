@@ -7,6 +7,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 var policyColumns = Columns[admin.PolicyStatus]{"NAME PATTERN APPLY-TO RANK FLAGS SETTINGS", func(p admin.PolicyStatus) []any {
@@ -67,10 +68,10 @@ func aliasCommands() *cobra.Command {
 }
 
 func ruleCommands() *cobra.Command {
-	virtual := Columns[admin.VirtualTopic]{"VIRTUAL-TOPICS PREFIX POSTFIX SELECTOR-AWARE", func(t admin.VirtualTopic) []any {
+	virtual := Columns[define.VirtualTopic]{"VIRTUAL-TOPICS PREFIX POSTFIX SELECTOR-AWARE", func(t define.VirtualTopic) []any {
 		return []any{t.Topics, t.Prefix, t.Postfix, t.SelectorAware}
 	}}
-	composites := Columns[admin.Composite]{"COMPOSITE KIND FORWARD-ONLY TO", func(c admin.Composite) []any {
+	composites := Columns[define.Composite]{"COMPOSITE KIND FORWARD-ONLY TO", func(c define.Composite) []any {
 		var targets []string
 		for _, to := range c.To {
 			if targets = append(targets, kindOf(to.Topic)+":"+to.Name); to.Selector != "" {

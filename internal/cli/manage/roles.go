@@ -11,12 +11,12 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 var permissionColumns = Columns[auth.Permission]{"VHOST APPLY-TO PATTERN REGEXP EXCEPT ALLOW", func(p auth.Permission) []any {
-	return []any{cmp.Or(p.VHost, broker.DefaultVHost), cmp.Or(p.ApplyTo, "all"), p.Pattern, p.Regexp, p.Except, p.Allow}
+	return []any{cmp.Or(p.VHost, define.DefaultVHost), cmp.Or(p.ApplyTo, "all"), p.Pattern, p.Regexp, p.Except, p.Allow}
 }}
 
 type editPermissions func(*[]auth.Permission) error
@@ -26,9 +26,9 @@ func permissionCommands(holder string, change func(*Env, editPermissions) error)
 	var p auth.Permission
 	// others leaves out the permission that is for the same names.
 	others := func(e *Env, list []auth.Permission) []auth.Permission {
-		p.VHost = cmp.Or(e.VHost, broker.DefaultVHost)
+		p.VHost = cmp.Or(e.VHost, define.DefaultVHost)
 		return slices.DeleteFunc(list, func(o auth.Permission) bool {
-			return cmp.Or(o.VHost, broker.DefaultVHost) == p.VHost && cmp.Or(o.ApplyTo, "all") == p.ApplyTo && o.Pattern == p.Pattern && o.Regexp == p.Regexp
+			return cmp.Or(o.VHost, define.DefaultVHost) == p.VHost && cmp.Or(o.ApplyTo, "all") == p.ApplyTo && o.Pattern == p.Pattern && o.Regexp == p.Regexp
 		})
 	}
 	grant := Command(InVHost, "grant "+holder+" ACTIONS", "Allow send, consume, create, manage or all on some names", func(e *Env) error {

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -68,7 +68,7 @@ func MarkReleased(fields *[]message.Field, job uint64) {
 
 // BlameSchedule names the properties at fault if the broker has refused a send of m for its schedule.
 func BlameSchedule(m *message.Message, err error) error {
-	if broker.CodeOf(err) == broker.Invalid && m.Extras().Schedule != nil {
+	if fault.CodeOf(err) == fault.Invalid && m.Extras().Schedule != nil {
 		return fmt.Errorf("%s, %s or %s: %w", cronProperty, periodProperty, repeatProperty, err)
 	}
 	return err

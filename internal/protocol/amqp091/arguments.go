@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
@@ -26,9 +27,9 @@ func queueSpec(m *wire.QueueDeclare) (spec broker.QueueSpec, unknown []string, e
 	return spec, unknown, err
 }
 
-func exchangeSpec(m *wire.ExchangeDeclare) (spec broker.ExchangeSpec, err error) {
-	spec = broker.ExchangeSpec{
-		Name: m.Exchange, Durable: m.Durable, AutoDelete: m.AutoDelete, Internal: m.Internal,
+func exchangeSpec(m *wire.ExchangeDeclare) (spec define.Exchange, err error) {
+	spec = define.Exchange{
+		Name: m.Exchange, Transient: !m.Durable, AutoDelete: m.AutoDelete, Internal: m.Internal,
 		Delayed: m.Type == "x-delayed-message",
 	}
 	var ok bool

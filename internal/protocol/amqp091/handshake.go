@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 )
@@ -182,7 +183,7 @@ func (c *connection) open() error {
 		options.Unblocked = func() { c.write(0, wire.ConnectionUnblocked) }
 	}
 	c.conn, err = c.Connect(c.identity, options)
-	if broker.CodeOf(err) == broker.Stopped {
+	if fault.CodeOf(err) == fault.Stopped {
 		return err
 	}
 	if err != nil {

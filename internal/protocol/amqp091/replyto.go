@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 )
 
@@ -29,7 +30,7 @@ func (ch *channel) openReplyQueue(consumerTag string, noAck bool) (string, error
 // inspectReplyQueue is how a replier finds out whether its requester is still there.
 func (ch *channel) inspectReplyQueue(name string) (info broker.QueueInfo, err error) {
 	info.Name, info.Consumers = name, 1
-	if _, err := ch.conn.InspectQueue(name); broker.CodeOf(err) == broker.NotFound && name != directReplyTo {
+	if _, err := ch.conn.InspectQueue(name); fault.CodeOf(err) == fault.NotFound && name != directReplyTo {
 		return info, err
 	}
 	return info, nil

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
@@ -43,14 +45,14 @@ func (ch *channel) exchangeDelete(m *wire.ExchangeDelete) error {
 	return ch.conn.DeleteExchange(m.Exchange, broker.Conditions{Unused: m.IfUnused})
 }
 
-func (ch *channel) exchangeBinding(m *wire.ExchangeBind, apply func(broker.BindingSpec) error) error {
+func (ch *channel) exchangeBinding(m *wire.ExchangeBind, apply func(define.Binding) error) error {
 	if m.Destination == "" {
 		return errDefaultExchange
 	}
-	return ch.binding(broker.BindingSpec{Exchange: m.Source, ToExchange: m.Destination, Key: m.RoutingKey}, m.Arguments, apply)
+	return ch.binding(define.Binding{Exchange: m.Source, ToExchange: m.Destination, Key: m.RoutingKey}, m.Arguments, apply)
 }
 
-func (ch *channel) queueBinding(queue, exchange, key string, arguments wire.Table, apply func(broker.BindingSpec) error) error {
+func (ch *channel) queueBinding(queue, exchange, key string, arguments wire.Table, apply func(define.Binding) error) error {
 	name, err := ch.queueName(queue)
 	if err != nil {
 		return err
@@ -58,18 +60,20 @@ func (ch *channel) queueBinding(queue, exchange, key string, arguments wire.Tabl
 	if queue == "" && key == "" {
 		key = name
 	}
-	return ch.binding(broker.BindingSpec{Exchange: exchange, Queue: name, Key: key}, arguments, apply)
+	return ch.binding(define.Binding{Exchange: exchange, Queue: name, Key: key}, arguments, apply)
 }
 
 // binding makes or removes a binding. Only a headers exchange reads its arguments.
-func (ch *channel) binding(spec broker.BindingSpec, arguments wire.Table, apply func(broker.BindingSpec) error) error {
+func (ch *channel) binding(spec define.Binding, arguments wire.Table, apply func(define.Binding) error) error {
 	if spec.Exchange == "" {
 		return errDefaultExchange
 	}
 	if e, err := ch.conn.InspectExchange(spec.Exchange); err == nil && e.Kind == route.Headers {
-		if spec.Headers, err = headerMatch(arguments); err != nil {
+		match, err := headerMatch(arguments)
+		if err != nil {
 			return err
 		}
+		spec.Headers, spec.AnyHeader = match.Fields, match.Any
 	}
 	return apply(spec)
 }
@@ -104,7 +108,7 @@ func (ch *channel) declareOrInspect(m *wire.QueueDeclare) (none broker.QueueInfo
 		}
 		return ch.conn.InspectQueue(name)
 	case strings.HasPrefix(m.Queue, reservedPrefix):
-		if _, err := ch.conn.InspectQueue(m.Queue); broker.CodeOf(err) == broker.NotFound {
+		if _, err := ch.conn.InspectQueue(m.Queue); fault.CodeOf(err) == fault.NotFound {
 			return none, errReserved("queue", m.Queue)
 		}
 	case m.Arguments.Get(rabbitmq.Provisional) != nil:

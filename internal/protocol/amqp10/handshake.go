@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
@@ -166,7 +167,7 @@ func (c *connection) connect(open *wire.Open, client string) (err error) {
 	if name, ok := strings.CutPrefix(open.Hostname, vhostPrefix); ok { // any other is just the name that was dialled
 		options.VHost = name
 	}
-	if c.conn, err = c.Connect(c.identity, options); broker.CodeOf(err) == broker.InUse {
+	if c.conn, err = c.Connect(c.identity, options); fault.CodeOf(err) == fault.InUse {
 		e := wire.InvalidField.Errorf("%v", err)
 		e.Info = wire.Encode(wire.Map{wire.Symbol("invalid-field"), wire.Symbol("container-id")})
 		return e

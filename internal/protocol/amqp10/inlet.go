@@ -7,6 +7,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
@@ -121,7 +122,7 @@ func (s *session) transfer(f wire.Frame) error {
 	case l.inlet == nil:
 		return wire.IllegalState.Errorf("a transfer came on the handle %d, on which the client receives", t.Handle)
 	}
-	if err = l.inlet.transfer(t, f.Payload); err != nil && broker.CodeOf(err) != broker.Stopped {
+	if err = l.inlet.transfer(t, f.Payload); err != nil && fault.CodeOf(err) != fault.Stopped {
 		l.inlet.failTransaction(err)
 		l.inlet.reset()
 		l.detached.Store(true)
@@ -202,7 +203,7 @@ func (in *inlet) take(payload []byte) (err error) {
 	default:
 		err = in.publish(payload)
 	}
-	if err == nil || a.settled || broker.CodeOf(err) == broker.Stopped {
+	if err == nil || a.settled || fault.CodeOf(err) == fault.Stopped {
 		return err
 	}
 	in.failTransaction(err)

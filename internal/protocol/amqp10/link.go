@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
 )
@@ -50,7 +51,7 @@ func (s *session) attach(f wire.Frame) error {
 		reply.Source, reply.MaxMessageSize = attach.Source, uint64(s.server.MaxMessageBytes)
 		reply.Target, err = l.openInlet(&attach)
 	}
-	if broker.CodeOf(err) == broker.Stopped {
+	if fault.CodeOf(err) == fault.Stopped {
 		return err
 	}
 	switch s.send(&reply); {

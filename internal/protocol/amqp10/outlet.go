@@ -7,6 +7,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
@@ -116,7 +117,7 @@ func (o *outlet) follow(queue message.Destination, topic string) error {
 	if err := o.conn.Open(queue); err != nil {
 		return err
 	}
-	return o.conn.Bind(broker.BindingSpec{Exchange: message.TopicExchange, Queue: queue.Name, Key: topic})
+	return o.conn.Bind(define.Binding{Exchange: message.TopicExchange, Queue: queue.Name, Key: topic})
 }
 
 // subscriptionName returns the part of a link's name that JMS clients do not vary between the links that share it.

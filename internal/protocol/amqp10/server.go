@@ -10,7 +10,7 @@ import (
 	"errors"
 	"net"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
@@ -38,22 +38,22 @@ func (s *Server) Serve(conn net.Conn, prefix []byte) {
 }
 
 // conditions translates the broker's codes. All the others are PreconditionFailed.
-var conditions = map[broker.Code]wire.Condition{
-	broker.Invalid:         wire.InvalidField,
-	broker.InvalidSelector: wire.InvalidField,
-	broker.NotFound:        wire.NotFound,
-	broker.Locked:          wire.ResourceLocked,
-	broker.InUse:           wire.ResourceLocked,
-	broker.Forbidden:       wire.Unauthorized,
-	broker.Refused:         wire.Unauthorized,
-	broker.Full:            wire.ResourceLimitExceeded,
-	broker.RolledBack:      wire.TransactionRollback,
-	broker.Stopped:         wire.ConnectionForced,
+var conditions = map[fault.Code]wire.Condition{
+	fault.Invalid:         wire.InvalidField,
+	fault.InvalidSelector: wire.InvalidField,
+	fault.NotFound:        wire.NotFound,
+	fault.Locked:          wire.ResourceLocked,
+	fault.InUse:           wire.ResourceLocked,
+	fault.Forbidden:       wire.Unauthorized,
+	fault.Refused:         wire.Unauthorized,
+	fault.Full:            wire.ResourceLimitExceeded,
+	fault.RolledBack:      wire.TransactionRollback,
+	fault.Stopped:         wire.ConnectionForced,
 }
 
 // toWire returns an error in AMQP's terms. That is nil for none, and for a broken socket, of which no client is told.
 func toWire(err error) *wire.Error {
-	if code := broker.CodeOf(err); code != 0 {
+	if code := fault.CodeOf(err); code != 0 {
 		return cmp.Or(conditions[code], wire.PreconditionFailed).Errorf("%v", err)
 	}
 	e, _ := errors.AsType[*wire.Error](err)

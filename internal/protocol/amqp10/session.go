@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
 )
 
@@ -83,7 +83,7 @@ func (s *session) handle(performative wire.Descriptor, f wire.Frame) error {
 	default:
 		return wire.IllegalState.Errorf("%v is not expected on channel %d, which has a session", performative, s.channel)
 	}
-	if err != nil && broker.CodeOf(err) != broker.Stopped {
+	if err != nil && fault.CodeOf(err) != fault.Stopped {
 		s.server.Logger.Info("ended an AMQP 1.0 session", "remote", s.Remote, "channel", s.channel, "reason", err)
 		s.finish(toWire(err))
 		s.failed, err = true, nil

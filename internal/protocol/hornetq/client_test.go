@@ -11,6 +11,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/protocol"
@@ -61,8 +62,8 @@ func (r *rig) hangUp() {
 }
 
 func (r *rig) policy(settings map[string]any) {
-	file := &broker.VHostDefinitions{Policies: []policy.Policy{{Pattern: "q", Settings: policy.Must(settings)}}}
-	if err := r.server.Broker.Apply(broker.Definitions{broker.DefaultVHost: file}); err != nil {
+	file := &define.VHostDefinitions{Policies: []policy.Policy{{Pattern: "q", Settings: policy.Must(settings)}}}
+	if err := r.server.Broker.Apply(define.Definitions{define.DefaultVHost: file}); err != nil {
 		r.t.Fatal(err)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 )
 
 // code is the type of one of Core's exceptions, from which the client chooses a JMS one.
@@ -43,18 +43,18 @@ func codeOf(err error) code {
 	if e, ok := errors.AsType[*exception](err); ok {
 		return e.code
 	}
-	switch broker.CodeOf(err) {
-	case broker.InvalidSelector:
+	switch fault.CodeOf(err) {
+	case fault.InvalidSelector:
 		return invalidFilter
-	case broker.NotFound, broker.Locked, broker.Invalid:
+	case fault.NotFound, fault.Locked, fault.Invalid:
 		return queueDoesNotExist // InvalidDestinationException
-	case broker.Refused, broker.Forbidden:
+	case fault.Refused, fault.Forbidden:
 		return securityException
-	case broker.Mismatch, broker.InUse, broker.TxState:
+	case fault.Mismatch, fault.InUse, fault.TxState:
 		return illegalState
-	case broker.Full:
+	case fault.Full:
 		return addressFull
-	case broker.RolledBack, broker.UnknownTx:
+	case fault.RolledBack, fault.UnknownTx:
 		return rolledBack
 	default:
 		return internalError
@@ -74,17 +74,17 @@ const (
 )
 
 func xaCodeOf(err error) xaCode {
-	if codeOf(err) == illegalState && broker.CodeOf(err) != broker.InUse {
+	if codeOf(err) == illegalState && fault.CodeOf(err) != fault.InUse {
 		return xaOutOfOrder
 	}
-	switch broker.CodeOf(err) {
-	case broker.RolledBack:
+	switch fault.CodeOf(err) {
+	case fault.RolledBack:
 		return xaRolledBack
-	case broker.UnknownTx:
+	case fault.UnknownTx:
 		return xaUnknown
-	case broker.Invalid:
+	case fault.Invalid:
 		return xaInvalid
-	case broker.InUse:
+	case fault.InUse:
 		return xaDuplicateID
 	default:
 		return xaFailed

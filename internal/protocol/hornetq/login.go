@@ -3,6 +3,7 @@ package hornetq
 import (
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
@@ -91,12 +92,12 @@ func (s *session) metadata(p *wire.Metadata, unique bool) error {
 		return nil
 	}
 	err := s.conn.SetClientID(p.Value)
-	if broker.CodeOf(err) == broker.InUse && unique {
+	if fault.CodeOf(err) == fault.InUse && unique {
 		return duplicateMetadata.errorf("%v", err)
 	}
 	if err == nil {
 		s.login.named = s
-	} else if broker.CodeOf(err) != broker.InUse {
+	} else if fault.CodeOf(err) != fault.InUse {
 		return err
 	}
 	s.login.sender = &message.Extra{Sender: p.Value}

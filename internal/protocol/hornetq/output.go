@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
@@ -47,7 +48,7 @@ func (ch channel) answer(correlation int64, err error) {
 	case err == nil:
 		ch.out.response.Correlation = correlation
 		ch.write(wire.TypeNull, &ch.out.response)
-	case broker.CodeOf(err) == broker.Stopped: // the outcome is unknown, as after any lost connection
+	case fault.CodeOf(err) == fault.Stopped: // the outcome is unknown, as after any lost connection
 		ch.out.Close()
 	default:
 		ch.write(wire.TypeException, &wire.Response{Code: int32(codeOf(err)), Text: err.Error(), Correlation: correlation})

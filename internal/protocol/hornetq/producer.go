@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
 )
@@ -148,7 +149,7 @@ func (s *session) mourn(r broker.Receipt) {
 		s.logFailure(r.Err)
 		s.unconfirmable = true
 		s.out.Close()
-	} else if broker.CodeOf(r.Err) != broker.Full || !s.refused.Swap(true) {
+	} else if fault.CodeOf(r.Err) != fault.Full || !s.refused.Swap(true) {
 		s.logFailure(r.Err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
 )
@@ -13,7 +14,7 @@ const testTopic, testSubscription = "jms.topic.t", "me.s"
 // foreignSubscription makes a subscription as another protocol would, and gives it a message.
 func (r *rig) foreignSubscription(selector string) *client {
 	r.t.Helper()
-	conn, err := r.server.Broker.Connect(broker.NewOutbox(), broker.ConnOptions{VHost: broker.DefaultVHost})
+	conn, err := r.server.Broker.Connect(broker.NewOutbox(), broker.ConnOptions{VHost: define.DefaultVHost})
 	if err == nil {
 		defer conn.Close()
 		err = conn.Subscribe(broker.SubscriptionSpec{

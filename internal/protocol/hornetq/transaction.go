@@ -2,6 +2,7 @@ package hornetq
 
 import (
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/xa"
 )
@@ -54,7 +55,7 @@ func (s *session) rollback(oldestWasSeen bool) error {
 		return nil
 	}
 	tx.Rollback(func(err error) {
-		if broker.CodeOf(err) == broker.UnknownTx { // its manager was first
+		if fault.CodeOf(err) == fault.UnknownTx { // its manager was first
 			err = nil
 		}
 		s.finished(err)
@@ -101,7 +102,7 @@ func (s *session) result(vote xa.Vote, err error) {
 	switch {
 	case err == nil:
 		s.write(wire.TypeXAResult, &wire.XAResult{Code: int32(vote)})
-	case broker.CodeOf(err) == broker.Stopped:
+	case fault.CodeOf(err) == fault.Stopped:
 		s.out.Close()
 	default:
 		s.write(wire.TypeXAResult, &wire.XAResult{Failed: true, Code: int32(xaCodeOf(err)), Text: err.Error()})

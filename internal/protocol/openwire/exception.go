@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 )
 
@@ -37,18 +37,18 @@ func (c class) errorf(format string, args ...any) error {
 	return &exception{class: c, text: fmt.Sprintf(format, args...)}
 }
 
-var classes = map[broker.Code]class{
-	broker.InvalidSelector: invalidSelector,
-	broker.NotFound:        invalidDestination,
-	broker.Locked:          invalidDestination,
-	broker.Forbidden:       security,
-	broker.Full:            resourceAllocation,
-	broker.RolledBack:      transactionRolledBack,
-	broker.TxState:         illegalState,
+var classes = map[fault.Code]class{
+	fault.InvalidSelector: invalidSelector,
+	fault.NotFound:        invalidDestination,
+	fault.Locked:          invalidDestination,
+	fault.Forbidden:       security,
+	fault.Full:            resourceAllocation,
+	fault.RolledBack:      transactionRolledBack,
+	fault.TxState:         illegalState,
 }
 
 func throwable(err error) wire.Throwable {
-	c := cmp.Or(classes[broker.CodeOf(err)], general)
+	c := cmp.Or(classes[fault.CodeOf(err)], general)
 	if e, ok := errors.AsType[*exception](err); ok {
 		c = e.class
 	}
@@ -56,11 +56,11 @@ func throwable(err error) wire.Throwable {
 }
 
 // xaCodes are the numbers of javax.transaction.xa.XAException.
-var xaCodes = map[broker.Code]int{
-	broker.RolledBack: 100, // XA_RBROLLBACK
-	broker.UnknownTx:  -4,  // XAER_NOTA
-	broker.Invalid:    -5,  // XAER_INVAL
-	broker.TxState:    -6,  // XAER_PROTO
+var xaCodes = map[fault.Code]int{
+	fault.RolledBack: 100, // XA_RBROLLBACK
+	fault.UnknownTx:  -4,  // XAER_NOTA
+	fault.Invalid:    -5,  // XAER_INVAL
+	fault.TxState:    -6,  // XAER_PROTO
 }
 
 // xaError makes an XAException of an error. Its code is not on the wire, so the client takes it from the text's end.
@@ -69,8 +69,8 @@ func xaError(err error) error {
 	if err == nil || stopping(err) {
 		return err
 	}
-	return xaFailure.errorf("%v xaErrorCode:%d", err, cmp.Or(xaCodes[broker.CodeOf(err)], resourceManagerError))
+	return xaFailure.errorf("%v xaErrorCode:%d", err, cmp.Or(xaCodes[fault.CodeOf(err)], resourceManagerError))
 }
 
 // stopping says whether an error leaves the outcome unknown. It gets no answer, so that a failover client asks again.
-func stopping(err error) bool { return broker.CodeOf(err) == broker.Stopped }
+func stopping(err error) bool { return fault.CodeOf(err) == fault.Stopped }

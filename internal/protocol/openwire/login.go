@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
@@ -57,7 +58,7 @@ func (c *connection) addConnection(info *wire.ConnectionInfo) error {
 	})
 	if err != nil {
 		c.server.release(l)
-		if broker.CodeOf(err) == broker.InUse {
+		if fault.CodeOf(err) == fault.InUse {
 			return invalidClientID.errorf("%v", err)
 		}
 		return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
@@ -208,7 +209,7 @@ func (p *producer) account(r broker.Receipt) {
 
 // refusal returns a receipt's error. A failover client replays the sends of a branch that it has prepared.
 func (p *producer) refusal(r broker.Receipt) error {
-	if r.Err != nil && p.resendKey != "" && broker.CodeOf(r.Err) == broker.TxState {
+	if r.Err != nil && p.resendKey != "" && fault.CodeOf(r.Err) == fault.TxState {
 		return nil
 	}
 	return r.Err

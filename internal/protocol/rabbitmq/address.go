@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -66,7 +67,7 @@ func Listen(conn *broker.Conn, spec broker.QueueSpec, from Address, selector str
 	if err != nil {
 		return "", err
 	}
-	err = conn.Bind(broker.BindingSpec{Exchange: from.Exchange, Queue: q.Name, Key: from.Key, Selector: selector})
+	err = conn.Bind(define.Binding{Exchange: from.Exchange, Queue: q.Name, Key: from.Key, Selector: selector})
 	if err != nil && isNew {
 		_, _ = conn.DeleteQueue(q.Name, broker.Conditions{Unused: true, Empty: true}) // it stays if another has begun to use it
 	}

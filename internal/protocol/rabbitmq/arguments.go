@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
@@ -130,7 +131,7 @@ func isStreamArgument(name string) bool {
 func SetArguments(spec *broker.QueueSpec, arguments []message.Field) (unknown []string, err error) {
 	spec.Arguments = map[string]string{"x-queue-type": "classic"}
 	invalid := func(name, why string) error {
-		return &broker.Error{Code: broker.Invalid, Text: fmt.Sprintf("invalid arg '%s' for queue '%.80s': %s", name, spec.Name, why)}
+		return &fault.Error{Code: fault.Invalid, Text: fmt.Sprintf("invalid arg '%s' for queue '%.80s': %s", name, spec.Name, why)}
 	}
 	for _, f := range arguments {
 		a, known := queueArguments[f.Name]

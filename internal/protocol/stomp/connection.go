@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/stomp/wire"
@@ -126,9 +127,9 @@ func (c *connection) confirm(f *frame, err error) error {
 // end gives up all that the connection has in the broker, and tells the client and the log why.
 func (c *connection) end(cause error) {
 	_, refused := errors.AsType[refusal](cause)
-	refused = refused || broker.CodeOf(cause) != 0
+	refused = refused || fault.CodeOf(cause) != 0
 	if c.conn != nil {
-		if refused && broker.CodeOf(cause) != broker.Stopped {
+		if refused && fault.CodeOf(cause) != fault.Stopped {
 			c.awaitReceipts()
 		} else if errors.Is(cause, errDisconnected) {
 			cause = c.finish()
@@ -183,7 +184,7 @@ func (c *connection) endFrame() {
 
 // fail writes an ERROR, and ends the connection.
 func (c *connection) fail(cause error, receipt string) {
-	if !c.silent && broker.CodeOf(cause) != broker.Stopped {
+	if !c.silent && fault.CodeOf(cause) != fault.Stopped {
 		c.LogClosed(cause)
 	}
 	text := strings.ToValidUTF8(cause.Error(), "\uFFFD")

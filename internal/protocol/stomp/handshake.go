@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
@@ -96,14 +98,14 @@ func (c *connection) logIn(f *frame, version wire.Version) error {
 		VHost: strings.Clone(f.Get("host")), ClientID: cmp.Or(clientID, "stomp-"+rand.Text()),
 		Defaults: rabbitmq.Defaults,
 		Protocol: "STOMP " + version.String(), Client: clientID,
-		Ending: func(reason string) { c.fail(&broker.Error{Code: broker.Stopped, Text: reason}, "") },
+		Ending: func(reason string) { c.fail(&fault.Error{Code: fault.Stopped, Text: reason}, "") },
 	}
 	if c.server.ActiveMQ {
 		options.Defaults = activemq.Defaults
 	}
 	c.version, c.user, c.named, c.sender = version, identity.User, clientID != "", &message.Extra{Sender: options.ClientID}
-	if c.conn, err = c.Connect(identity, options); broker.CodeOf(err) == broker.NotFound {
-		options.VHost = broker.DefaultVHost // most clients send the name that they dialled
+	if c.conn, err = c.Connect(identity, options); fault.CodeOf(err) == fault.NotFound {
+		options.VHost = define.DefaultVHost // most clients send the name that they dialled
 		c.conn, err = c.Connect(identity, options)
 	}
 	if err != nil {

@@ -1,4 +1,5 @@
-package broker
+// Package fault gives the errors that clients are told of a code, which each protocol translates into its own.
+package fault
 
 import (
 	"errors"
@@ -26,7 +27,7 @@ const (
 	Forbidden                       // the user lacks a permission
 )
 
-// Error is every error that this package gives a client. Its text is fit to send.
+// Error is every error that the broker gives a client. Its text is fit to send.
 type Error struct {
 	Code Code
 	Text string
@@ -42,8 +43,15 @@ func CodeOf(err error) Code {
 	return 0
 }
 
-func failf(code Code, format string, args ...any) error {
+// New returns an Error whose text is formatted as by fmt.Sprintf.
+func New(code Code, format string, args ...any) error {
 	return &Error{Code: code, Text: fmt.Sprintf(format, args...)}
 }
 
-var errStopped = failf(Stopped, "the broker is stopping")
+// OrInvalid gives an error the code Invalid, unless it is nil or has a code.
+func OrInvalid(err error) error {
+	if err == nil || CodeOf(err) != 0 {
+		return err
+	}
+	return New(Invalid, "%v", err)
+}

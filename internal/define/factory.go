@@ -1,4 +1,4 @@
-package broker
+package define
 
 import (
 	"errors"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/pabal-mq/pabal/internal/fault"
 )
 
 // ConnectionFactory says how JMS clients that look it up by name are to connect. The broker only keeps it.
@@ -30,7 +32,7 @@ func (f ConnectionFactory) Names() []string { return append([]string{f.Name}, f.
 // Check says whether a factory is right in itself.
 func (f ConnectionFactory) Check() error {
 	for _, name := range f.Names() {
-		if err := checkName(kindFactory, name); err != nil {
+		if err := CheckName("connection factory", name); err != nil {
 			return err
 		}
 		if strings.Contains(name, ",") {
@@ -58,35 +60,20 @@ type factoryNames map[string]string
 func (taken factoryNames) add(f ConnectionFactory) error {
 	for _, name := range f.Names() {
 		if owner, ok := taken[AliasKey(name)]; ok && owner != f.Name {
-			return failf(Mismatch, "the name '%s' belongs to the connection factory '%s': choose another", name, owner)
+			return fault.New(fault.Mismatch, "the name '%s' belongs to the connection factory '%s': choose another", name, owner)
 		}
 		taken[AliasKey(name)] = f.Name
 	}
 	return f.Check()
 }
 
-func planFactories(list []ConnectionFactory) error {
+// CheckAmong says whether a factory is right, and has no name that belongs to another. It replaces the one of its name.
+func (f ConnectionFactory) CheckAmong(others []ConnectionFactory) error {
 	taken := factoryNames{}
-	return planEach(list, func(f ConnectionFactory) (string, error) {
-		what := fmt.Sprintf("connection factory %q", f.Name)
-		if taken[AliasKey(f.Name)] == f.Name {
-			return what, errTwice
+	for _, other := range others {
+		if other.Name != f.Name {
+			_ = taken.add(other) // only the new one is in question
 		}
-		return what, taken.add(f)
-	})
-}
-
-func (b *Broker) makeFactoryCatalog() {
-	b.Factories = register(b.catalogs, b, "", &Catalog[ConnectionFactory]{
-		kind: kindFactory, name: func(f ConnectionFactory) string { return f.Name }, changed: func(string) error { return nil },
-		check: func(f ConnectionFactory) error {
-			taken := factoryNames{}
-			for _, other := range b.Factories.values() {
-				if other.Name != f.Name {
-					_ = taken.add(other) // only the new one is in question
-				}
-			}
-			return taken.add(f)
-		},
-	})
+	}
+	return taken.add(f)
 }

@@ -1,0 +1,33 @@
+// Package define holds the definitions of a broker as plain values, with their checks. The configuration file, the
+// API, the importer and the store all use these values.
+//
+// A value's Check says whether it is right in itself. Definitions.Check also says whether those of a file fit
+// together. Whether they fit what a running broker has is for the broker to say.
+package define
+
+import "github.com/pabal-mq/pabal/internal/policy"
+
+// Definitions is what the configuration file defines, by virtual host. Everything in it is durable.
+type Definitions map[string]*VHostDefinitions
+
+// VHostDefinitions is what the file defines in one virtual host.
+type VHostDefinitions struct {
+	Policies      []policy.Policy
+	Queues        []Queue
+	Topics        []Topic
+	Aliases       []Alias
+	Exchanges     []Exchange
+	Bindings      []Binding // between the file's own queues and exchanges, and the built-in ones
+	Subscriptions []Subscription
+	VirtualTopics []VirtualTopic
+	Composites    []Composite
+	Factories     []ConnectionFactory // only in the default virtual host: JMS clients know no other
+}
+
+// VirtualTopicsOrDefault returns the virtual topics that the file puts in force.
+func (d *VHostDefinitions) VirtualTopicsOrDefault() []VirtualTopic {
+	if len(d.VirtualTopics) == 0 {
+		return DefaultVirtualTopics
+	}
+	return d.VirtualTopics
+}

@@ -1,0 +1,93 @@
+package define
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/policy"
+)
+
+// VHost is a name space of queues, topics and exchanges.
+type VHost struct {
+	Name string `json:"name"`
+}
+
+// Check says whether a virtual host is right in itself.
+func (v VHost) Check() error { return CheckName("virtual host", v.Name) }
+
+// Queue is a durable queue that takes the messages which its selector matches.
+type Queue struct {
+	Name     string       `json:"name"`
+	Selector string       `json:"selector,omitempty"`
+	Settings policy.Layer `json:"settings,omitempty"`
+}
+
+// Check says whether a queue is right in itself.
+func (q Queue) Check() error { return cmp.Or(CheckQueueName(q.Name), checkSelector(q.Selector)) }
+
+// Topic is a topic that is listed before anyone uses it.
+type Topic struct {
+	Name     string       `json:"name"`
+	Defaults policy.Layer `json:"defaults,omitempty"` // for its durable subscriptions, in place of their client's
+}
+
+// Check says whether a topic is right in itself.
+func (t Topic) Check() error { return CheckName("topic", t.Name) }
+
+// Subscription is a durable subscription that collects messages before its client first connects.
+type Subscription struct {
+	ClientID string `json:"client_id"`
+	Name     string `json:"name"`
+	Topic    string `json:"topic"`
+	Selector string `json:"selector,omitempty"`
+	NoLocal  bool   `json:"no_local,omitempty"`
+}
+
+// Check says whether a subscription is right in itself.
+func (s Subscription) Check() error {
+	return cmp.Or(CheckName("client", s.ClientID), CheckName("subscription", s.Name), CheckName("topic", s.Topic),
+		checkSelector(s.Selector))
+}
+
+// Alias is another name for a queue or a topic, such as its JNDI name.
+type Alias struct {
+	Name     string `json:"name"`
+	Target   string `json:"target"`
+	Topic    bool   `json:"topic,omitempty"`
+	Position int    `json:"position,omitempty"` // orders the aliases of one destination
+}
+
+// AliasKey drops the prefixes under which application servers bind one name. So java:/jms/Orders and jms/Orders are
+// the same alias.
+func AliasKey(name string) string {
+	name = strings.TrimPrefix(strings.TrimPrefix(name, "java:"), "/")
+	return strings.TrimPrefix(name, "jboss/exported/")
+}
+
+// Check says whether an alias is right in itself.
+func (a Alias) Check() error {
+	return cmp.Or(CheckName("alias", a.Name), CheckName("destination", a.Target))
+}
+
+// CheckAmong says whether an alias is right, agrees with the others that have its AliasKey, and hides no queue. It
+// replaces the one of its name. namesQueue says whether a queue has the alias's name.
+func (a Alias) CheckAmong(sameKey []Alias, namesQueue bool) error {
+	for _, other := range sameKey {
+		if other.Name != a.Name && (other.Target != a.Target || other.Topic != a.Topic) {
+			return fault.New(fault.Mismatch, "the alias '%s' is the same name as '%s', which stands for '%s'",
+				a.Name, other.Name, other.Target)
+		}
+	}
+	if namesQueue && !a.Topic && a.Name != a.Target {
+		return fault.New(fault.Mismatch,
+			"the alias '%s' would hide the queue of that name: choose another, or delete the queue", a.Name)
+	}
+	return a.Check()
+}
+
+// CheckPolicy says whether a policy is right in itself.
+func CheckPolicy(p policy.Policy) error {
+	_, err := policy.Compile([]policy.Policy{p})
+	return err
+}
