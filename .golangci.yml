@@ -46,7 +46,7 @@ linters:
       rules:
         message:
           list-mode: lax
-          files: ["**/internal/message/**", "!$test"]
+          files: ["**/internal/message/**", "**/internal/cursor/**", "**/internal/protocol/mutf8/**", "!$test"]
           deny: &project
             - pkg: github.com/pabal-mq/pabal
               desc: imports point one way; see docs/architecture.md
@@ -55,6 +55,7 @@ linters:
           files: ["**/internal/store/**", "**/internal/selector/**", "!$test"]
           deny: *project
           allow:
+            - github.com/pabal-mq/pabal/internal/cursor
             - github.com/pabal-mq/pabal/internal/message
             - github.com/pabal-mq/pabal/internal/store
         below-broker:
@@ -131,6 +132,7 @@ linters:
           allow:
             - github.com/pabal-mq/pabal/internal/auth
             - github.com/pabal-mq/pabal/internal/broker
+            - github.com/pabal-mq/pabal/internal/cursor
             - github.com/pabal-mq/pabal/internal/define
             - github.com/pabal-mq/pabal/internal/fault
             - github.com/pabal-mq/pabal/internal/message
@@ -139,6 +141,12 @@ linters:
             - github.com/pabal-mq/pabal/internal/queue
             - github.com/pabal-mq/pabal/internal/route
             - github.com/pabal-mq/pabal/internal/selector
+        reassembly:
+          list-mode: lax
+          files: ["**/internal/protocol/reassembly/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/protocol/socket
         only-amqp091:
           list-mode: lax
           files: ["**/internal/protocol/**", "!**/internal/protocol/amqp091/**"]

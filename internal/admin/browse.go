@@ -235,7 +235,7 @@ func (c *call) view(w broker.Waiting, bodyBytes int) Message {
 		v.ReplyTo = new(destinationOf(n.ReplyTo))
 	}
 	for _, f := range n.Properties {
-		v.PropertyTypes[f.Name] = javaType(f.Value)
+		v.PropertyTypes[f.Name] = message.TypeName(f.Value)
 	}
 	for _, d := range m.Extras().Deaths {
 		v.Deaths = append(v.Deaths, Death{Queue: d.Queue, Reason: d.Reason.String(), Cause: d.Cause, Count: d.Count, Time: timeOf(d.Time)})

@@ -49,36 +49,3 @@ func (p Properties) fields(field string) (fields []message.Field, err error) {
 	}
 	return fields, nil
 }
-
-// javaType names the type of a property, which JSON does not show.
-func javaType(value any) string {
-	switch value.(type) {
-	case nil:
-		return "null"
-	case bool:
-		return "boolean"
-	case int8:
-		return "byte"
-	case int16:
-		return "short"
-	case int32:
-		return "int"
-	case int64:
-		return "long"
-	case float32:
-		return "float"
-	case float64:
-		return "double"
-	case message.Char:
-		return "char"
-	case []byte:
-		return "bytes"
-	case message.Time:
-		return "timestamp"
-	case []any:
-		return "list"
-	case []message.Field:
-		return "map"
-	}
-	return "string"
-}

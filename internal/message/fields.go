@@ -56,3 +56,36 @@ func WholeNumber(value any) (int64, bool) {
 	}
 	return 0, false
 }
+
+// TypeName names the type of a neutral value, which JSON does not show. Where Java has a primitive type, it is that.
+func TypeName(value any) string {
+	switch value.(type) {
+	case nil:
+		return "null"
+	case bool:
+		return "boolean"
+	case int8:
+		return "byte"
+	case int16:
+		return "short"
+	case int32:
+		return "int"
+	case int64:
+		return "long"
+	case float32:
+		return "float"
+	case float64:
+		return "double"
+	case Char:
+		return "char"
+	case []byte:
+		return "bytes"
+	case Time:
+		return "timestamp"
+	case []any:
+		return "list"
+	case []Field:
+		return "map"
+	}
+	return "string"
+}

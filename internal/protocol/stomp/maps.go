@@ -156,7 +156,7 @@ func typed(f message.Field) any {
 func toXStream(fields []message.Field) []message.Field {
 	entries := make([]any, len(fields))
 	for i, f := range fields {
-		if kind := javaType(f.Value); kind != "" {
+		if kind := xstreamType(f.Value); kind != "" {
 			entries[i] = []message.Field{{Name: "string", Value: f.Name}, {Name: kind, Value: f.Value}}
 		} else {
 			entries[i] = []message.Field{{Name: "string", Value: []any{f.Name, headerText(f.Value)}}}
@@ -165,27 +165,16 @@ func toXStream(fields []message.Field) []message.Field {
 	return []message.Field{{Name: "map", Value: []message.Field{{Name: "entry", Value: entries}}}}
 }
 
-// javaType returns XStream's name for a value's type, or "" if it goes as a string.
-func javaType(value any) string {
-	switch value.(type) {
-	case nil:
-		return "null"
-	case bool:
-		return "boolean"
-	case int8:
-		return "byte"
-	case int16:
-		return "short"
-	case int32:
-		return "int"
-	case int64, message.Time:
+// xstreamType returns XStream's name for a value's type, or "" if it goes as a string.
+func xstreamType(value any) string {
+	switch name := message.TypeName(value); name {
+	case "timestamp":
 		return "long"
-	case float32:
-		return "float"
-	case float64:
-		return "double"
-	case []byte:
+	case "bytes":
 		return "byte-array"
+	case "string", "char", "list", "map":
+		return ""
+	default:
+		return name
 	}
-	return ""
 }

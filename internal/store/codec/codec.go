@@ -14,6 +14,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/pabal-mq/pabal/internal/cursor"
 )
 
 var (
@@ -59,45 +61,40 @@ func EndField(buf []byte, start int) []byte {
 
 // Decoder reads values from bytes. After its first failure it returns zeros, so it is checked once, at the end.
 type Decoder struct {
-	data []byte
-	err  error
+	in cursor.Cursor
 }
 
 // NewDecoder returns a decoder of data.
-func NewDecoder(data []byte) *Decoder { return &Decoder{data: data} }
+func NewDecoder(data []byte) *Decoder { return &Decoder{in: cursor.New(data)} }
 
 // Err returns the first failure.
-func (d *Decoder) Err() error { return d.err }
+func (d *Decoder) Err() error { return d.in.Err }
 
 // More reports whether any bytes are left.
-func (d *Decoder) More() bool { return len(d.data) > 0 }
+func (d *Decoder) More() bool { return len(d.in.Buf) > 0 }
 
 // Rest consumes and returns all that is left.
 func (d *Decoder) Rest() []byte {
-	rest := d.data
-	d.data = nil
+	rest := d.in.Buf
+	d.in.Buf = nil
 	return rest
 }
 
 // Fail stops the decoder with an error, unless that is nil.
-func (d *Decoder) Fail(err error) {
-	if d.err == nil && err != nil {
-		d.err, d.data = err, nil
-	}
-}
+func (d *Decoder) Fail(err error) { d.in.Fail(err) }
 
 // Uint reads a number.
 func (d *Decoder) Uint() uint64 {
-	if data := d.data; len(data) > 0 && data[0] < 0x80 {
-		d.data = data[1:]
+	if data := d.in.Buf; len(data) > 0 && data[0] < 0x80 {
+		d.in.Buf = data[1:]
 		return uint64(data[0])
 	}
-	v, n := binary.Uvarint(d.data)
+	v, n := binary.Uvarint(d.in.Buf)
 	if n <= 0 {
 		d.Fail(ErrMalformed)
 		return 0
 	}
-	d.data = d.data[n:]
+	d.in.Buf = d.in.Buf[n:]
 	return v
 }
 
@@ -110,7 +107,7 @@ func (d *Decoder) Int() int64 {
 // Count reads the number of the items that follow, each of which takes at least a byte.
 func (d *Decoder) Count() int {
 	n := d.Uint()
-	if n > uint64(len(d.data)) {
+	if n > uint64(len(d.in.Buf)) {
 		d.Fail(ErrMalformed)
 		return 0
 	}
@@ -123,9 +120,7 @@ func (d *Decoder) Bytes() []byte {
 	if n == 0 {
 		return nil
 	}
-	value := d.data[:n:n]
-	d.data = d.data[n:]
-	return value
+	return d.in.Take(n, ErrMalformed)
 }
 
 // Fields reads fields to the end. For each it calls read, during which the decoder ends where the value does.
@@ -133,19 +128,19 @@ func (d *Decoder) Bytes() []byte {
 func (d *Decoder) Fields(read func(tag uint64) (known bool)) {
 	for d.More() {
 		tag, value := d.Uint(), d.Bytes()
-		if d.err != nil {
+		if d.in.Err != nil {
 			return
 		}
-		rest := d.data
-		d.data = value
+		rest := d.in.Buf
+		d.in.Buf = value
 		switch known := read(tag); {
 		case known && d.More():
 			d.Fail(ErrMalformed)
 		case !known && tag%2 == 0:
 			d.Fail(fmt.Errorf("%w (required field %d)", ErrNewer, tag))
 		}
-		if d.err == nil {
-			d.data = rest
+		if d.in.Err == nil {
+			d.in.Buf = rest
 		}
 	}
 }

@@ -3,6 +3,7 @@ package codec
 import (
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/cursor"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -82,7 +83,7 @@ func appendFlag(buf []byte, tag uint64, set bool) []byte {
 // DecodeMessage reads what AppendMessage wrote. The message's Properties and Body are parts of data. It shares
 // the strings that it has in common with like, which may be nil.
 func DecodeMessage(data []byte, like *message.Message) (*message.Message, error) {
-	d := Decoder{data: data}
+	d := Decoder{in: cursor.New(data)}
 	m := &message.Message{ID: d.Uint(), Arrived: message.Time(d.Uint())}
 	flags := d.Uint()
 	m.Priority, m.Persistent, m.Format = uint8(flags>>1), flags&1 != 0, message.Format(d.Uint())
@@ -92,10 +93,10 @@ func DecodeMessage(data []byte, like *message.Message) (*message.Message, error)
 	m.Exchange, m.RoutingKey = shared(d.Bytes(), like.Exchange), shared(d.Bytes(), like.RoutingKey)
 	m.Properties, m.Body = d.Bytes(), d.Bytes()
 	if d.More() {
-		d.Fail(decodeMessageFields(d.data, m))
+		d.Fail(decodeMessageFields(d.in.Buf, m))
 	}
-	if d.err != nil {
-		return nil, d.err
+	if d.in.Err != nil {
+		return nil, d.in.Err
 	}
 	return m, nil
 }
@@ -121,7 +122,7 @@ func decodeMessageFields(data []byte, m *message.Message) error {
 		}
 		return known
 	})
-	return d.err
+	return d.in.Err
 }
 
 func (d *Decoder) extra(tag uint64, x *message.Extra) (known bool) {

@@ -34,8 +34,8 @@ func DecodeWhole(data []byte) (*store.Batch, error) {
 			b = d.Batch()
 		case tag == tagMessage && b != nil && n < len(b.Enqueues):
 			var err error
-			last, err = DecodeMessage(d.data, last)
-			b.Enqueues[n].Message, d.data = last, nil
+			last, err = DecodeMessage(d.in.Buf, last)
+			b.Enqueues[n].Message, d.in.Buf = last, nil
 			d.Fail(err)
 			n++
 		case tag == tagRecords || tag == tagMessage:
@@ -48,8 +48,8 @@ func DecodeWhole(data []byte) (*store.Batch, error) {
 	if b == nil || n < len(b.Enqueues) {
 		d.Fail(ErrMalformed)
 	}
-	if d.err != nil {
-		return nil, d.err
+	if d.in.Err != nil {
+		return nil, d.in.Err
 	}
 	return b, nil
 }

@@ -3,6 +3,8 @@ package wire
 import (
 	"math"
 	"unicode/utf8"
+
+	"github.com/pabal-mq/pabal/internal/cursor"
 )
 
 // MaxShortBytes is the length of the longest short string, which is what names are.
@@ -13,27 +15,16 @@ var errTruncated = FrameError.Errorf("a field runs past the end of its frame")
 // coder moves a method's fields to or from bytes, so that one list of them describes both directions. When
 // decoding it remembers the first failure, after which fields are left as they were.
 type coder struct {
-	b        []byte // the output so far, or the input that is left
+	cursor.Cursor
 	decoding bool
-	err      error
 }
 
 // take consumes n bytes of input, or fails and returns nil.
-func (c *coder) take(n uint32) []byte {
-	if c.err == nil && uint64(n) > uint64(len(c.b)) {
-		c.err = errTruncated
-	}
-	if c.err != nil {
-		return nil
-	}
-	taken := c.b[:n:n]
-	c.b = c.b[n:]
-	return taken
-}
+func (c *coder) take(n uint32) []byte { return c.Take(int(n), errTruncated) }
 
 func (c *coder) octet(v *uint8) {
 	if !c.decoding {
-		c.b = append(c.b, *v)
+		c.Buf = append(c.Buf, *v)
 	} else if b := c.take(1); b != nil {
 		*v = b[0]
 	}
@@ -41,7 +32,7 @@ func (c *coder) octet(v *uint8) {
 
 func (c *coder) short(v *uint16) {
 	if !c.decoding {
-		c.b = be.AppendUint16(c.b, *v)
+		c.Buf = be.AppendUint16(c.Buf, *v)
 	} else if b := c.take(2); b != nil {
 		*v = be.Uint16(b)
 	}
@@ -49,7 +40,7 @@ func (c *coder) short(v *uint16) {
 
 func (c *coder) long(v *uint32) {
 	if !c.decoding {
-		c.b = be.AppendUint32(c.b, *v)
+		c.Buf = be.AppendUint32(c.Buf, *v)
 	} else if b := c.take(4); b != nil {
 		*v = be.Uint32(b)
 	}
@@ -57,7 +48,7 @@ func (c *coder) long(v *uint32) {
 
 func (c *coder) longLong(v *uint64) {
 	if !c.decoding {
-		c.b = be.AppendUint64(c.b, *v)
+		c.Buf = be.AppendUint64(c.Buf, *v)
 	} else if b := c.take(8); b != nil {
 		*v = be.Uint64(b)
 	}
@@ -84,7 +75,7 @@ func (c *coder) bits(flags ...*bool) {
 // shortString allocates only when the decoded string differs from what the field held.
 func (c *coder) shortString(v *string) {
 	if !c.decoding {
-		c.b = appendShortString(c.b, *v)
+		c.Buf = appendShortString(c.Buf, *v)
 	} else if b := c.takeShort(); *v != string(b) {
 		*v = string(b)
 	}
@@ -94,14 +85,14 @@ func (c *coder) longString(v *[]byte) {
 	if c.decoding {
 		*v = c.takeLong()
 	} else {
-		c.b = appendLong(c.b, *v)
+		c.Buf = appendLong(c.Buf, *v)
 	}
 }
 
 func (c *coder) table(v *Table) {
 	c.longString((*[]byte)(v))
-	if c.decoding && c.err == nil {
-		c.err = v.check(1)
+	if c.decoding && c.Err == nil {
+		c.Fail(v.check(1))
 	}
 }
 

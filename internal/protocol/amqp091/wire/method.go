@@ -1,5 +1,9 @@
 package wire
 
+import (
+	"github.com/pabal-mq/pabal/internal/cursor"
+)
+
 // Method is a pointer to one of this package's method structs, or the ID of a method without arguments.
 type Method interface {
 	id() ID
@@ -20,19 +24,19 @@ type Decoder struct {
 // Decode decodes the payload of a method frame.
 func (d *Decoder) Decode(payload []byte) (Method, error) {
 	c := &d.coder
-	*c = coder{b: payload, decoding: true}
+	*c = coder{Cursor: cursor.New(payload), decoding: true}
 	var id ID
-	if c.long((*uint32)(&id)); c.err != nil {
-		return nil, c.err
+	if c.long((*uint32)(&id)); c.Err != nil {
+		return nil, c.Err
 	}
 	m := d.blank(id)
 	if m == nil {
 		return nil, NotImplemented.Errorf("%v is not supported", id)
 	}
 	m.fields(c)
-	left := len(c.b)
-	if c.b = nil; c.err != nil { // the payload lies in a buffer that an idle connection gives up
-		return nil, c.err
+	left := len(c.Buf)
+	if c.Buf = nil; c.Err != nil { // the payload lies in a buffer that an idle connection gives up
+		return nil, c.Err
 	}
 	if left > 0 {
 		return nil, FrameError.Errorf("%d bytes follow the arguments of %v", left, id)
@@ -79,11 +83,11 @@ func (m *BasicAck) Append(dst []byte, channel uint16) []byte {
 }
 
 func beginMethod(dst []byte, channel uint16, id ID) coder {
-	return coder{b: be.AppendUint32(AppendFrameStart(dst, MethodFrame, channel, 0), uint32(id))}
+	return coder{Cursor: cursor.New(be.AppendUint32(AppendFrameStart(dst, MethodFrame, channel, 0), uint32(id)))}
 }
 
 // endMethod fills in the size of the frame that begins at start, and ends it.
 func (c *coder) endMethod(start int) []byte {
-	be.PutUint32(c.b[start+3:], uint32(len(c.b)-start-FrameStartBytes))
-	return append(c.b, FrameEnd)
+	be.PutUint32(c.Buf[start+3:], uint32(len(c.Buf)-start-FrameStartBytes))
+	return append(c.Buf, FrameEnd)
 }

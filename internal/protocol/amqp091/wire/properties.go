@@ -1,6 +1,10 @@
 package wire
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/pabal-mq/pabal/internal/cursor"
+)
 
 // The properties of a message, in their order on the wire. They index Properties.
 const (
@@ -31,7 +35,7 @@ type Properties [propertyCount][]byte
 // Parse replaces p with the encoded properties in b: their flags, then their values.
 func (p *Properties) Parse(b []byte) error {
 	*p = Properties{}
-	c := coder{b: b, decoding: true}
+	c := coder{Cursor: cursor.New(b), decoding: true}
 	var flags uint16
 	if c.short(&flags); flags&(1<<(16-propertyCount)-1) != 0 {
 		return SyntaxError.Errorf("the property flags 0x%04X name a property that does not exist", flags)
@@ -50,10 +54,10 @@ func (p *Properties) Parse(b []byte) error {
 			p[i] = c.takeShort()
 		}
 	}
-	if c.err == nil && len(c.b) > 0 {
-		return FrameError.Errorf("%d bytes follow the last property", len(c.b))
+	if c.Err == nil && len(c.Buf) > 0 {
+		return FrameError.Errorf("%d bytes follow the last property", len(c.Buf))
 	}
-	return c.err
+	return c.Err
 }
 
 // Append encodes the properties. What Parse read comes out byte for byte.

@@ -5,6 +5,8 @@ import (
 	"iter"
 	"math"
 	"time"
+
+	"github.com/pabal-mq/pabal/internal/cursor"
 )
 
 // MaxDepth is how deeply tables and arrays may nest.
@@ -28,7 +30,7 @@ type Decimal struct {
 
 // takeValue consumes one value. The tags are RabbitMQ's, which differ from the standard's.
 func (c *coder) takeValue() Value {
-	start := c.b
+	start := c.Buf
 	var tag uint8
 	c.octet(&tag)
 	switch tag {
@@ -46,11 +48,9 @@ func (c *coder) takeValue() Value {
 	case 'S', 'x', 'A', 'F':
 		c.takeLong()
 	default:
-		if c.err == nil {
-			c.err = SyntaxError.Errorf("a field table has a value of the unknown type %q", tag)
-		}
+		c.Fail(SyntaxError.Errorf("a field table has a value of the unknown type %q", tag))
 	}
-	return start[:len(start)-len(c.b)]
+	return start[:len(start)-len(c.Buf)]
 }
 
 func (t Table) check(depth int) error { return checkValues(t, true, depth) }
@@ -60,24 +60,24 @@ func checkValues(b []byte, named bool, depth int) error {
 	if depth > MaxDepth {
 		return SyntaxError.Errorf("field tables and arrays may nest only %d deep", MaxDepth)
 	}
-	c := coder{b: b, decoding: true}
-	for len(c.b) > 0 && c.err == nil {
+	c := coder{Cursor: cursor.New(b), decoding: true}
+	for len(c.Buf) > 0 && c.Err == nil {
 		if named {
 			c.takeShort()
 		}
-		if v := c.takeValue(); c.err == nil && (v[0] == 'F' || v[0] == 'A') {
-			c.err = checkValues(v[5:], v[0] == 'F', depth+1)
+		if v := c.takeValue(); c.Err == nil && (v[0] == 'F' || v[0] == 'A') {
+			c.Fail(checkValues(v[5:], v[0] == 'F', depth+1))
 		}
 	}
-	return c.err
+	return c.Err
 }
 
 // All yields the fields in order.
 func (t Table) All() iter.Seq2[[]byte, Value] {
 	return func(yield func([]byte, Value) bool) {
-		for c := (coder{b: t, decoding: true}); len(c.b) > 0; {
+		for c := (coder{Cursor: cursor.New(t), decoding: true}); len(c.Buf) > 0; {
 			name := c.takeShort()
-			if v := c.takeValue(); c.err != nil || !yield(name, v) {
+			if v := c.takeValue(); c.Err != nil || !yield(name, v) {
 				return
 			}
 		}
@@ -113,8 +113,8 @@ func (t Table) Add(name string, value any) Table {
 // All yields the items in order.
 func (a Array) All() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
-		for c := (coder{b: a, decoding: true}); len(c.b) > 0; {
-			if v := c.takeValue(); c.err != nil || !yield(v) {
+		for c := (coder{Cursor: cursor.New(a), decoding: true}); len(c.Buf) > 0; {
+			if v := c.takeValue(); c.Err != nil || !yield(v) {
 				return
 			}
 		}

@@ -47,12 +47,12 @@ func DecodeBody(n *message.Neutral, kind Kind, body []byte) error {
 			n.Kind = message.NoBody
 		}
 	}
-	return c.err
+	return c.Err
 }
 
 // streamItem reads a value of a stream. A string there is Java's, and null is a string.
 func (c *Coder) streamItem() any {
-	if c.buf[0] != stringValue {
+	if c.Buf[0] != stringValue {
 		return c.value().Any()
 	}
 	if c.take(1); !c.present(false) {
@@ -73,19 +73,19 @@ func EncodeBody(n *message.Neutral) (Kind, []byte) {
 		if len(n.Bytes) > 0 {
 			c.bytes(&n.Bytes)
 		}
-		return ObjectKind, c.buf
+		return ObjectKind, c.Buf
 	case message.MapBody:
 		var entries Properties
 		for _, f := range n.Map {
 			entries.Put(f.Name, f.Value)
 		}
 		c.properties(&entries)
-		return MapKind, c.buf
+		return MapKind, c.Buf
 	case message.StreamBody:
 		for _, item := range n.Stream {
 			c.putStreamItem(item)
 		}
-		return StreamKind, c.buf
+		return StreamKind, c.Buf
 	case message.NoBody:
 		return PlainKind, nil
 	default:
@@ -96,13 +96,13 @@ func EncodeBody(n *message.Neutral) (Kind, []byte) {
 func (c *Coder) putStreamItem(item any) {
 	switch v := item.(type) {
 	case nil:
-		c.buf = append(c.buf, stringValue, 0)
+		c.Buf = append(c.Buf, stringValue, 0)
 	case string:
-		c.buf = append(c.buf, stringValue, 1)
+		c.Buf = append(c.Buf, stringValue, 1)
 		c.string(&v)
 	case []any, []message.Field:
 		c.putStreamItem(string(message.AppendJSON(nil, item)))
 	default:
-		c.buf = AppendValue(c.buf, item)
+		c.Buf = AppendValue(c.Buf, item)
 	}
 }

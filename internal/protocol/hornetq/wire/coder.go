@@ -3,6 +3,8 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+
+	"github.com/pabal-mq/pabal/internal/cursor"
 )
 
 var errShort = errors.New("it ends before its last field")
@@ -18,40 +20,25 @@ type Coder struct {
 }
 
 type state struct {
-	buf     []byte // what is left to read, or what has been written
-	start   int    // of the frame that is being written
+	cursor.Cursor
+	start   int // of the frame that is being written
 	reading bool
 	kind    Type
 	version Version
-	err     error
 }
 
-func reader(data []byte) *Coder { return &Coder{state: state{buf: data, reading: true}} }
-func writer(dst []byte) *Coder  { return &Coder{state: state{buf: dst}} }
-
-func (c *Coder) fail(err error) {
-	if c.buf = nil; c.err == nil {
-		c.err = err
-	}
-}
+func reader(data []byte) *Coder { return &Coder{state: state{Cursor: cursor.New(data), reading: true}} }
+func writer(dst []byte) *Coder  { return &Coder{state: state{Cursor: cursor.New(dst)}} }
 
 // take reads n bytes. It returns nil if they are not there.
-func (c *Coder) take(n int) []byte {
-	if n < 0 || n > len(c.buf) {
-		c.fail(errShort)
-		return nil
-	}
-	b := c.buf[:n:n]
-	c.buf = c.buf[n:]
-	return b
-}
+func (c *Coder) take(n int) []byte { return c.Take(n, errShort) }
 
 // more says whether to go on with fields that older clients leave off the end.
-func (c *Coder) more() bool { return !c.reading || len(c.buf) > 0 }
+func (c *Coder) more() bool { return !c.reading || len(c.Buf) > 0 }
 
 func (c *Coder) byte(v *byte) {
 	if !c.reading {
-		c.buf = append(c.buf, *v)
+		c.Buf = append(c.Buf, *v)
 	} else if b := c.take(1); b != nil {
 		*v = b[0]
 	}
@@ -69,7 +56,7 @@ func (c *Coder) bool(v *bool) {
 
 func (c *Coder) int32(v *int32) {
 	if !c.reading {
-		c.buf = binary.BigEndian.AppendUint32(c.buf, uint32(*v))
+		c.Buf = binary.BigEndian.AppendUint32(c.Buf, uint32(*v))
 	} else if b := c.take(4); b != nil {
 		*v = int32(binary.BigEndian.Uint32(b))
 	}
@@ -77,7 +64,7 @@ func (c *Coder) int32(v *int32) {
 
 func (c *Coder) int64(v *int64) {
 	if !c.reading {
-		c.buf = binary.BigEndian.AppendUint64(c.buf, uint64(*v))
+		c.Buf = binary.BigEndian.AppendUint64(c.Buf, uint64(*v))
 	} else if b := c.take(8); b != nil {
 		*v = int64(binary.BigEndian.Uint64(b))
 	}
@@ -88,7 +75,7 @@ func (c *Coder) raw(v *[]byte, n int) {
 	if c.reading {
 		*v = c.take(n)
 	} else {
-		c.buf = append(c.buf, *v...)
+		c.Buf = append(c.Buf, *v...)
 	}
 }
 
@@ -118,7 +105,7 @@ func optional[T any](c *Coder, v **T, code func(*T)) {
 func list[T any](c *Coder, v *[]T, code func(*T)) {
 	n := int32(len(*v))
 	c.int32(&n)
-	for i := 0; i < int(n) && c.err == nil; i++ {
+	for i := 0; i < int(n) && c.Err == nil; i++ {
 		if c.reading {
 			*v = append(*v, *new(T))
 		}

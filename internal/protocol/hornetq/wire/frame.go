@@ -14,6 +14,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/pabal-mq/pabal/internal/cursor"
 )
 
 // The sizes of a frame's first field, and of all that comes before a packet's own.
@@ -74,9 +76,9 @@ func Head(frame []byte) (Type, int64) {
 func (c *Coder) Append(dst []byte, f Frame, v Version) []byte {
 	start := len(dst)
 	dst = binary.BigEndian.AppendUint64(append(dst, 0, 0, 0, 0, byte(f.Type)), uint64(f.Channel))
-	c.state = state{buf: dst, start: start, kind: f.Type, version: v}
+	c.state = state{Cursor: cursor.New(dst), start: start, kind: f.Type, version: v}
 	f.Packet.code(c)
-	dst, c.buf = c.buf, nil
+	dst, c.Buf = c.Buf, nil
 	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-SizeBytes))
 	return dst
 }
@@ -89,10 +91,10 @@ func (c *Coder) Decode(frame []byte, v Version) (Frame, error) {
 	if f.Packet = c.newPacket(f.Type); f.Packet == nil {
 		return f, fmt.Errorf("%w: type %d is not one that Pabal serves", ErrUnknown, f.Type)
 	}
-	c.state = state{buf: frame[HeaderBytes:], reading: true, kind: f.Type, version: v}
+	c.state = state{Cursor: cursor.New(frame[HeaderBytes:]), reading: true, kind: f.Type, version: v}
 	f.Packet.code(c)
-	if c.buf = nil; c.err != nil {
-		return f, fmt.Errorf("a packet of type %d cannot be read: %w", f.Type, c.err)
+	if c.Buf = nil; c.Err != nil {
+		return f, fmt.Errorf("a packet of type %d cannot be read: %w", f.Type, c.Err)
 	}
 	return f, nil
 }

@@ -64,10 +64,10 @@ func (c *Coder) message(m *Message) {
 		c.headers(m)
 		return
 	}
-	at := len(c.buf)
+	at := len(c.Buf)
 	c.int32(new(int32))
 	if c.headers(m); !c.reading {
-		writer(c.buf[:at]).int32(new(int32(len(c.buf) - c.start)))
+		writer(c.Buf[:at]).int32(new(int32(len(c.Buf) - c.start)))
 	}
 }
 
@@ -77,7 +77,7 @@ const storedVersion = 1
 func (c *Coder) stored(m *Message) {
 	version := byte(storedVersion)
 	if c.byte(&version); version != storedVersion {
-		c.fail(errors.New("a newer version of Pabal stored the message"))
+		c.Fail(errors.New("a newer version of Pabal stored the message"))
 	}
 	c.byte(&m.Kind)
 	c.int64(&m.Timestamp)
@@ -89,14 +89,14 @@ func (c *Coder) stored(m *Message) {
 func (m *Message) AppendStored(dst []byte) []byte {
 	c := writer(dst)
 	c.stored(m)
-	return c.buf
+	return c.Buf
 }
 
 // Load reads what AppendStored wrote into an empty message.
 func (m *Message) Load(stored []byte) error {
 	c := reader(stored)
 	c.stored(m)
-	return c.err
+	return c.Err
 }
 
 // Send is a message from a client. A large one has no body: that follows in Chunks.

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math"
 
+	"github.com/pabal-mq/pabal/internal/cursor"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -33,7 +34,7 @@ type Value []byte
 
 // value reads a value.
 func (c *Coder) value() Value {
-	start := c.buf
+	start := c.Buf
 	var kind byte
 	switch c.byte(&kind); {
 	case kind == nullValue:
@@ -42,12 +43,12 @@ func (c *Coder) value() Value {
 	case int(kind) < len(fixedBytes) && fixedBytes[kind] > 0:
 		c.take(fixedBytes[kind])
 	default:
-		c.fail(fmt.Errorf("a value has the unknown type %d", kind))
+		c.Fail(fmt.Errorf("a value has the unknown type %d", kind))
 	}
-	if c.err != nil {
+	if c.Err != nil {
 		return nil
 	}
-	return start[:len(start)-len(c.buf)]
+	return start[:len(start)-len(c.Buf)]
 }
 
 // Any returns the value as one of message.Neutral's types.
@@ -134,15 +135,15 @@ func (c *Coder) properties(p *Properties) {
 		return
 	}
 	if c.int32(&p.count); !c.reading {
-		c.buf = append(c.buf, p.entries...)
+		c.Buf = append(c.Buf, p.entries...)
 		return
 	}
-	start := c.buf
-	for i := int32(0); i < p.count && c.err == nil; i++ {
+	start := c.Buf
+	for i := int32(0); i < p.count && c.Err == nil; i++ {
 		c.text(new(Text))
 		c.value()
 	}
-	if p.entries = start[:len(start)-len(c.buf)]; c.err != nil || p.count < 0 {
+	if p.entries = start[:len(start)-len(c.Buf)]; c.Err != nil || p.count < 0 {
 		*p = Properties{}
 	}
 }
@@ -150,8 +151,8 @@ func (c *Coder) properties(p *Properties) {
 // All yields the names and values in their order.
 func (p Properties) All() iter.Seq2[Text, Value] {
 	return func(yield func(Text, Value) bool) {
-		c := Coder{state: state{buf: p.entries, reading: true}}
-		for len(c.buf) > 0 {
+		c := Coder{state: state{Cursor: cursor.New(p.entries), reading: true}}
+		for len(c.Buf) > 0 {
 			var name Text
 			if c.text(&name); !yield(name, c.value()) {
 				return

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/pabal-mq/pabal/internal/protocol/mutf8"
 )
 
 // Text is what Core calls a SimpleString: UTF-16 with the low byte first. It is nil for null.
@@ -70,7 +72,7 @@ func (t Text) HasPrefix(ascii string) bool {
 
 func (c *Coder) text(v *Text) {
 	if c.bytes((*[]byte)(v)); c.reading && len(*v)%2 != 0 {
-		c.fail(errors.New("a string has half a character"))
+		c.Fail(errors.New("a string has half a character"))
 	}
 }
 
@@ -98,7 +100,7 @@ func (c *Coder) optionalName(v *string) {
 // A Java string is its number of characters and then, depending on that, one of three forms.
 const (
 	shortsBelow = 9     // big-endian UTF-16
-	utfBelow    = 0xFFF // a 16-bit size, and one to three bytes for each character; from there on a Text
+	utfBelow    = 0xFFF // a 16-bit size, and modified UTF-8; from there on a Text
 )
 
 func (c *Coder) string(v *string) {
@@ -110,14 +112,15 @@ func (c *Coder) string(v *string) {
 	case n < shortsBelow && c.reading:
 		t = swapped(c.take(2 * int(n)))
 	case n < shortsBelow:
-		c.buf = append(c.buf, swapped(t)...)
+		c.Buf = append(c.Buf, swapped(t)...)
 	case c.reading:
 		if size := c.take(2); size != nil {
-			t = fromUTF(c.take(int(binary.BigEndian.Uint16(size))))
+			*v = string(mutf8.Decode(c.take(int(binary.BigEndian.Uint16(size)))))
 		}
+		return
 	default:
-		utf := toUTF(t)
-		c.buf = append(binary.BigEndian.AppendUint16(c.buf, uint16(len(utf))), utf...)
+		utf := mutf8.Append(nil, *v)
+		c.Buf = append(binary.BigEndian.AppendUint16(c.Buf, uint16(len(utf))), utf...)
 	}
 	if c.reading {
 		*v = t.String()
@@ -136,34 +139,4 @@ func swapped(b []byte) []byte {
 		out[i] = b[i^1]
 	}
 	return out
-}
-
-func toUTF(t Text) (utf []byte) {
-	for ; len(t) >= 2; t = t[2:] {
-		switch u := binary.LittleEndian.Uint16(t); {
-		case u != 0 && u < 0x80:
-			utf = append(utf, byte(u))
-		case u < 0x800:
-			utf = append(utf, 0xC0|byte(u>>6), 0x80|byte(u)&0x3F)
-		default:
-			utf = append(utf, 0xE0|byte(u>>12), 0x80|byte(u>>6)&0x3F, 0x80|byte(u)&0x3F)
-		}
-	}
-	return utf
-}
-
-func fromUTF(b []byte) (t Text) {
-	for len(b) > 0 {
-		u, size := uint16(utf8.RuneError), 1
-		switch {
-		case b[0] < 0x80:
-			u = uint16(b[0])
-		case b[0]&0xE0 == 0xC0 && len(b) >= 2:
-			u, size = uint16(b[0]&0x1F)<<6|uint16(b[1]&0x3F), 2
-		case b[0]&0xF0 == 0xE0 && len(b) >= 3:
-			u, size = uint16(b[0])<<12|uint16(b[1]&0x3F)<<6|uint16(b[2]&0x3F), 3
-		}
-		t, b = binary.LittleEndian.AppendUint16(t, u), b[size:]
-	}
-	return t
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+
+	"github.com/pabal-mq/pabal/internal/protocol/mutf8"
 )
 
 // Inflate returns the message's content without compression, unless that is longer than maxBytes.
@@ -47,12 +49,12 @@ func DecodeText(content []byte) ([]byte, error) {
 	}
 	v := newValues(content)
 	text := Text(v.take(max(0, v.size32()))) // a negative size is null
-	return text.utf8(), v.err
+	return mutf8.Decode(text), v.Err
 }
 
 // EncodeText returns the content of a text message.
 func EncodeText(utf8 []byte) []byte {
-	content := appendModified(make([]byte, 4, 4+len(utf8)), string(utf8))
+	content := mutf8.Append(make([]byte, 4, 4+len(utf8)), string(utf8))
 	binary.BigEndian.PutUint32(content, uint32(len(content)-4))
 	return content
 }
@@ -61,10 +63,10 @@ func EncodeText(utf8 []byte) []byte {
 func DecodeStream(content []byte) ([]any, error) {
 	v := newValues(content)
 	var items []any
-	for len(v.buf) > 0 {
+	for len(v.Buf) > 0 {
 		items = append(items, v.value())
 	}
-	return items, v.err
+	return items, v.Err
 }
 
 // EncodeStream returns the content of a stream message.

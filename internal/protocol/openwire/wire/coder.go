@@ -19,6 +19,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/pabal-mq/pabal/internal/cursor"
 )
 
 // The versions that this package speaks.
@@ -38,11 +40,10 @@ var (
 // coder moves fields between a structure and bytes, in one direction. A decoding coder remembers its first
 // failure and yields zeros from then on.
 type coder struct {
-	buf      []byte // what is left to decode, or what has been encoded
+	cursor.Cursor
 	decoding bool
 	version  int32
 	depth    int
-	err      error
 
 	splice   bool // leave a message's content out, for the caller to send from where it lies
 	spliceAt int
@@ -50,23 +51,8 @@ type coder struct {
 
 func (c *coder) since(version int32) bool { return c.version >= version }
 
-func (c *coder) fail(err error) {
-	if c.err == nil {
-		c.err = err
-	}
-	c.buf = nil
-}
-
 // take consumes n bytes. It returns nil if they are not there.
-func (c *coder) take(n int) []byte {
-	if n < 0 || n > len(c.buf) {
-		c.fail(errTruncated)
-		return nil
-	}
-	taken := c.buf[:n:n]
-	c.buf = c.buf[n:]
-	return taken
-}
+func (c *coder) take(n int) []byte { return c.Take(n, errTruncated) }
 
 var zeros [8]byte
 
@@ -82,7 +68,7 @@ func (c *coder) byte(v *byte) {
 	if c.decoding {
 		*v = c.fixed(1)[0]
 	} else {
-		c.buf = append(c.buf, *v)
+		c.Buf = append(c.Buf, *v)
 	}
 }
 
@@ -91,9 +77,9 @@ func (c *coder) bool(v *bool) {
 	case c.decoding:
 		*v = c.fixed(1)[0] != 0
 	case *v:
-		c.buf = append(c.buf, 1)
+		c.Buf = append(c.Buf, 1)
 	default:
-		c.buf = append(c.buf, 0)
+		c.Buf = append(c.Buf, 0)
 	}
 }
 
@@ -101,7 +87,7 @@ func (c *coder) uint16(v *uint16) {
 	if c.decoding {
 		*v = binary.BigEndian.Uint16(c.fixed(2))
 	} else {
-		c.buf = binary.BigEndian.AppendUint16(c.buf, *v)
+		c.Buf = binary.BigEndian.AppendUint16(c.Buf, *v)
 	}
 }
 
@@ -109,7 +95,7 @@ func (c *coder) int32(v *int32) {
 	if c.decoding {
 		*v = int32(binary.BigEndian.Uint32(c.fixed(4)))
 	} else {
-		c.buf = binary.BigEndian.AppendUint32(c.buf, uint32(*v))
+		c.Buf = binary.BigEndian.AppendUint32(c.Buf, uint32(*v))
 	}
 }
 
@@ -117,7 +103,7 @@ func (c *coder) int64(v *int64) {
 	if c.decoding {
 		*v = int64(binary.BigEndian.Uint64(c.fixed(8)))
 	} else {
-		c.buf = binary.BigEndian.AppendUint64(c.buf, uint64(*v))
+		c.Buf = binary.BigEndian.AppendUint64(c.Buf, uint64(*v))
 	}
 }
 
@@ -136,7 +122,7 @@ func (c *coder) text(v *Text) {
 		return
 	}
 	text := v.clip()
-	c.buf = append(binary.BigEndian.AppendUint16(c.buf, uint16(len(text))), text...)
+	c.Buf = append(binary.BigEndian.AppendUint16(c.Buf, uint16(len(text))), text...)
 }
 
 func (c *coder) bytes(v *[]byte) {
@@ -148,7 +134,7 @@ func (c *coder) bytes(v *[]byte) {
 	if c.decoding {
 		*v = c.take(int(size))
 	} else {
-		c.buf = append(c.buf, *v...)
+		c.Buf = append(c.Buf, *v...)
 	}
 }
 
@@ -158,8 +144,8 @@ func (c *coder) content(v *[]byte) {
 		c.bytes(v)
 		return
 	}
-	c.buf = binary.BigEndian.AppendUint32(append(c.buf, 1), uint32(len(*v)))
-	c.spliceAt = len(c.buf)
+	c.Buf = binary.BigEndian.AppendUint32(append(c.Buf, 1), uint32(len(*v)))
+	c.spliceAt = len(c.Buf)
 }
 
 // The fields that a broker has no use for are skipped when decoding, and encoded as zero or null.
@@ -168,7 +154,7 @@ func (c *coder) unused(size int) {
 	if c.decoding {
 		c.take(size)
 	} else {
-		c.buf = append(c.buf, zeros[:size]...)
+		c.Buf = append(c.Buf, zeros[:size]...)
 	}
 }
 
@@ -191,7 +177,7 @@ func (c *coder) unusedArray() {
 		return
 	}
 	var count uint16
-	for c.uint16(&count); count > 0 && c.err == nil; count-- {
+	for c.uint16(&count); count > 0 && c.Err == nil; count-- {
 		c.unusedStructure()
 	}
 }
@@ -204,7 +190,7 @@ func (c *coder) typed(t, first, last Type) Type {
 	}
 	c.byte((*byte)(&t))
 	if c.decoding && (t < first || t > last) {
-		c.fail(fmt.Errorf("found a structure of type %d where type %d belongs", t, first))
+		c.Fail(fmt.Errorf("found a structure of type %d where type %d belongs", t, first))
 		return 0
 	}
 	return t
@@ -224,13 +210,13 @@ func (c *coder) structure(v *Structure) {
 		return
 	}
 	if !c.decoding {
-		c.buf = append(c.buf, byte((*v).Type()))
+		c.Buf = append(c.Buf, byte((*v).Type()))
 		(*v).fields(c)
 		return
 	}
 	t := Type(c.fixed(1)[0])
 	if *v = newStructure(t); *v == nil {
-		c.fail(errUnknownType(t))
+		c.Fail(errUnknownType(t))
 	} else if c.descend() {
 		(*v).fields(c)
 		c.depth--
@@ -240,9 +226,9 @@ func (c *coder) structure(v *Structure) {
 // descend enters a level of nesting, unless it is one too many.
 func (c *coder) descend() bool {
 	if c.depth++; c.depth > MaxDepth {
-		c.fail(errTooDeep)
+		c.Fail(errTooDeep)
 	}
-	return c.err == nil
+	return c.Err == nil
 }
 
 func (c *coder) array(v *[]Structure) {
@@ -251,7 +237,7 @@ func (c *coder) array(v *[]Structure) {
 	}
 	count := uint16(len(*v))
 	c.uint16(&count)
-	for i := 0; i < int(count) && c.err == nil; i++ {
+	for i := 0; i < int(count) && c.Err == nil; i++ {
 		if c.decoding {
 			*v = append(*v, nil)
 		}

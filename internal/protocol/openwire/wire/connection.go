@@ -17,9 +17,9 @@ func (*WireFormatInfo) Type() Type { return TypeWireFormatInfo }
 
 func (v *WireFormatInfo) fields(c *coder) {
 	if !c.decoding {
-		c.buf = append(c.buf, Magic...)
+		c.Buf = append(c.Buf, Magic...)
 	} else if string(c.take(len(Magic))) != Magic {
-		c.fail(errors.New("it does not start with '" + Magic + "'"))
+		c.Fail(errors.New("it does not start with '" + Magic + "'"))
 	}
 	c.int32(&v.Version)
 	c.bytes(&v.Properties)

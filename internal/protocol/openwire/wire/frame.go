@@ -3,6 +3,8 @@ package wire
 import (
 	"encoding/binary"
 	"fmt"
+
+	"github.com/pabal-mq/pabal/internal/cursor"
 )
 
 // Type says what a structure is.
@@ -152,7 +154,7 @@ type Decoder struct {
 // Decode decodes a frame, given without its size. The command is valid until the next call.
 func (d *Decoder) Decode(frame []byte) (Command, error) {
 	c := &d.coder
-	*c = coder{buf: frame, decoding: true, version: d.Version}
+	*c = coder{Cursor: cursor.New(frame), decoding: true, version: d.Version}
 	var command Command
 	switch t := Type(c.fixed(1)[0]); {
 	case t.IsMessage():
@@ -168,11 +170,11 @@ func (d *Decoder) Decode(frame []byte) (Command, error) {
 		}
 	}
 	command.fields(c)
-	if len(c.buf) > 0 {
-		c.fail(fmt.Errorf("%d bytes follow its last field", len(c.buf)))
+	if len(c.Buf) > 0 {
+		c.Fail(fmt.Errorf("%d bytes follow its last field", len(c.Buf)))
 	}
-	if c.err != nil {
-		return nil, fmt.Errorf("command of type %d: %w", command.Type(), c.err)
+	if c.Err != nil {
+		return nil, fmt.Errorf("command of type %d: %w", command.Type(), c.Err)
 	}
 	return command, nil
 }
@@ -200,9 +202,9 @@ func (e *Encoder) AppendAround(dst []byte, d *MessageDispatch) (frame []byte, at
 
 func (e *Encoder) append(dst []byte, command Command, splice bool, left int) (frame []byte, at int) {
 	c := &e.coder
-	*c = coder{buf: append(dst, 0, 0, 0, 0, byte(command.Type())), version: e.Version, splice: splice, spliceAt: len(dst)}
+	*c = coder{Cursor: cursor.New(append(dst, 0, 0, 0, 0, byte(command.Type()))), version: e.Version, splice: splice, spliceAt: len(dst)}
 	command.fields(c)
-	frame, c.buf = c.buf, nil
+	frame, c.Buf = c.Buf, nil
 	binary.BigEndian.PutUint32(frame[len(dst):], uint32(len(frame)-len(dst)-SizeBytes+left))
 	return frame, c.spliceAt
 }

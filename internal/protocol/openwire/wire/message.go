@@ -1,6 +1,10 @@
 package wire
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/pabal-mq/pabal/internal/cursor"
+)
 
 // Message is a JMS message of any kind.
 type Message struct {
@@ -91,7 +95,7 @@ const storedLayout = 1
 func (v *Message) stored(c *coder, hasContent *bool) {
 	layout := byte(storedLayout)
 	if c.byte(&layout); layout != storedLayout {
-		c.fail(fmt.Errorf("layout %d is not known to this version of Pabal", layout))
+		c.Fail(fmt.Errorf("layout %d is not known to this version of Pabal", layout))
 	}
 	c.byte((*byte)(&v.Kind))
 	c.bool(hasContent)
@@ -116,23 +120,23 @@ func (v *Message) stored(c *coder, hasContent *bool) {
 // AppendStored appends the message's stored form to dst. That leaves out Content, and what an envelope holds:
 // the destination, group, persistence, expiration and priority.
 func (v *Message) AppendStored(dst []byte) []byte {
-	c := coder{buf: dst}
+	c := coder{Cursor: cursor.New(dst)}
 	hasContent := v.Content != nil
 	v.stored(&c, &hasContent)
-	return c.buf
+	return c.Buf
 }
 
 // Load sets v to a message in its stored form.
 func (v *Message) Load(stored, content []byte) error {
 	*v = Message{}
-	c := coder{buf: stored, decoding: true}
+	c := coder{Cursor: cursor.New(stored), decoding: true}
 	var hasContent bool
 	v.stored(&c, &hasContent)
 	if !v.Kind.IsMessage() {
-		c.fail(fmt.Errorf("type %d is not a message", v.Kind))
+		c.Fail(fmt.Errorf("type %d is not a message", v.Kind))
 	}
-	if c.err != nil {
-		return fmt.Errorf("stored OpenWire message: %w", c.err)
+	if c.Err != nil {
+		return fmt.Errorf("stored OpenWire message: %w", c.Err)
 	}
 	v.Producer = v.ID.Producer
 	if hasContent {

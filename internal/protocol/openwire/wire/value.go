@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/pabal-mq/pabal/internal/cursor"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/mutf8"
 )
 
 // Properties, and the bodies of map and stream messages, are made of typed values:
@@ -44,7 +46,7 @@ type values struct {
 	seen int
 }
 
-func newValues(b []byte) values { return values{coder: coder{buf: b, decoding: true}} }
+func newValues(b []byte) values { return values{coder: coder{Cursor: cursor.New(b), decoding: true}} }
 
 func (v *values) size32() int { return int(int32(binary.BigEndian.Uint32(v.fixed(4)))) }
 
@@ -60,7 +62,7 @@ func (v *values) scalar(tag byte) []byte {
 	case tag == tagBytes || tag == tagBigString:
 		return v.take(v.size32())
 	}
-	v.fail(fmt.Errorf("unknown type of value %d", tag))
+	v.Fail(fmt.Errorf("unknown type of value %d", tag))
 	return nil
 }
 
@@ -69,7 +71,7 @@ func (v *values) each(item func()) {
 	if !v.descend() {
 		return
 	}
-	for n := v.size32(); n > 0 && v.err == nil; n-- {
+	for n := v.size32(); n > 0 && v.Err == nil; n-- {
 		item()
 	}
 	v.depth--
@@ -94,7 +96,7 @@ func (v *values) fields() []message.Field {
 
 func (v *values) value() any {
 	if v.seen++; v.seen > MaxValues {
-		v.fail(errTooManyValues)
+		v.Fail(errTooManyValues)
 	}
 	switch tag := v.fixed(1)[0]; tag {
 	case tagMap:
@@ -141,7 +143,7 @@ func CheckMap(b []byte) error {
 	}
 	v := newValues(b)
 	v.each(func() { v.name(); v.skip() })
-	return v.err
+	return v.Err
 }
 
 // DecodeMap decodes a typed map.
@@ -151,7 +153,7 @@ func DecodeMap(b []byte) ([]message.Field, error) {
 	}
 	v := newValues(b)
 	fields := v.fields()
-	return fields, v.err
+	return fields, v.Err
 }
 
 // Lookup finds one entry of a typed map, and decodes no other.
@@ -161,10 +163,10 @@ func Lookup(b []byte, name string) (value any, ok bool) {
 	}
 	v := newValues(b)
 	v.depth = 1
-	for n := v.size32(); n > 0 && v.err == nil; n-- {
-		if found := v.name(); string(found) == name || len(found) > len(name) && string(found.utf8()) == name {
+	for n := v.size32(); n > 0 && v.Err == nil; n-- {
+		if found := v.name(); string(found) == name || len(found) > len(name) && string(mutf8.Decode(found)) == name {
 			value = v.value()
-			return value, v.err == nil
+			return value, v.Err == nil
 		}
 		v.skip()
 	}
@@ -246,22 +248,22 @@ func appendFixed(dst []byte, value any) []byte {
 // UTF-8 but reads those of the outermost map as UTF-8, which would turn each emoji into U+FFFD. Nearly always
 // there is nothing to change, and the result is b itself.
 func ForJava(b []byte) []byte {
-	if len(b) < 4 || !mayBeModified(b) {
+	if len(b) < 4 || !mutf8.MayBeModified(b) {
 		return b
 	}
 	out := append(make([]byte, 0, len(b)), b[:4]...)
 	v := newValues(b)
 	v.each(func() {
 		out = appendName(out, v.name())
-		before := v.buf
+		before := v.Buf
 		if len(before) > 0 && (before[0] == tagString || before[0] == tagBigString) {
-			out = appendString(out, Text(v.scalar(v.fixed(1)[0])).utf8())
+			out = appendString(out, mutf8.Decode(v.scalar(v.fixed(1)[0])))
 			return
 		}
 		v.skip()
-		out = append(out, before[:len(before)-len(v.buf)]...)
+		out = append(out, before[:len(before)-len(v.Buf)]...)
 	})
-	if v.err != nil {
+	if v.Err != nil {
 		return b
 	}
 	return out
