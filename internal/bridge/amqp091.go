@@ -21,20 +21,20 @@ const (
 	ccHeader   = "x-original-cc"
 )
 
-type delivery struct{ amqp.Delivery }
+type amqpDelivery struct{ amqp.Delivery }
 
-func (d *delivery) size() int { return len(d.Body) }
+func (d *amqpDelivery) size() int { return len(d.Body) }
 
 // amqpClient is a client with one channel.
 type amqpClient struct {
-	*line
+	*connection
 	conn     *amqp.Connection
 	channel  *amqp.Channel
 	confirms chan amqp.Confirmation
 	returns  chan amqp.Return
 }
 
-func logInAMQP(l *line) (client, error) {
+func logInAMQP(l *connection) (client, error) {
 	if l.url.user == "" {
 		l.url = l.url.As("guest", "guest") // as in any AMQP URL
 	}
@@ -53,7 +53,7 @@ func logInAMQP(l *line) (client, error) {
 			l.blocked(b.Reason)
 		}
 	}()
-	c := &amqpClient{line: l, conn: conn}
+	c := &amqpClient{connection: l, conn: conn}
 	return c, c.openChannel()
 }
 
@@ -97,10 +97,10 @@ func (c *amqpClient) identity() string {
 	return fmt.Sprint(c.conn.Properties["cluster_name"], " ", c.url.VHost)
 }
 
-func (c *amqpClient) close() { c.leave(func() { _ = c.conn.Close() }) }
+func (c *amqpClient) close() { c.closeAfter(func() { _ = c.conn.Close() }) }
 
-// ensure asks before it declares, because a declare must repeat the arguments of a queue that exists.
-func (c *amqpClient) ensure(queue string) error {
+// ensureQueue asks before it declares, because a declare must repeat the arguments of a queue that exists.
+func (c *amqpClient) ensureQueue(queue string) error {
 	_, err := c.channel.QueueDeclarePassive(queue, true, false, false, false, nil)
 	if e, ok := errors.AsType[*amqp.Error](err); !ok || e.Code != amqp.NotFound {
 		return plain(err)
@@ -120,7 +120,7 @@ func (c *amqpClient) queue() string { return cmp.Or(c.From.Queue, c.subscription
 
 func (c *amqpClient) consume() error {
 	if c.From.Queue == "" || c.url.local() { // a missing queue at the other broker is more likely a misspelling
-		if err := c.ensure(c.queue()); err != nil {
+		if err := c.ensureQueue(c.queue()); err != nil {
 			return err
 		}
 	}
@@ -143,7 +143,7 @@ func (c *amqpClient) consume() error {
 	}
 	go func() {
 		for d := range deliveries {
-			c.arrive(&delivery{d})
+			c.arrive(&amqpDelivery{d})
 		}
 		if !c.channel.IsClosed() {
 			c.cut(errors.New("the broker has cancelled the consumer, as when its queue is deleted"))
@@ -160,12 +160,12 @@ func withWildcard(pattern, theirs, ours string) string {
 	return pattern
 }
 
-func (c *amqpClient) acknowledge(list []parcel, oldest bool) error {
+func (c *amqpClient) acknowledge(list []delivery, oldest bool) error {
 	if oldest {
 		list = list[len(list)-1:]
 	}
 	for _, p := range list {
-		if err := c.channel.Ack(p.(*delivery).DeliveryTag, oldest); err != nil {
+		if err := c.channel.Ack(p.(*amqpDelivery).DeliveryTag, oldest); err != nil {
 			return c.check(err)
 		}
 	}
@@ -184,7 +184,7 @@ func (c *amqpClient) empty() (bool, error) {
 
 func (c *amqpClient) produce() (err error) {
 	if to := c.destination(); to.Queue != "" {
-		err = c.ensure(to.Queue)
+		err = c.ensureQueue(to.Queue)
 	} else {
 		err = c.channel.ExchangeDeclarePassive(cmp.Or(to.Exchange, message.TopicExchange), amqp.ExchangeTopic, true, false, false, false, nil)
 	}
@@ -197,9 +197,9 @@ func (c *amqpClient) produce() (err error) {
 	return c.check(c.channel.Confirm(false))
 }
 
-func (c *amqpClient) send(batch []parcel) (refused []parcel, err error) {
+func (c *amqpClient) send(batch []delivery) (refused []delivery, err error) {
 	for _, p := range batch {
-		d := p.(*delivery)
+		d := p.(*amqpDelivery)
 		exchange, key := c.address(d)
 		if err := c.channel.Publish(exchange, key, exchange == "", false, c.publishing(d)); err != nil {
 			return batch, c.check(err)
@@ -220,7 +220,7 @@ func (c *amqpClient) send(batch []parcel) (refused []parcel, err error) {
 	return refused, err
 }
 
-func (c *amqpClient) address(d *delivery) (exchange, key string) {
+func (c *amqpClient) address(d *amqpDelivery) (exchange, key string) {
 	switch to := c.destination(); {
 	case to.Queue != "":
 		return "", to.Queue
@@ -233,7 +233,7 @@ func (c *amqpClient) address(d *delivery) (exchange, key string) {
 	}
 }
 
-func (c *amqpClient) publishing(d *delivery) amqp.Publishing {
+func (c *amqpClient) publishing(d *amqpDelivery) amqp.Publishing {
 	p := amqp.Publishing{
 		Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, DeliveryMode: d.DeliveryMode,
 		Priority: d.Priority, CorrelationId: d.CorrelationId, ReplyTo: d.ReplyTo, Expiration: d.Expiration,

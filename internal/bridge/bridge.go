@@ -35,8 +35,8 @@ type flow struct {
 
 	source, target client
 	subscribed     bool
-	held           []parcel // taken from the source, and not confirmed
-	cautious       bool     // one of those has failed, so they go singly: a retry then doubles none
+	held           []delivery // taken from the source, and not confirmed
+	cautious       bool       // one of those has failed, so they go singly: a retry then doubles none
 	counted        time.Time
 }
 
@@ -45,7 +45,7 @@ func (f *flow) run(ctx context.Context, retry func(error) bool) error {
 	sockets, cut := context.WithCancel(context.WithoutCancel(ctx))
 	defer cut()
 	// A batch that is on its way gets a moment to be confirmed, so that a stop seldom doubles it.
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(farewell, cut) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(closeTimeout, cut) })()
 	f.sockets = sockets
 	defer f.dropTarget()
 	defer f.dropSource()
@@ -75,12 +75,12 @@ func (f *flow) work(ctx context.Context) error {
 	}
 	for ctx.Err() == nil {
 		if len(f.held) == 0 {
-			f.flowing()
+			f.setRunning()
 			if err := f.take(ctx); err != nil || len(f.held) == 0 {
 				return err
 			}
 		}
-		if err := f.pass(); err != nil {
+		if err := f.forward(); err != nil {
 			return err
 		}
 	}
@@ -134,7 +134,7 @@ func (f *flow) dropSource() {
 		f.source.close()
 	}
 	f.source, f.held, f.cautious = nil, nil, false
-	f.hold(0)
+	f.setInFlight(0)
 }
 
 func (f *flow) dropTarget() {
@@ -165,7 +165,7 @@ func (f *flow) take(ctx context.Context) error {
 			return err
 		}
 		select {
-		case p := <-f.source.parcels():
+		case p := <-f.source.deliveries():
 			f.gather(p)
 			return nil
 		case <-time.After(wait):
@@ -185,19 +185,19 @@ func (f *flow) take(ctx context.Context) error {
 			}
 		}
 	}
-	if len(f.source.parcels()) > 0 {
+	if len(f.source.deliveries()) > 0 {
 		return f.take(ctx)
 	}
 	return nil
 }
 
-func (f *flow) gather(first parcel) {
-	f.held, f.cautious = []parcel{first}, false
-	for bytes := first.size(); len(f.held) < f.Window/2 && bytes < maxBatchBytes && len(f.source.parcels()) > 0; {
-		p := <-f.source.parcels()
+func (f *flow) gather(first delivery) {
+	f.held, f.cautious = []delivery{first}, false
+	for bytes := first.size(); len(f.held) < f.Window/2 && bytes < maxBatchBytes && len(f.source.deliveries()) > 0; {
+		p := <-f.source.deliveries()
 		f.held, bytes = append(f.held, p), bytes+p.size()
 	}
-	f.hold(len(f.held))
+	f.setInFlight(len(f.held))
 }
 
 // count keeps the figure of the source's backlog fresh, if its protocol has one.
@@ -208,23 +208,23 @@ func (f *flow) count() error {
 	}
 	n, err := source.ready()
 	if f.counted = time.Now(); err == nil {
-		f.behind(n + int64(len(f.source.parcels())))
+		f.setWaiting(n + int64(len(f.source.deliveries())))
 	}
 	return f.atSource(err)
 }
 
-// pass sends what is held, and acknowledges what the target has stored.
-func (f *flow) pass() error {
+// forward sends what is held, and acknowledges what the target has stored.
+func (f *flow) forward() error {
 	batch := f.held
 	if f.cautious {
 		batch = batch[:1]
 	}
 	refused, err := f.target.send(batch)
-	stored := slices.DeleteFunc(slices.Clone(batch), func(p parcel) bool { return slices.Contains(refused, p) })
+	stored := slices.DeleteFunc(slices.Clone(batch), func(p delivery) bool { return slices.Contains(refused, p) })
 	f.held, f.cautious = slices.Concat(refused, f.held[len(batch):]), f.cautious || err != nil
 	if len(stored) == 0 {
 		return f.atTarget(err)
 	}
-	f.passed(len(stored), len(f.held))
+	f.addMoved(len(stored), len(f.held))
 	return cmp.Or(f.atSource(f.source.acknowledge(stored, len(refused) == 0)), f.atTarget(err))
 }

@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	openTimeout = 30 * time.Second
-	farewell    = 2 * time.Second
+	openTimeout  = 30 * time.Second
+	closeTimeout = 2 * time.Second
 )
 
 var errLost = errors.New("the connection was lost")
 
-// parcel is a message as its protocol's client has it.
-type parcel interface{ size() int }
+// delivery is a message from the source, in its protocol's own form.
+type delivery interface{ size() int }
 
 // client is a connection that serves one end of a bridge. It is a context, which ends with the reason when the
 // connection does. A method that fails ends it, unless the failure is a refusal.
@@ -29,14 +29,14 @@ type client interface {
 	close()
 
 	consume() error
-	parcels() <-chan parcel
-	// acknowledge may use one frame for all if no older parcel is outstanding.
-	acknowledge(list []parcel, oldest bool) error
+	deliveries() <-chan delivery
+	// acknowledge may use one frame for all if no older delivery is outstanding.
+	acknowledge(list []delivery, oldest bool) error
 	empty() (bool, error)
 
 	produce() error
-	// send returns when the broker has stored the parcels, or else with those that it may not have, and why.
-	send([]parcel) (refused []parcel, err error)
+	// send returns when the broker has stored the messages, or else with those that it may not have, and why.
+	send([]delivery) (refused []delivery, err error)
 }
 
 // counter is a client that can tell how many messages its source has ready.
@@ -47,20 +47,20 @@ type refusal struct{ reason string }
 
 func (r refusal) Error() string { return "a message was refused: " + r.reason }
 
-// line is what the clients have in common.
-type line struct {
+// connection is the socket and the state that the clients of both protocols have.
+type connection struct {
 	context.Context
 	Spec
 	url     URL
 	socket  net.Conn
 	cut     context.CancelCauseFunc
-	arrived chan parcel
+	arrived chan delivery
 	blocked func(reason string)
 }
 
-func (l *line) parcels() <-chan parcel { return l.arrived }
+func (l *connection) deliveries() <-chan delivery { return l.arrived }
 
-func (l *line) arrive(p parcel) {
+func (l *connection) arrive(p delivery) {
 	select {
 	case l.arrived <- p:
 	case <-l.Done():
@@ -68,7 +68,7 @@ func (l *line) arrive(p parcel) {
 }
 
 // fail ends the connection if there is an error, and returns the first reason that there was.
-func (l *line) fail(err error) error {
+func (l *connection) fail(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -76,11 +76,11 @@ func (l *line) fail(err error) error {
 	return context.Cause(l)
 }
 
-// leave gives a goodbye its time, and ends the connection.
-func (l *line) leave(goodbye func()) {
+// closeAfter runs the protocol's closing handshake, for closeTimeout at most, and then cuts the socket.
+func (l *connection) closeAfter(handshake func()) {
 	end := func() { l.cut(net.ErrClosed) }
-	defer time.AfterFunc(farewell, end).Stop()
-	goodbye()
+	defer time.AfterFunc(closeTimeout, end).Stop()
+	handshake()
 	end()
 }
 
@@ -102,7 +102,7 @@ func (d dialler) open(ctx context.Context, s Spec, u URL, prepare func(client) e
 	if u.local() {
 		u.VHost = s.VHost
 	}
-	l := &line{Spec: s, url: u, socket: socket, arrived: make(chan parcel, s.Window), blocked: d.onBlocked}
+	l := &connection{Spec: s, url: u, socket: socket, arrived: make(chan delivery, s.Window), blocked: d.onBlocked}
 	l.Context, l.cut = context.WithCancelCause(d.sockets)
 	context.AfterFunc(l, func() { _ = socket.Close() })
 	defer context.AfterFunc(ctx, func() { l.cut(context.Cause(ctx)) })()

@@ -10,8 +10,8 @@ import (
 type Drain struct {
 	From, To End
 	Window   int
-	// Patience is how long it goes on when no message moves. It does not try again what has never worked.
-	Patience time.Duration
+	// StallTimeout ends the drain when no message has moved for this long. What has never worked is not tried again.
+	StallTimeout time.Duration
 	// Report hears how things stand, once in each Interval.
 	Report   func(Status)
 	Interval time.Duration
@@ -47,8 +47,8 @@ func (d Drain) Run(ctx context.Context) (int64, error) {
 		now := meter.status()
 		if d.Report(now); now.Moved > moved {
 			moved, movedAt = now.Moved, time.Now()
-		} else if time.Since(movedAt) > d.Patience {
-			stop(fmt.Errorf("no message has moved for %v: %s", d.Patience, whyStuck(now)))
+		} else if time.Since(movedAt) > d.StallTimeout {
+			stop(fmt.Errorf("no message has moved for %v: %s", d.StallTimeout, whyStuck(now)))
 		}
 	}
 }

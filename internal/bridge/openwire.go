@@ -39,7 +39,7 @@ func (c *openWireClient) consume() error {
 }
 
 // acknowledge names each message, because ActiveMQ refuses a range of which one has expired meanwhile.
-func (c *openWireClient) acknowledge(list []parcel, _ bool) error {
+func (c *openWireClient) acknowledge(list []delivery, _ bool) error {
 	for _, p := range list {
 		d := p.(dispatch)
 		c.put(&wire.MessageAck{
@@ -85,7 +85,7 @@ func (c *openWireClient) produce() error {
 func (c *openWireClient) keepsDestinations() bool { return c.destination().place() == c.From.place() }
 
 // send uses a transaction, because ActiveMQ would otherwise sync its disk for each message.
-func (c *openWireClient) send(batch []parcel) ([]parcel, error) {
+func (c *openWireClient) send(batch []delivery) ([]delivery, error) {
 	tx := wire.TransactionID{Kind: wire.TypeLocalTransactionID, Value: c.sent + 1, Connection: c.id}
 	step := func(operation byte) wire.Command {
 		return &wire.TransactionInfo{Connection: c.id, ID: tx, Operation: operation}

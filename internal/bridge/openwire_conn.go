@@ -25,13 +25,13 @@ type exception string
 
 func (e exception) Error() string { return string(e) }
 
-func thrown(t wire.Throwable) exception {
+func exceptionOf(t wire.Throwable) exception {
 	return exception(fmt.Sprintf("%.500s", cmp.Or(t.Message.String(), t.Class.String())))
 }
 
 // openWireClient is a client with one session. A goroutine of its own reads, and the bridge's does all the rest.
 type openWireClient struct {
-	*line
+	*connection
 	id      wire.ConnectionID
 	in      *socket.Reader
 	out     *socket.Writer
@@ -49,9 +49,9 @@ type openWireClient struct {
 	consuming      bool
 }
 
-func logInOpenWire(l *line) (client, error) {
+func logInOpenWire(l *connection) (client, error) {
 	c := &openWireClient{
-		line: l, id: wire.ConnectionID{Value: wire.NewText("ID:pabal-bridge-" + rand.Text())},
+		connection: l, id: wire.ConnectionID{Value: wire.NewText("ID:pabal-bridge-" + rand.Text())},
 		in: socket.NewReader(l.socket, nil), out: socket.NewWriter(l.socket),
 		answers: make(chan error, l.Window+1), browsed: make(chan *wire.MessageDispatch, 16), broker: make(chan string, 1),
 	}
@@ -128,7 +128,7 @@ func (c *openWireClient) listen() error {
 		case *wire.Response:
 			c.answer(command.CorrelationID, nil)
 		case *wire.ExceptionResponse:
-			if e := thrown(command.Exception); !c.answer(command.CorrelationID, e) {
+			if e := exceptionOf(command.Exception); !c.answer(command.CorrelationID, e) {
 				return errors.New(e.Error())
 			}
 		case *wire.MessageDispatch:
@@ -144,7 +144,7 @@ func (c *openWireClient) listen() error {
 				return errors.New("the broker has closed the consumer, as when its queue is deleted")
 			}
 		case *wire.ConnectionError:
-			return errors.New(thrown(command.Exception).Error())
+			return errors.New(exceptionOf(command.Exception).Error())
 		case *wire.ShutdownInfo:
 			return errors.New("the broker is stopping")
 		}
@@ -211,7 +211,7 @@ func (c *openWireClient) identity() string {
 
 // close says that no message was seen, so that none counts as redelivered.
 func (c *openWireClient) close() {
-	c.leave(func() {
+	c.closeAfter(func() {
 		if c.consuming {
 			_ = c.call(&wire.RemoveInfo{ID: &c.consumer(first).ID, LastDelivered: wire.NoneDelivered})
 		}

@@ -45,7 +45,7 @@ func TestASpareAnswerIsNotTakenForTheCommit(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		refused, err := c.send([]parcel{dispatch{&wire.MessageDispatch{Message: wire.Message{Kind: wire.TypeTextMessage}}}})
+		refused, err := c.send([]delivery{dispatch{&wire.MessageDispatch{Message: wire.Message{Kind: wire.TypeTextMessage}}}})
 		if len(refused) != 1 || !errors.Is(err, errLost) {
 			t.Errorf("without an answer to the commit, %d messages are unconfirmed: %v", len(refused), err)
 		}

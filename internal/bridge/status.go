@@ -93,12 +93,12 @@ func (m *meter) fail(err error) {
 	})
 }
 
-func (m *meter) flowing()            { m.update(func(s *Status) { s.State, m.blocked = Running, "" }) }
+func (m *meter) setRunning()         { m.update(func(s *Status) { s.State, m.blocked = Running, "" }) }
 func (m *meter) block(reason string) { m.update(func(*Status) { m.blocked = reason }) }
-func (m *meter) behind(n int64)      { m.update(func(s *Status) { s.Waiting = &n }) }
-func (m *meter) hold(n int)          { m.update(func(s *Status) { s.InFlight, m.since = n, time.Now() }) }
+func (m *meter) setWaiting(n int64)  { m.update(func(s *Status) { s.Waiting = &n }) }
+func (m *meter) setInFlight(n int)   { m.update(func(s *Status) { s.InFlight, m.since = n, time.Now() }) }
 
-func (m *meter) passed(n, left int) {
+func (m *meter) addMoved(n, left int) {
 	m.update(func(s *Status) {
 		s.Moved, s.InFlight, m.since = s.Moved+int64(n), left, time.Now()
 		if s.Waiting != nil {

@@ -44,7 +44,7 @@ func migrateCommand() *cobra.Command {
 	flags.StringVar(&m.from, "from", "", "the old broker's `URL`: amqp:// or amqps:// for RabbitMQ, tcp:// or ssl:// for ActiveMQ and Artemis")
 	flags.StringVar(&m.to, "url", "", "Pabal's `URL` or HOST:PORT (default $"+config.URLVariable+", or 127.0.0.1:5672)")
 	flags.IntVar(&m.drain.Window, "window", bridge.DefaultWindow, "have at most `N` messages on their way")
-	flags.DurationVar(&m.drain.Patience, "timeout", time.Minute, "give a queue up when no message has moved for this `TIME`")
+	flags.DurationVar(&m.drain.StallTimeout, "timeout", time.Minute, "give a queue up when no message has moved for this `TIME`")
 	flags.BoolVar(&m.json, "json", false, "print the counts as JSON")
 	return cmd
 }
@@ -54,7 +54,7 @@ func (m *migration) prepare(queues []string) (err error) {
 	switch {
 	case m.from == "":
 		return ui.Usagef("give the old broker with --from URL")
-	case m.drain.Patience <= 0:
+	case m.drain.StallTimeout <= 0:
 		return ui.Usagef("--timeout must be above zero")
 	case m.drain.Window < 1 || m.drain.Window > bridge.MaxWindow:
 		return ui.Usagef("--window cannot be %d: it must be from 1 to %d", m.drain.Window, bridge.MaxWindow)

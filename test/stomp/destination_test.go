@@ -132,6 +132,24 @@ func TestTemporaryReplyQueues(t *testing.T) {
 	}
 }
 
+func TestADeclaredLengthLimitDropsTheOldest(t *testing.T) {
+	inBothDialects(t, func(t *testing.T, b *harness.Broker) {
+		c := connect(t, b)
+		c.Send("/queue/by-send", "old", "x-max-length:1")
+		c.Send("/queue/by-send", "new")
+		c.Subscribe("/queue/by-send")
+		c.Receive("new")
+
+		away := connect(t, b)
+		away.Subscribe("/topic/t", "x-queue-name:by-subscribe", "durable:true", "auto-delete:false", "x-max-length:1")
+		away.Disconnect()
+		c.Send("/topic/t", "old")
+		c.Send("/topic/t", "new")
+		c.Subscribe("/amq/queue/by-subscribe")
+		c.Receive("new")
+	})
+}
+
 func TestAnAutoDeleteQueueTakesItsArguments(t *testing.T) {
 	b := harness.Start(t)
 	c := connect(t, b)

@@ -39,15 +39,15 @@ func (ch *channel) writeGet(d *broker.Delivery, left int64) {
 
 func (ch *channel) writeMessage(d *broker.Delivery) {
 	m := ch.server.Broker.Codecs().Convert(d.Message, message.AMQP091)
-	ch.writeContent(fit(withHistory(m, d.Failures), ch.frameMax-wire.ContentHeaderBytes), m.Body)
+	ch.writeContent(trimToFrame(withHistory(m, d.Failures), ch.frameMax-wire.ContentHeaderBytes), m.Body)
 }
 
 // omittedHeader counts the headers that a consumer's frame had no room for.
 const omittedHeader = "x-pabal-omitted-headers"
 
-// fit leaves out the largest headers until the properties take at most so many bytes. They cannot span frames, and a
+// trimToFrame leaves out the largest headers until the properties take at most so many bytes. They cannot span frames, and a
 // consumer that closed its connection over them would block its queue. All the other properties fit any frame.
-func fit(properties []byte, room int) []byte {
+func trimToFrame(properties []byte, room int) []byte {
 	var p wire.Properties
 	if len(properties) <= room || p.Parse(properties) != nil {
 		return properties

@@ -7,11 +7,12 @@ import (
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 )
 
 // directReplyTo is the name from which a requester consumes without declaring it, and which it gives as reply-to.
 // Behind it is an exclusive queue for each channel, whose real name the replier sees.
-const directReplyTo = "amq.rabbitmq.reply-to"
+const directReplyTo = rabbitmq.DirectReplyTo
 
 func isDirectReply(queue string) bool { return strings.HasPrefix(queue, directReplyTo) }
 

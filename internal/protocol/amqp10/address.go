@@ -83,8 +83,8 @@ func formatAddress(d message.Destination) string {
 	return activemq.URI(d)
 }
 
-// reach makes sure that an address exists, and that the user may do something with it.
-func (c *connection) reach(a address, action auth.Action) error {
+// checkAddress makes sure that an address exists, and that the user may do something with it.
+func (c *connection) checkAddress(a address, action auth.Action) error {
 	d, plain := a.Destination()
 	if a.Keyless && a.Exchange == "" {
 		return nil

@@ -27,11 +27,11 @@ type transmission struct {
 
 func (t *transmission) size() int { return len(t.head) + len(t.parts[0]) + len(t.parts[1]) }
 
-func (o *outlet) deliver(d *broker.Delivery) {
+func (o *outgoingLink) deliver(d *broker.Delivery) {
 	m := o.server.Broker.Codecs().Convert(d.Message, message.AMQP10)
 	t := transmission{tag: d.Tag, parts: [2][]byte{m.Properties, m.Body}}
 	t.head = o.appendHeader(o.put.bytes[:0], d)
-	if o.rabbit || outlives(d) {
+	if o.rabbit || expiryOverridden(d) {
 		t.head, t.parts[0] = o.annotate(t.head, d, m.Properties)
 	}
 	if cap(t.head) <= wire.MinFrameBytes {
@@ -55,13 +55,13 @@ func (o *outlet) deliver(d *broker.Delivery) {
 	}
 }
 
-// outlives says whether a message is a dead letter, or has been given longer to live than its sender gave it.
-func outlives(d *broker.Delivery) bool {
+// expiryOverridden says whether a message is a dead letter, or has been given longer to live than its sender gave it.
+func expiryOverridden(d *broker.Delivery) bool {
 	m := d.Message
 	return m.Extra != nil && len(m.Extra.Deaths) > 0 || m.Expires != 0 && (d.Expires == 0 || d.Expires > m.Expires)
 }
 
-func (o *outlet) appendHeader(dst []byte, d *broker.Delivery) []byte {
+func (o *outgoingLink) appendHeader(dst []byte, d *broker.Delivery) []byte {
 	h := &o.put.message.Header
 	*h = wire.Header{
 		Durable: d.Message.Persistent, Priority: d.Message.Priority, FirstAcquirer: !d.Redelivered, DeliveryCount: wire.Some(d.Failures),
@@ -78,7 +78,7 @@ func (o *outlet) appendHeader(dst []byte, d *broker.Delivery) []byte {
 }
 
 // annotate appends a message's annotations with the broker's own, and returns the sections that follow them.
-func (o *outlet) annotate(dst []byte, d *broker.Delivery, stored []byte) (head, rest []byte) {
+func (o *outgoingLink) annotate(dst []byte, d *broker.Delivery, stored []byte) (head, rest []byte) {
 	w := &o.put.message
 	if o.writing.ReadMessage(stored, w, false) != nil {
 		return dst, stored
@@ -101,7 +101,7 @@ func (o *outlet) annotate(dst []byte, d *broker.Delivery, stored []byte) (head, 
 		annotations = append(annotations, wire.Symbol(validText(f.Name)), wireValue(f.Value, 1))
 	}
 	head, rest = wire.Append(wire.AppendDescriptor(dst, wire.TypeAnnotations), annotations), stored[w.BareAt:]
-	if outlives(d) && w.Properties.AbsoluteExpiryTime != nil { // or a client would drop it unread
+	if expiryOverridden(d) && w.Properties.AbsoluteExpiryTime != nil { // or a client would drop it unread
 		_, rest = wire.Next(rest)
 		if w.Properties.AbsoluteExpiryTime = nil; d.Expires != 0 {
 			w.Properties.AbsoluteExpiryTime = wire.Encode(wire.Timestamp(d.Expires))
@@ -122,7 +122,7 @@ func history(d *broker.Delivery, deaths []message.Death) []message.Field {
 }
 
 // transmit writes as many of a message's frames as the session's window takes, and says whether that was all.
-func (o *outlet) transmit(t *transmission) bool {
+func (o *outgoingLink) transmit(t *transmission) bool {
 	for !o.gone && !o.ended && !o.silent {
 		if o.room <= 0 {
 			return false
@@ -146,13 +146,13 @@ func (o *outlet) transmit(t *transmission) bool {
 	return true
 }
 
-func (o *outlet) number(t *transmission) {
+func (o *outgoingLink) number(t *transmission) {
 	t.id = wire.Some(o.nextDeliveryID)
 	o.nextDeliveryID++
 	if o.count++; !o.presettles {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		o.unsettled[t.id.N] = delivered{id: t.id.N, outlet: o, tag: t.tag}
+		o.unsettled[t.id.N] = delivered{id: t.id.N, outgoing: o, tag: t.tag}
 	}
 }
 
@@ -170,7 +170,7 @@ func (t *transmission) writePayload(w *socket.Writer, n int) {
 
 // reportFlow tells the client the link's state, after the messages that are on their way. A drain first spends the
 // credit that was not used. One report at most waits for the window, and stands for any later ones.
-func (o *outlet) reportFlow(unused uint32, drain bool) {
+func (o *outgoingLink) reportFlow(unused uint32, drain bool) {
 	o.unused, o.drained = o.unused+unused, o.drained || drain
 	write := func() bool {
 		o.count += o.unused

@@ -16,9 +16,9 @@ const maxCauseBytes = 1024
 
 // delivered is a message that the client has not given an outcome.
 type delivered struct {
-	id     uint32
-	outlet *outlet
-	tag    broker.Tag
+	id       uint32
+	outgoing *outgoingLink
+	tag      broker.Tag
 }
 
 // verdict is an outcome in the broker's terms.
@@ -50,7 +50,7 @@ func (s *session) disposition(f wire.Frame) error {
 		return unknown
 	case t != nil:
 		for i := 0; i < len(taken) && !d.Settled; i++ {
-			t.unsettled = append(t.unsettled, promised{taken[i], bytes.Clone(state)})
+			t.unsettled = append(t.unsettled, pendingOutcome{taken[i], bytes.Clone(state)})
 		}
 		return settleIn(t.Tx, taken, v)
 	case !d.Settled:
@@ -126,15 +126,15 @@ func (s *session) take(first, last uint32) []delivered {
 	return taken
 }
 
-// runs yields deliveries as ranges of one link's tags.
-func runs(list []delivered) iter.Seq2[*broker.Session, broker.Range] {
+// tagRanges yields deliveries as ranges of one link's tags.
+func tagRanges(list []delivered) iter.Seq2[*broker.Session, broker.Range] {
 	return func(yield func(*broker.Session, broker.Range) bool) {
 		for rest := list; len(rest) > 0; {
 			first, n := rest[0], 1
-			for n < len(rest) && rest[n].outlet == first.outlet && rest[n].tag == first.tag+broker.Tag(n) {
+			for n < len(rest) && rest[n].outgoing == first.outgoing && rest[n].tag == first.tag+broker.Tag(n) {
 				n++
 			}
-			if !yield(first.outlet.deliveries, broker.Range{First: first.tag, Last: rest[n-1].tag}) {
+			if !yield(first.outgoing.deliveries, broker.Range{First: first.tag, Last: rest[n-1].tag}) {
 				return
 			}
 			rest = rest[n:]
@@ -143,13 +143,13 @@ func runs(list []delivered) iter.Seq2[*broker.Session, broker.Range] {
 }
 
 func settle(list []delivered, v verdict) {
-	for deliveries, r := range runs(list) {
+	for deliveries, r := range tagRanges(list) {
 		deliveries.Settle(r, v.outcome, v.cause)
 	}
 }
 
 func settleIn(tx *broker.Tx, list []delivered, v verdict) error {
-	for deliveries, r := range runs(list) {
+	for deliveries, r := range tagRanges(list) {
 		if _, err := tx.Settle(deliveries, r, v.outcome); err != nil {
 			return err
 		}

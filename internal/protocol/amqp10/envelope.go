@@ -19,7 +19,7 @@ const (
 )
 
 // envelope checks a message, and returns it with what the broker has to know of it.
-func (in *inlet) envelope(payload []byte) (*message.Message, error) {
+func (in *incomingLink) envelope(payload []byte) (*message.Message, error) {
 	w := &in.got.message
 	if err := in.reading.ReadMessage(payload, w, true); err != nil {
 		return nil, err
@@ -28,7 +28,7 @@ func (in *inlet) envelope(payload []byte) (*message.Message, error) {
 	if user := p.UserID.Text(); user != "" && user != in.identity.User {
 		return nil, wire.Unauthorized.Errorf("user-id is %.64q, but the client has logged in as %q", user, in.identity.User)
 	}
-	if err := in.aim(w); err != nil {
+	if err := in.setDestination(w); err != nil {
 		return nil, err
 	}
 	m := &message.Message{
@@ -60,8 +60,8 @@ func (in *inlet) envelope(payload []byte) (*message.Message, error) {
 	return m, in.readSchedule(m, w)
 }
 
-// aim has a relay follow a message's own address.
-func (in *inlet) aim(w *wire.Message) error {
+// setDestination has a relay follow a message's own address.
+func (in *incomingLink) setDestination(w *wire.Message) error {
 	if !in.relays {
 		return nil
 	}
@@ -76,7 +76,7 @@ func (in *inlet) aim(w *wire.Message) error {
 	return nil
 }
 
-func (in *inlet) readSchedule(m *message.Message, w *wire.Message) error {
+func (in *incomingLink) readSchedule(m *message.Message, w *wire.Message) error {
 	for key, value := range w.Annotations.Pairs() {
 		var err error
 		if key.Is(deliveryTimeKey) || key.Is(deliveryDelayKey) {

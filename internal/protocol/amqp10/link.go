@@ -1,7 +1,6 @@
 package amqp10
 
 import (
-	"crypto/rand"
 	"maps"
 	"sync/atomic"
 
@@ -9,9 +8,10 @@ import (
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 )
 
-// link is what inlets and outlets have in common. A refused one is neither.
+// link is what incoming and outgoing links have in common. A refused one is neither.
 type link struct {
 	*session
 	handle uint32
@@ -19,9 +19,9 @@ type link struct {
 	detached atomic.Bool // either goroutine may detach it
 
 	// The reader's.
-	inlet   *inlet
-	outlet  *outlet
-	dynamic message.Destination // the node that was made for it, if any
+	incoming *incomingLink
+	outgoing *outgoingLink
+	dynamic  message.Destination // the node that was made for it, if any
 
 	gone bool // the writer's: it has written a detach, after which nothing may follow
 }
@@ -46,10 +46,10 @@ func (s *session) attach(f wire.Frame) error {
 	var err error
 	if attach.Receiver {
 		reply.Target, reply.InitialDeliveryCount = attach.Target, wire.Some(0)
-		reply.Source, err = l.openOutlet(&attach)
+		reply.Source, err = l.openOutgoing(&attach)
 	} else {
 		reply.Source, reply.MaxMessageSize = attach.Source, uint64(s.server.MaxMessageBytes)
-		reply.Target, err = l.openInlet(&attach)
+		reply.Target, err = l.openIncoming(&attach)
 	}
 	if fault.CodeOf(err) == fault.Stopped {
 		return err
@@ -58,9 +58,9 @@ func (s *session) attach(f wire.Frame) error {
 	case err != nil: // a refusal is an attach without a terminus, and then a detach (section 2.6.3)
 		l.fail(err)
 	case attach.Receiver:
-		l.outlet.consumer.Start()
+		l.outgoing.consumer.Start()
 	default:
-		s.Out.Do(l.inlet.writeCredit)
+		s.Out.Do(l.incoming.writeCredit)
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ func (s *session) attach(f wire.Frame) error {
 // makeNode makes a temporary destination that ends with the link, and describes it in a terminus.
 func (l *link) makeNode(t *wire.Terminus) error {
 	d := kindOf(t.Capabilities)
-	d.Name, d.Temporary = "amq.gen-"+rand.Text(), true
+	d.Name, d.Temporary = rabbitmq.GenerateName(), true
 	if err := l.conn.Open(d); err != nil {
 		return err
 	}
@@ -88,8 +88,8 @@ func (s *session) detach(f wire.Frame) error {
 	if err != nil {
 		return err
 	}
-	if l.forget(); detach.Closed && !l.detached.Load() && l.outlet != nil {
-		err = l.outlet.unsubscribe()
+	if l.forget(); detach.Closed && !l.detached.Load() && l.outgoing != nil {
+		err = l.outgoing.unsubscribe()
 	}
 	l.detached.Store(true)
 	s.Out.Do(func() { l.writeDetach(detach.Closed, toWire(err)) })
@@ -101,12 +101,12 @@ func (l *link) forget() {
 	delete(l.handles, l.handle)
 	l.links--
 	switch {
-	case l.inlet != nil:
-		l.inlet.release()
-	case l.outlet != nil && l.jms:
-		l.outlet.deliveries.CloseAfter(0)
-	case l.outlet != nil:
-		l.outlet.deliveries.Close()
+	case l.incoming != nil:
+		l.incoming.release()
+	case l.outgoing != nil && l.jms:
+		l.outgoing.deliveries.CloseAfter(0)
+	case l.outgoing != nil:
+		l.outgoing.deliveries.Close()
 	}
 	// A node that cannot be deleted now goes with the connection.
 	if l.dynamic.Topic {
@@ -141,7 +141,7 @@ func (l *link) writeDetach(closed bool, e *wire.Error) {
 	l.gone = true
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	maps.DeleteFunc(l.unsettled, func(_ uint32, d delivered) bool { return d.outlet.link == l })
+	maps.DeleteFunc(l.unsettled, func(_ uint32, d delivered) bool { return d.outgoing.link == l })
 }
 
 func (l *link) writeLinkFlow(count, credit uint32, drain bool) {

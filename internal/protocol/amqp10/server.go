@@ -2,7 +2,8 @@
 //
 // A connection has two goroutines. The reader takes frames apart and calls the broker, and the writer runs the
 // connection's outbox and alone writes. Fields say which of the two owns them. The broker answers on the channel
-// and the handle that the client chose. A link on which the client sends is an inlet, and the other kind an outlet.
+// and the handle that the client chose. Links are named from the broker's side: the client sends on an incomingLink,
+// and receives on an outgoingLink.
 package amqp10
 
 import (

@@ -33,9 +33,9 @@ type session struct {
 	// The writer's.
 	ended                          bool // it has written an end, after which nothing may follow
 	nextOutgoingID, nextDeliveryID uint32
-	room                           int64         // in the client's window, in frames
-	backlog                        []func() bool // what waits for room; each says whether it is done
-	paused                         []*outlet     // until the backlog is empty
+	room                           int64           // in the client's window, in frames
+	backlog                        []func() bool   // what waits for room; each says whether it is done
+	paused                         []*outgoingLink // until the backlog is empty
 }
 
 func (c *connection) begin(f wire.Frame) error {
@@ -119,7 +119,7 @@ func (s *session) flow(f wire.Frame) error {
 		return err
 	}
 	next, size := flow.NextIncomingID.N, flow.IncomingWindow
-	s.Out.Do(func() { s.slide(next, size) })
+	s.Out.Do(func() { s.updateWindow(next, size) })
 	if !flow.Handle.Set {
 		if flow.Echo {
 			s.Out.Do(func() { s.writeFlow(wire.Flow{}) })
@@ -130,10 +130,10 @@ func (s *session) flow(f wire.Frame) error {
 	case err != nil:
 		return err
 	case l.detached.Load():
-	case l.outlet != nil:
-		l.outlet.flow(flow)
+	case l.outgoing != nil:
+		l.outgoing.flow(flow)
 	case flow.Echo:
-		s.Out.Do(l.inlet.writeCredit)
+		s.Out.Do(l.incoming.writeCredit)
 	}
 	return nil
 }
@@ -159,8 +159,8 @@ func (s *session) writeFlow(flow wire.Flow) {
 	s.write(&s.put.flow)
 }
 
-// slide moves the client's window (section 2.5.6), and writes what now fits.
-func (s *session) slide(nextIncomingID, size uint32) {
+// updateWindow moves the client's window (section 2.5.6), and writes what now fits.
+func (s *session) updateWindow(nextIncomingID, size uint32) {
 	s.room = int64(size) - int64(s.nextOutgoingID-nextIncomingID)
 	for len(s.backlog) > 0 {
 		if !s.backlog[0]() {

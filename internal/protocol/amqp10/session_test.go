@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"net"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 )
 
 func TestTheBareMessageIsKeptByteForByte(t *testing.T) {
@@ -27,6 +29,24 @@ func TestTheBareMessageIsKeptByteForByte(t *testing.T) {
 			p.send(credit(uint32(1+i), 0, 1))
 			if got := p.expect(&wire.Transfer{}); !bytes.HasSuffix(got, bare) {
 				t.Errorf("from %s came %q", address, got)
+			}
+		}
+	})
+}
+
+func TestRabbitMQsAddressesCreateQueuesWithItsDefaults(t *testing.T) {
+	withServer(t, func(r *rig) {
+		p := r.peer()
+		p.attach(sending(0, "/queue/by-sender"))
+		p.attach(receiving(1, "/queue/by-receiver"))
+		admin, err := r.server.Broker.Admin("")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, name := range []string{"by-sender", "by-receiver"} {
+			q, err := admin.Queue(name)
+			if err != nil || !reflect.DeepEqual(q.Defaults, rabbitmq.Defaults) {
+				t.Errorf("%s has the defaults %v (%v), want %v", name, q.Defaults, err, rabbitmq.Defaults)
 			}
 		}
 	})

@@ -14,18 +14,18 @@ var coordinator = wire.Encode(&wire.Coordinator{Capabilities: wire.Encode([]wire
 type transaction struct {
 	*broker.Tx
 	id         wire.Value
-	controller *inlet
-	unsettled  []promised // those that the client has left to the broker to settle
+	controller *incomingLink
+	unsettled  []pendingOutcome // those that the client has left to the broker to settle
 }
 
-// promised is a delivery, and the outcome that it gets at the commit.
-type promised struct {
+// pendingOutcome is a delivery, and the outcome that it gets at the commit.
+type pendingOutcome struct {
 	delivered
 	outcome wire.Value
 }
 
 // control takes a message for the coordinator (section 4.2 and 4.3).
-func (in *inlet) control(payload []byte) error {
+func (in *incomingLink) control(payload []byte) error {
 	w := &in.got.message
 	if err := in.reading.ReadMessage(payload, w, true); err != nil {
 		return err
@@ -41,7 +41,7 @@ func (in *inlet) control(payload []byte) error {
 	return in.discharge(request)
 }
 
-func (in *inlet) declare(request wire.Value) error {
+func (in *incomingLink) declare(request wire.Value) error {
 	var declare wire.Declare
 	switch err := in.reading.Read(request, &declare); {
 	case err != nil:
@@ -59,7 +59,7 @@ func (in *inlet) declare(request wire.Value) error {
 	return nil
 }
 
-func (in *inlet) discharge(request wire.Value) error {
+func (in *incomingLink) discharge(request wire.Value) error {
 	var discharge wire.Discharge
 	if err := in.reading.Read(request, &discharge); err != nil {
 		return err
@@ -93,7 +93,7 @@ func (t *transaction) settleRest(committed bool) {
 		if !committed {
 			state = failedOutcome
 		}
-		d.outlet.write(&wire.Disposition{First: d.id, Settled: true, State: state})
+		d.outgoing.write(&wire.Disposition{First: d.id, Settled: true, State: state})
 	}
 }
 
@@ -119,7 +119,7 @@ func (c *connection) transactionIn(state wire.Value) (t *transaction, outcome wi
 }
 
 // failTransaction keeps the transaction of a delivery that was refused from committing without it.
-func (in *inlet) failTransaction(cause error) {
+func (in *incomingLink) failTransaction(cause error) {
 	t, _, _ := in.transactionIn(in.arriving.state) // a state that cannot be read names none
 	in.publisher(t).Fail(cause)
 }

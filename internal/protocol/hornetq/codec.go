@@ -131,7 +131,7 @@ func decodeBody(n *message.Neutral, kind wire.Kind, body []byte, compressed bool
 // Encode implements message.Codec.
 func (Codec) Encode(m *message.Message, n *message.Neutral) (properties, body []byte) {
 	w := wire.Message{Timestamp: int64(cmp.Or(n.Timestamp, m.Arrived))}
-	fields := slices.DeleteFunc(slices.Clone(n.Properties), func(f message.Field) bool { return steersClient(f.Name) })
+	fields := slices.DeleteFunc(slices.Clone(n.Properties), func(f message.Field) bool { return isReservedProperty(f.Name) })
 	var exact bool
 	if w.UUID, exact = uuidOf(cmp.Or(n.MessageID, strconv.FormatUint(m.ID, 10))); !exact {
 		message.PutString(&fields, nativeIDProperty, n.MessageID)
@@ -140,7 +140,7 @@ func (Codec) Encode(m *message.Message, n *message.Neutral) (properties, body []
 		message.Put(&fields, correlationProperty, []byte(n.CorrelationID))
 	}
 	if n.ReplyTo.Name != "" {
-		message.Put(&fields, replyToProperty, spellReplyTo(n.ReplyTo))
+		message.Put(&fields, replyToProperty, formatReplyTo(n.ReplyTo))
 	}
 	message.PutString(&fields, typeProperty, n.Type)
 	message.PutString(&fields, jmsContentTypeProperty, n.ContentType)
@@ -155,8 +155,8 @@ func (Codec) Encode(m *message.Message, n *message.Neutral) (properties, body []
 	return w.AppendStored(nil), body
 }
 
-// steersClient says whether a property would change how a Core client treats the message, or is one that Pabal sets.
-func steersClient(name string) bool {
+// isReservedProperty says whether a property would change how a Core client treats the message, or is one that Pabal sets.
+func isReservedProperty(name string) bool {
 	switch storedName(name) {
 	case compressedProperty, sizeProperty, routingProperty, markerProperty, groupProperty, sequenceProperty, userProperty:
 		return true

@@ -57,7 +57,7 @@ func (f fatal) Unwrap() error { return f.error }
 func (c *connection) serve() error {
 	c.setTTL(defaultTTL)
 	start, err := c.In.Peek(greetingBytes)
-	if err == nil && greets(start) {
+	if err == nil && hasGreeting(start) {
 		c.artemis = bytes.HasPrefix(start, []byte(artemisGreeting))
 		err = c.In.Discard(greetingBytes)
 	}
@@ -215,7 +215,7 @@ func (c *connection) end(err error) {
 	c.Writer.KeepAlive(0, nil)
 	c.Disconnect()
 	for h := range c.holdings {
-		c.letGo(h)
+		c.unregister(h)
 	}
 	close(c.released)
 }

@@ -60,20 +60,20 @@ func (s *session) consume(p *wire.CreateConsumer) (*consumer, error) {
 	spec := broker.ConsumerSpec{
 		Name: strconv.FormatInt(p.ID, 10), Open: true, Hash: true, Selector: selectorOf(p.Filter), Priority: int(p.Priority),
 		Browse: p.Browse, AutoAck: p.Browse || s.options.PreAcknowledge, Prefetch: broker.Unlimited, Windowed: true,
-		Deliver: c.deliver, Ended: c.dismiss,
+		Deliver: c.deliver, Ended: c.notifyClosed,
 	}
 	_, name := splitQualified(p.Queue)
 	a := parseAddress(name)
 	switch sub, subscribed := s.subscription(name); {
 	case subscribed:
-		spec.Existing, c.prefixed = sub.ID, parseAddress(s.spellTopic(sub)).prefixed
+		spec.Existing, c.prefixed = sub.ID, parseAddress(s.formatTopic(sub)).prefixed
 	case a.Topic || !a.prefixed && !p.Browse && !s.conn.Exists(a.Destination):
 		return nil, s.errMissing(a, name)
 	default:
 		spec.From, c.prefixed = []message.Destination{a.Destination}, a.prefixed
 	}
 	c.deliveries = s.conn.NewSession(broker.SessionOptions{
-		Name: s.key.name, UniqueTags: true, RollbackFails: true, TimedOut: func(error) { c.dismiss() },
+		Name: s.key.name, UniqueTags: true, RollbackFails: true, TimedOut: func(error) { c.notifyClosed() },
 	})
 	var err error
 	if c.source, err = c.deliveries.Consume(spec); err != nil {
@@ -82,9 +82,9 @@ func (s *session) consume(p *wire.CreateConsumer) (*consumer, error) {
 	return c, err
 }
 
-// dismiss has the client close a consumer that the broker has ended. HornetQ 2.3 cannot be told that, so it loses its
+// notifyClosed has the client close a consumer that the broker has ended. HornetQ 2.3 cannot be told that, so it loses its
 // connection. A browser's end shows in the next marker. It is for the writer.
-func (c *consumer) dismiss() {
+func (c *consumer) notifyClosed() {
 	switch {
 	case c.browser:
 	case c.version >= wire.HornetQ24:

@@ -42,7 +42,7 @@ func (c *consumer) deliver(d *broker.Delivery) {
 
 func (c *consumer) addressOf(d message.Destination) wire.Text {
 	if d != c.from {
-		c.from, c.address = d, wire.NewText(spell(d, c.prefixed))
+		c.from, c.address = d, wire.NewText(formatAddress(d, c.prefixed))
 	}
 	return c.address
 }

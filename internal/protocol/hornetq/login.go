@@ -57,7 +57,7 @@ func (c *connection) createSession(p *wire.CreateSession) error {
 	s := c.newSession(l, p)
 	s.key = holding{identity.User, p.Name}
 	s.rebuilding = former != "" || c.version >= wire.Correlated // Artemis 2.57 does not try to reattach
-	c.hold(s.key)
+	c.register(s.key)
 	c.sessions[p.Channel] = s
 	c.objects++
 	return nil

@@ -41,8 +41,8 @@ func (a address) as(topic bool) message.Destination {
 	return a.Destination
 }
 
-// spell returns the address of a destination.
-func spell(d message.Destination, prefixed bool) string {
+// formatAddress returns the address of a destination.
+func formatAddress(d message.Destination, prefixed bool) string {
 	for _, k := range kinds {
 		if prefixed && k.topic == d.Topic && k.temporary == d.Temporary {
 			return k.prefix + d.Name
@@ -60,7 +60,7 @@ func parseReplyTo(text string) message.Destination {
 	return parseAddress(text).Destination
 }
 
-func spellReplyTo(d message.Destination) string {
+func formatReplyTo(d message.Destination) string {
 	for _, k := range kinds {
 		if k.topic == d.Topic && k.temporary == d.Temporary {
 			return k.scheme + d.Name

@@ -22,7 +22,8 @@ type target struct {
 	generated bool   // its name is of the kind that a temporary destination has
 }
 
-func (s *session) aim(text wire.Text) error {
+// setDestination makes an address the session's target. It parses only one that differs from the last.
+func (s *session) setDestination(text wire.Text) error {
 	if s.target.text != nil && bytes.Equal(text, s.target.text) {
 		return nil
 	}
@@ -53,13 +54,13 @@ func (s *session) message(p *wire.Send, large bool) error {
 	}
 	send, err := s.prepare(&p.Message, 0)
 	if err == nil {
-		s.own(send.Message, p.Body)
+		s.copyPayload(send.Message, p.Body)
 	}
 	return s.submit(send, err, p.Answer, p.Correlation)
 }
 
-// own gives m its own copy of its properties and of a body from the current frame, in one allocation.
-func (s *session) own(m *message.Message, body []byte) {
+// copyPayload gives m its own copy of its properties and of a body from the current frame, in one allocation.
+func (s *session) copyPayload(m *message.Message, body []byte) {
 	if s.connection.ownsFrame && len(body) > len(m.Properties) {
 		m.Properties, m.Body = bytes.Clone(m.Properties), body
 		return
@@ -70,7 +71,7 @@ func (s *session) own(m *message.Message, body []byte) {
 
 // prepare returns the send of a message, without its body. Its properties are in scratch space.
 func (s *session) prepare(w *wire.Message, inflatedBytes int64) (broker.Send, error) {
-	if err := s.aim(w.Address); err != nil {
+	if err := s.setDestination(w.Address); err != nil {
 		return broker.Send{}, err
 	}
 	m := &message.Message{
@@ -131,7 +132,7 @@ func (s *session) submit(send broker.Send, err error, answer bool, correlation i
 	if answer {
 		return err
 	}
-	s.out.Do(func() { s.mourn(broker.Receipt{Err: err}) })
+	s.out.Do(func() { s.handleFailedSend(broker.Receipt{Err: err}) })
 	return errAnswered
 }
 
@@ -142,9 +143,9 @@ func errTooLarge(limit int) error {
 // respond answers a send. It is for the writer.
 func (s *session) respond(r broker.Receipt) { s.answer(int64(r.Token), r.Err) }
 
-// mourn deals with the failure of a send that has no answer. A confirmation would call it a success, so a client
+// handleFailedSend deals with the failure of a send that has no answer. A confirmation would call it a success, so a client
 // that relies on those loses its connection. It is for the writer.
-func (s *session) mourn(r broker.Receipt) {
+func (s *session) handleFailedSend(r broker.Receipt) {
 	if s.confirms() {
 		s.logFailure(r.Err)
 		s.unconfirmable = true

@@ -147,9 +147,9 @@ func (c *consumer) putReplyTo(out *wire.Properties, value wire.Value) {
 	case text == "":
 		return
 	case c.version < wire.Artemis2:
-		text = spell(d, true)
+		text = formatAddress(d, true)
 	case !c.prefixed && !strings.Contains(text, "://"):
-		text = spellReplyTo(d)
+		text = formatReplyTo(d)
 	}
 	out.Put(replyToProperty, text)
 }
@@ -164,13 +164,13 @@ func deathProperties(m *message.Message, prefixed bool) []message.Field {
 	death := &m.Extra.Deaths[0]
 	place := broker.PlaceOf(death)
 	fields := []message.Field{
-		{Name: "_AMQ_ORIG_ADDRESS", Value: spell(place, prefixed)},
+		{Name: "_AMQ_ORIG_ADDRESS", Value: formatAddress(place, prefixed)},
 		{Name: "_AMQ_ORIG_ROUTING_TYPE", Value: int8(routingOf(place))},
 	}
 	if id, named := broker.SubscriptionOf(death.Queue); named {
 		message.Put(&fields, "_AMQ_ORIG_QUEUE", queueOf(broker.SubscriptionSpec{ID: id, Shared: !isUUID(id.Name)}))
 	} else if !place.Topic {
-		message.Put(&fields, "_AMQ_ORIG_QUEUE", spell(place, prefixed))
+		message.Put(&fields, "_AMQ_ORIG_QUEUE", formatAddress(place, prefixed))
 	}
 	if death.Reason == message.Expired {
 		message.Put(&fields, actualExpiryProperty, int64(death.Time))

@@ -37,14 +37,14 @@ const greetingBytes = 7
 
 const artemisGreeting = "ARTEMIS"
 
-func greets(prefix []byte) bool {
+func hasGreeting(prefix []byte) bool {
 	return bytes.HasPrefix(prefix, []byte(artemisGreeting)) || bytes.HasPrefix(prefix, []byte("HORNETQ"))
 }
 
 // Detect reports whether a connection starts with a greeting, or with a frame that a client may send first.
 func Detect(prefix []byte) bool {
-	if greets(prefix) || len(prefix) < wire.HeaderBytes {
-		return greets(prefix)
+	if hasGreeting(prefix) || len(prefix) < wire.HeaderBytes {
+		return hasGreeting(prefix)
 	}
 	switch t, channel := wire.Head(prefix); t {
 	case wire.TypePing, wire.TypeSubscribeTopology:
@@ -67,8 +67,8 @@ func (s *Server) Serve(conn net.Conn, prefix []byte) {
 	c.Run(c.serve, c.end)
 }
 
-// hold notes that a session or a temporary queue is the connection's.
-func (c *connection) hold(h holding) {
+// register notes that a session or a temporary queue is the connection's.
+func (c *connection) register(h holding) {
 	s := c.server
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -78,7 +78,8 @@ func (c *connection) hold(h holding) {
 	s.holders[h], c.holdings[h] = c, struct{}{}
 }
 
-func (c *connection) letGo(h holding) {
+// unregister undoes register, unless another connection has taken over since.
+func (c *connection) unregister(h holding) {
 	s := c.server
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -106,13 +107,13 @@ func (c *connection) takeOver(h holding) {
 // TurnAway answers a client's first request with an exception, where there is no broker to serve it. A client that is
 // reconnecting does not notice a closed socket, and would wait out its call timeout.
 func TurnAway(conn net.Conn, prefix []byte, why string) {
-	const patience = time.Second
-	if greets(prefix) {
+	const timeout = time.Second
+	if hasGreeting(prefix) {
 		prefix = prefix[greetingBytes:]
 	}
 	in := socket.NewReader(conn, prefix)
 	defer in.Release()
-	in.Deadline = time.Now().Add(patience)
+	in.Deadline = time.Now().Add(timeout)
 	for {
 		head, err := in.Peek(wire.HeaderBytes)
 		if err != nil {
@@ -127,6 +128,6 @@ func TurnAway(conn net.Conn, prefix []byte, why string) {
 		}
 	}
 	refusal := &wire.Response{Code: int32(notConnected), Text: "the broker is waiting: " + why}
-	_ = conn.SetWriteDeadline(time.Now().Add(patience))
+	_ = conn.SetWriteDeadline(time.Now().Add(timeout))
 	_, _ = conn.Write(new(wire.Coder).Append(nil, wire.Frame{Type: wire.TypeException, Channel: wire.ControlChannel, Packet: refusal}, wire.Oldest))
 }

@@ -36,7 +36,7 @@ type session struct {
 	properties     wire.Properties // scratch space, as is
 	stored         []byte
 	refused        atomic.Bool // the writer has seen a full queue refuse a send that nobody waited for
-	// The methods respond and mourn, made into values once.
+	// The methods respond and handleFailedSend, made into values once.
 	onResponse, onRefusal func(broker.Receipt)
 
 	tx      *broker.Tx // the local transaction, or the XA branch that the session works for; nil if there is none
@@ -54,7 +54,7 @@ func (c *connection) newSession(l *login, p *wire.CreateSession) *session {
 		consumers: map[int64]*consumer{}, sends: l.conn.NewProducer(), defaultAddress: wire.OptionalText(p.DefaultAddress),
 	}
 	s.options.Password = ""
-	s.latest, s.onResponse, s.onRefusal = protocol.Publisher{Producer: s.sends}, s.respond, s.mourn
+	s.latest, s.onResponse, s.onRefusal = protocol.Publisher{Producer: s.sends}, s.respond, s.handleFailedSend
 	if !p.XA {
 		s.tx = l.conn.Begin()
 	}
@@ -217,7 +217,7 @@ func (s *session) close() error {
 		s.login.named = nil
 		_ = s.conn.SetClientID("") // it fails only if the connection is ending
 	}
-	c.letGo(s.key)
+	c.unregister(s.key)
 	delete(c.sessions, s.id)
 	c.objects--
 	s.confirm()

@@ -22,9 +22,9 @@ func (ch channel) dialect() dialect {
 	return artemis
 }
 
-// presumes says whether a destination is to be reported although it may not exist yet. HornetQ's clients cannot create
+// reportsAsExisting says whether a destination is to be reported although it may not exist yet. HornetQ's clients cannot create
 // one, and refuse to use one that is missing.
-func (s *session) presumes(a address) bool {
+func (s *session) reportsAsExisting(a address) bool {
 	return s.version < wire.AutoCreateQueues && a.prefixed && !a.Temporary
 }
 
@@ -48,7 +48,7 @@ func (s *session) queueQuery(name string) *wire.QueueInfo {
 		}
 		return &wire.QueueInfo{
 			Exists: true, Durable: !sub.ID.Volatile, Temporary: sub.Temporary, Queue: name, Routing: wire.Multicast,
-			Address: s.spellTopic(sub), Filter: filterOf(sub.SubscriptionSpec, s.dialect()),
+			Address: s.formatTopic(sub), Filter: filterOf(sub.SubscriptionSpec, s.dialect()),
 			Consumers: int32(min(sub.Consumers, math.MaxInt32)), Messages: sub.Ready + sub.Retrying + sub.Scheduled + sub.Unacknowledged,
 			Recreate: !sub.FromFile, FromFile: sub.FromFile,
 		}
@@ -56,7 +56,7 @@ func (s *session) queueQuery(name string) *wire.QueueInfo {
 	s.conn.Flush()
 	a := parseAddress(name)
 	q := s.conn.Lookup(a.as(false))
-	if a.Topic || !q.Exists && !s.presumes(a) {
+	if a.Topic || !q.Exists && !s.reportsAsExisting(a) {
 		return &wire.QueueInfo{Routing: wire.NoRouting}
 	}
 	return &wire.QueueInfo{
@@ -67,10 +67,10 @@ func (s *session) queueQuery(name string) *wire.QueueInfo {
 	}
 }
 
-// spellTopic names a subscription's topic as the client does, with a prefix or by an alias: as it just has or, since a
+// formatTopic names a subscription's topic as the client does, with a prefix or by an alias: as it just has or, since a
 // resource adapter asks nothing first, as its maker did. A client that finds another address deletes the subscription
 // with its messages.
-func (s *session) spellTopic(sub broker.SubscriptionInfo) string {
+func (s *session) formatTopic(sub broker.SubscriptionInfo) string {
 	topic, prefixed := sub.Topics[0], s.version < wire.Artemis2
 	if asked := s.conn.Lookup(parseAddress(s.lastAddress).as(true)); asked.Topic && asked.Name == topic.Name {
 		return s.lastAddress
@@ -78,13 +78,13 @@ func (s *session) spellTopic(sub broker.SubscriptionInfo) string {
 	if made := sub.Spelling.Topic; made != "" && (!prefixed || parseAddress(made).prefixed) {
 		return made
 	}
-	return spell(topic, prefixed)
+	return formatAddress(topic, prefixed)
 }
 
 func (s *session) addressQuery(name string) *wire.AddressInfo {
 	s.lastAddress, _ = splitQualified(name)
 	a := parseAddress(s.lastAddress)
-	info := &wire.AddressInfo{Exists: s.presumes(a)}
+	info := &wire.AddressInfo{Exists: s.reportsAsExisting(a)}
 	if d := a.as(false); !d.Topic && (s.conn.Exists(d) || info.Exists) {
 		info.Exists, info.Queues = true, []string{s.lastAddress}
 	}
@@ -119,7 +119,7 @@ func (s *session) createQueue(p *wire.CreateQueue, shared bool) error {
 	}
 	err := s.create(p, shared)
 	if held && err == nil {
-		s.connection.hold(h)
+		s.connection.register(h)
 	}
 	return err
 }
@@ -197,7 +197,7 @@ func (s *session) deleteQueue(name string) error {
 	_, name = splitQualified(name)
 	err := s.delete(name)
 	if err == nil {
-		s.connection.letGo(holding{s.key.user, name})
+		s.connection.unregister(holding{s.key.user, name})
 	}
 	return err
 }

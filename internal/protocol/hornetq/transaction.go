@@ -46,7 +46,7 @@ func (s *session) finished(err error) { s.answer(wire.NoCorrelation, err) }
 
 // rollback is also how a client recovers a session.
 func (s *session) rollback(oldestWasSeen bool) error {
-	s.takeBack(oldestWasSeen)
+	s.requeueUnacknowledged(oldestWasSeen)
 	tx := s.tx
 	if s.options.XA {
 		s.tx = nil
@@ -63,9 +63,9 @@ func (s *session) rollback(oldestWasSeen bool) error {
 	return errAnswered
 }
 
-// takeBack requeues what the consumers have not acknowledged. Before any rollback the client stops, and empties its
+// requeueUnacknowledged requeues what the consumers have not acknowledged. Before any rollback the client stops, and empties its
 // buffers. It acknowledges each message as its application gets it, but for one whose listener is still running.
-func (s *session) takeBack(oldestWasSeen bool) {
+func (s *session) requeueUnacknowledged(oldestWasSeen bool) {
 	for _, c := range s.consumers {
 		if oldest := c.deliveries.Oldest(); oldestWasSeen && !c.ackedInTx {
 			c.deliveries.Settle(broker.Range{First: oldest, Last: oldest}, broker.Failed, "")
@@ -159,7 +159,7 @@ func (s *session) dissociate(t wire.Type, xid broker.XID, failed bool) (err erro
 // decide prepares a branch, or gives it its outcome.
 func (s *session) decide(t wire.Type, xid broker.XID, onePhase bool) error {
 	if t == wire.TypeXARollback {
-		s.takeBack(false)
+		s.requeueUnacknowledged(false)
 	}
 	if s.tx != nil && s.xid == xid {
 		return illegalState.errorf("the session still works for the transaction: end it first")

@@ -30,13 +30,13 @@ func (s *Server) Upgrade(next http.Handler) http.Handler {
 			http.Error(w, "an upgrade to "+protocol+" needs the header "+header+"Key", http.StatusBadRequest)
 		default:
 			sum := sha1.Sum([]byte(key + upgradeSalt))
-			s.switchOver(w, fmt.Sprintf("HTTP/1.1 101 Switching Protocols\r\nUpgrade: %s\r\nConnection: Upgrade\r\n%sAccept: %s\r\n\r\n",
+			s.switchProtocols(w, fmt.Sprintf("HTTP/1.1 101 Switching Protocols\r\nUpgrade: %s\r\nConnection: Upgrade\r\n%sAccept: %s\r\n\r\n",
 				protocol, header, base64.StdEncoding.EncodeToString(sum[:])))
 		}
 	})
 }
 
-func (s *Server) switchOver(w http.ResponseWriter, response string) {
+func (s *Server) switchProtocols(w http.ResponseWriter, response string) {
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		http.Error(w, "only an HTTP/1.1 connection can be upgraded", http.StatusHTTPVersionNotSupported)

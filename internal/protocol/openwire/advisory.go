@@ -91,7 +91,7 @@ func kindsOf(topic route.Pattern) (kinds broker.EventKind) {
 	return kinds
 }
 
-func (a *advisor) Start() { a.stop = a.conn.Watch(a.kinds, a.tell) }
+func (a *advisor) Start() { a.stop = a.conn.Watch(a.kinds, a.writeAdvisory) }
 
 func (a *advisor) SetPrefetch(int) {}
 
@@ -104,8 +104,8 @@ func (a *advisor) Drain(done func(unused int)) {
 	})
 }
 
-// tell writes the advisory for an event, if the consumer has asked for it.
-func (a *advisor) tell(e broker.Event) {
+// writeAdvisory writes the advisory for an event, if the consumer has asked for it.
+func (a *advisor) writeAdvisory(e broker.Event) {
 	topic, subject := describe(e)
 	if !slices.ContainsFunc(a.topics, func(p route.Pattern) bool { return p.Match(topic) }) {
 		return

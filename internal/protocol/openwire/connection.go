@@ -27,7 +27,7 @@ type connection struct {
 var (
 	// errAnswersLater is returned for a command whose answer the writer gives when the broker has finished it.
 	errAnswersLater = errors.New("the answer comes later")
-	errGoodbye      = errors.New("the client has said goodbye")
+	errShutdown     = errors.New("the client has said goodbye")
 )
 
 // fatal is the failure of a command after which the connection cannot go on.
@@ -56,7 +56,7 @@ func (c *connection) serve() error {
 		if errors.Is(err, errAnswersLater) {
 			continue
 		}
-		if _, isFatal := errors.AsType[fatal](err); isFatal || errors.Is(err, errGoodbye) {
+		if _, isFatal := errors.AsType[fatal](err); isFatal || errors.Is(err, errShutdown) {
 			return err
 		}
 		if head.ResponseRequired && c.login != nil {
@@ -113,7 +113,7 @@ func (c *connection) handle(command wire.Command) error {
 	case *wire.ConnectionControl, *wire.Response: // a failover client resends its own note of an unanswered commit
 		return nil
 	case *wire.ShutdownInfo:
-		return errGoodbye
+		return errShutdown
 	case *wire.RemoveInfo:
 		if _, whole := command.ID.(*wire.ConnectionID); whole || c.login == nil {
 			return c.removeConnection(command.LastDelivered)

@@ -72,7 +72,7 @@ func (l *login) consume(c *consumer, info *wire.ConsumerInfo, from []message.Des
 		c.renumbered = &renumbering{}
 	}
 	c.deliveries = l.conn.NewSession(broker.SessionOptions{
-		Name: strconv.FormatInt(info.ID.Session, 10), UniqueTags: true, TimedOut: c.dismiss,
+		Name: strconv.FormatInt(info.ID.Session, 10), UniqueTags: true, TimedOut: c.notifyClosed,
 	})
 	consumer, err := c.deliveries.Consume(broker.ConsumerSpec{
 		From: from, Open: true, Selector: info.Selector.String(), NoLocal: info.NoLocal,
@@ -92,11 +92,11 @@ func (c *consumer) ended() {
 		c.writeNothing()
 		return
 	}
-	c.dismiss(invalidDestination.errorf("%v has been deleted", destinationOf(c.destination)))
+	c.notifyClosed(invalidDestination.errorf("%v has been deleted", destinationOf(c.destination)))
 }
 
-// dismiss has the client close the consumer, and tells its exception listener why. It is for the writer.
-func (c *consumer) dismiss(why error) {
+// notifyClosed has the client close the consumer, and tells its exception listener why. It is for the writer.
+func (c *consumer) notifyClosed(why error) {
 	c.out.write(&wire.ConsumerControl{Destination: c.destination, Consumer: c.id, Close: true})
 	c.out.answer(wire.Header{}, why)
 }

@@ -28,8 +28,8 @@ type producer struct {
 	destination wire.Destination
 	members     []message.Destination
 
-	// The methods respond and account, made into values once.
-	onResponse, onAccount func(broker.Receipt)
+	// The methods respond and returnWindow, made into values once.
+	onResponse, onReturnWindow func(broker.Receipt)
 }
 
 func (l *login) addProducer(info *wire.ProducerInfo) error {
@@ -41,7 +41,7 @@ func (l *login) addProducer(info *wire.ProducerInfo) error {
 		return err
 	}
 	p := &producer{out: l.out, id: info.ID, sends: s.sends, windowed: info.WindowBytes > 0}
-	p.onResponse, p.onAccount = p.respond, p.account
+	p.onResponse, p.onReturnWindow = p.respond, p.returnWindow
 	if l.failover {
 		p.resendKey = info.ID.String()
 	}
@@ -57,7 +57,7 @@ func (l *login) addProducer(info *wire.ProducerInfo) error {
 
 // openTargets creates a new producer's destinations. A temporary one is its owner's to create.
 func (l *login) openTargets(p *producer, d wire.Destination) error {
-	err := p.aim(d)
+	err := p.setDestination(d)
 	for i := 0; i < len(p.members) && err == nil; i++ {
 		if err = l.conn.May(auth.Send, p.members[i]); err == nil && !p.members[i].Temporary {
 			err = l.conn.Open(p.members[i])
@@ -66,8 +66,8 @@ func (l *login) openTargets(p *producer, d wire.Destination) error {
 	return err
 }
 
-// aim makes d the producer's destination.
-func (p *producer) aim(d wire.Destination) error {
+// setDestination makes d the producer's destination.
+func (p *producer) setDestination(d wire.Destination) error {
 	if p.members != nil && d.Kind == p.destination.Kind && bytes.Equal(d.Name, p.destination.Name) {
 		return nil
 	}
@@ -101,23 +101,23 @@ func (l *login) message(w *wire.Message, ownsFrame bool) error {
 	protocol.Publisher{Tx: tx}.Fail(err)
 	if p != nil && !w.ResponseRequired {
 		receipt := broker.Receipt{Token: uint64(w.WindowSize())}
-		l.out.Do(func() { p.account(receipt) })
+		l.out.Do(func() { p.returnWindow(receipt) })
 	}
 	return err
 }
 
 func (l *login) send(p *producer, tx *broker.Tx, w *wire.Message, ownsFrame bool) error {
-	if err := p.aim(w.Destination); err != nil {
+	if err := p.setDestination(w.Destination); err != nil {
 		return err
 	}
 	m, err := l.envelope(w, p.members[0])
 	if err != nil {
 		return err
 	}
-	l.payload(m, w, ownsFrame)
+	l.copyPayload(m, w, ownsFrame)
 	s := broker.Send{
 		Message: m, Create: true, Temporary: p.members[0].Temporary,
-		Done: p.onAccount, Token: uint64(w.WindowSize()), Quiet: !p.windowed,
+		Done: p.onReturnWindow, Token: uint64(w.WindowSize()), Quiet: !p.windowed,
 	}
 	if len(p.members) > 1 {
 		s.To = p.members
@@ -179,8 +179,8 @@ func readSchedule(m *message.Message, properties []byte) error {
 	return nil
 }
 
-// payload gives m its own copy of what it keeps of a frame, in one allocation.
-func (l *login) payload(m *message.Message, w *wire.Message, ownsFrame bool) {
+// copyPayload gives m its own copy of what it keeps of a frame, in one allocation.
+func (l *login) copyPayload(m *message.Message, w *wire.Message, ownsFrame bool) {
 	if ownsFrame {
 		m.Properties = w.AppendStored(nil)
 		if m.Body = w.Content; len(w.Properties) > len(w.Content) { // it would pin far more than itself
@@ -198,8 +198,8 @@ func (p *producer) respond(r broker.Receipt) {
 	p.out.answer(wire.Header{CommandID: int32(r.Token), ResponseRequired: true}, p.refusal(r))
 }
 
-// account gives back the window that any other send took, and reports a refusal. It is for the writer.
-func (p *producer) account(r broker.Receipt) {
+// returnWindow gives back the window that any other send took, and reports a refusal. It is for the writer.
+func (p *producer) returnWindow(r broker.Receipt) {
 	if p.windowed {
 		p.out.producerAck = wire.ProducerAck{Producer: p.id, Size: int32(r.Token)}
 		p.out.write(&p.out.producerAck)

@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"crypto/rand"
 	"net/url"
 	"strings"
 
@@ -103,4 +104,20 @@ func DeathSummary(deaths []message.Death) (fields []message.Field) {
 		add("x-last-death-", &deaths[0])
 	}
 	return fields
+}
+
+// The names that the broker makes for a client start with one of these.
+const (
+	generatedPrefix = "amq.gen-"
+	// DirectReplyTo is the pseudo-queue of direct reply-to. Each requester's queue has this name and a suffix.
+	DirectReplyTo = "amq.rabbitmq.reply-to"
+)
+
+// GenerateName returns a new name for a temporary destination.
+func GenerateName() string { return generatedPrefix + rand.Text() }
+
+// IsGenerated reports whether a name is one that the broker makes, so that no sender can create its queue. Any other
+// name that starts with "amq.", such as amq.orders, is ordinary.
+func IsGenerated(name string) bool {
+	return strings.HasPrefix(name, generatedPrefix) || strings.HasPrefix(name, DirectReplyTo)
 }

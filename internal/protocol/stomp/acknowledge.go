@@ -106,7 +106,7 @@ func (c *connection) settle(f *frame, outcome broker.Outcome) error {
 		if err := t.settle(s, r, outcome); err != nil {
 			return err
 		}
-		c.conclude(f, t.Commit)
+		c.endTransaction(f, t.Commit)
 		t.forget()
 		return nil
 	}

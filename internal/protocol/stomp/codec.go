@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 )
 
 // The headers that have a meaning in other protocols.
@@ -167,7 +168,7 @@ func (Codec) Decode(m *message.Message) (*message.Neutral, error) {
 		*h.field = message.TakeString(&n.Properties, h.name)
 	}
 	n.ReplyTo.Name = message.TakeString(&n.Properties, replyToHeader)
-	if p, ok := parsePlace(n.ReplyTo.Name); ok {
+	if p, ok := parseAddress(n.ReplyTo.Name); ok {
 		if d, plain := p.Destination(); plain {
 			n.ReplyTo = d
 		}
@@ -219,7 +220,7 @@ func formatReplyTo(d message.Destination) string {
 	switch {
 	case d.Name == "":
 		return ""
-	case !d.Topic && !d.Temporary && strings.HasPrefix(d.Name, "amq."): // the broker named it, so it cannot be created
+	case !d.Topic && !d.Temporary && rabbitmq.IsGenerated(d.Name): // the broker named it, so it cannot be created
 		return replyQueuePrefix + d.Name
 	}
 	return format(d)

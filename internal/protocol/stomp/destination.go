@@ -2,7 +2,6 @@ package stomp
 
 import (
 	"cmp"
-	"crypto/rand"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,34 +22,34 @@ const (
 	replyQueuePrefix  = "/reply-queue/"
 )
 
-// place is what a destination header names.
-type place struct {
+// address is what a destination header names.
+type address struct {
 	rabbitmq.Address
 	reply bool // its requester may be gone, which is no error
 }
 
-func placeOf(d message.Destination) place { return place{Address: rabbitmq.AddressOf(d)} }
+func addressOf(d message.Destination) address { return address{Address: rabbitmq.AddressOf(d)} }
 
-// parsePlace reads every form that means the same on all connections. A bare name is a queue.
-func parsePlace(text string) (p place, ok bool) {
+// parseAddress reads every form that means the same on all connections. A bare name is a queue.
+func parseAddress(text string) (p address, ok bool) {
 	if p.Address, ok = rabbitmq.ParseAddress(text); ok {
 		return p, true
 	}
 	if d, ok := activemq.ParseURI(text); ok {
-		return placeOf(d), true
+		return addressOf(d), true
 	}
 	if name, ok := strings.CutPrefix(text, replyQueuePrefix); ok {
-		return place{Address: rabbitmq.Address{Key: name}, reply: true}, true
+		return address{Address: rabbitmq.Address{Key: name}, reply: true}, true
 	}
 	for _, prefix := range [...]string{remoteQueuePrefix, remoteTopicPrefix} {
 		if name, ok := strings.CutPrefix(text, prefix); ok {
-			return placeOf(message.Destination{Name: name, Topic: prefix == remoteTopicPrefix, Temporary: true}), true
+			return addressOf(message.Destination{Name: name, Topic: prefix == remoteTopicPrefix, Temporary: true}), true
 		}
 	}
-	return placeOf(message.Destination{Name: text}), !strings.HasPrefix(text, "/")
+	return addressOf(message.Destination{Name: text}), !strings.HasPrefix(text, "/")
 }
 
-// format is the reverse of parsePlace.
+// format is the reverse of parseAddress.
 func format(d message.Destination) string {
 	switch {
 	case d.Temporary:
@@ -73,13 +72,13 @@ func (c *connection) temporary(name string) (d message.Destination, created bool
 	if len(c.temporaries) == maxObjects {
 		return d, false, refusef("a connection may have %d temporary destinations: use one for many requests", maxObjects)
 	}
-	d = message.Destination{Name: "amq.gen-" + rand.Text(), Topic: strings.HasPrefix(name, tempTopicPrefix), Temporary: true}
+	d = message.Destination{Name: rabbitmq.GenerateName(), Topic: strings.HasPrefix(name, tempTopicPrefix), Temporary: true}
 	c.temporaries[strings.Clone(name)] = d
 	return d, true, c.conn.Open(d)
 }
 
-// places reads a destination header, which may be one of ActiveMQ's lists. Kind is Artemis's header for a bare name.
-func (c *connection) places(text, kind string) (list []place, err error) {
+// addresses reads a destination header, which may be one of ActiveMQ's lists. Kind is Artemis's header for a bare name.
+func (c *connection) addresses(text, kind string) (list []address, err error) {
 	names := []string{text}
 	if c.server.ActiveMQ || strings.Contains(text, ",/queue/") || strings.Contains(text, ",/topic/") {
 		if names = strings.SplitN(text, ",", activemq.MaxMembers+1); len(names) > activemq.MaxMembers {
@@ -88,7 +87,7 @@ func (c *connection) places(text, kind string) (list []place, err error) {
 	}
 	topics := strings.EqualFold(kind, "MULTICAST")
 	for _, name := range names {
-		p, err := c.place(strings.Clone(strings.TrimSpace(name)), topics)
+		p, err := c.address(strings.Clone(strings.TrimSpace(name)), topics)
 		if err != nil {
 			return nil, err
 		}
@@ -103,12 +102,12 @@ func (c *connection) places(text, kind string) (list []place, err error) {
 	return list, nil
 }
 
-func (c *connection) place(name string, bareIsTopic bool) (place, error) {
+func (c *connection) address(name string, bareIsTopic bool) (address, error) {
 	if isOwnTemporary(name) {
 		d, _, err := c.temporary(name)
-		return placeOf(d), err
+		return addressOf(d), err
 	}
-	p, ok := parsePlace(name)
+	p, ok := parseAddress(name)
 	if d, plain := p.Destination(); !ok || plain && d.Name == "" {
 		return p, refusef("%.100q is not a destination: write /queue/NAME, /topic/NAME, /amq/queue/NAME, "+
 			"/exchange/NAME/KEY or /temp-queue/NAME", name)
@@ -121,7 +120,7 @@ func (c *connection) place(name string, bareIsTopic bool) (place, error) {
 
 // queueSpec reads RabbitMQ's headers for a queue into a spec that holds the defaults, and reports whether there
 // were any.
-func (f *frame) queueSpec(spec *broker.QueueSpec, durableNames ...string) (given bool, err error) {
+func (c *connection) queueSpec(f *frame, spec *broker.QueueSpec, durableNames ...string) (given bool, err error) {
 	var arguments []message.Field
 	for _, h := range f.Headers {
 		if strings.HasPrefix(h.Name, "x-") && rabbitmq.IsArgument(h.Name) {
@@ -130,6 +129,9 @@ func (f *frame) queueSpec(spec *broker.QueueSpec, durableNames ...string) (given
 	}
 	if _, flagged := f.Lookup("auto-delete", "exclusive"); !flagged && arguments == nil && f.Get(durableNames...) == "" {
 		return false, nil
+	}
+	if arguments != nil {
+		spec.Defaults = c.defaults().With(rabbitmq.Defaults) // x-max-length drops the oldest, whatever the dialect
 	}
 	var errs [4]error
 	spec.Durable, errs[0] = f.flag(spec.Durable, durableNames...)
@@ -150,12 +152,12 @@ func argumentValue(h wire.Header) any {
 }
 
 // declare declares the queue of /queue/NAME if the frame says what it is to be like. Otherwise its first use does.
-func (c *connection) declare(f *frame, p place) error {
+func (c *connection) declare(f *frame, p address) error {
 	if !p.Creates || p.Exchange != "" {
 		return nil
 	}
 	spec := broker.QueueSpec{Name: p.Key, Durable: true}
-	given, err := f.queueSpec(&spec, "durable")
+	given, err := c.queueSpec(f, &spec, "durable")
 	if given && err == nil {
 		_, err = c.conn.DeclareQueue(spec)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 	"github.com/pabal-mq/pabal/internal/protocol/stomp/wire"
@@ -96,12 +97,9 @@ func (c *connection) logIn(f *frame, version wire.Version) error {
 	clientID := strings.Clone(f.Get("client-id"))
 	options := broker.ConnOptions{
 		VHost: strings.Clone(f.Get("host")), ClientID: cmp.Or(clientID, "stomp-"+rand.Text()),
-		Defaults: rabbitmq.Defaults,
+		Defaults: c.defaults(),
 		Protocol: "STOMP " + version.String(), Client: clientID,
 		Ending: func(reason string) { c.fail(&fault.Error{Code: fault.Stopped, Text: reason}, "") },
-	}
-	if c.server.ActiveMQ {
-		options.Defaults = activemq.Defaults
 	}
 	c.version, c.user, c.named, c.sender = version, identity.User, clientID != "", &message.Extra{Sender: options.ClientID}
 	if c.conn, err = c.Connect(identity, options); fault.CodeOf(err) == fault.NotFound {
@@ -114,4 +112,12 @@ func (c *connection) logIn(f *frame, version wire.Version) error {
 	c.producer = c.conn.NewProducer()
 	c.refused = func(r broker.Receipt) { c.fail(r.Err, "") }
 	return nil
+}
+
+// defaults returns the creation defaults of the dialect.
+func (c *connection) defaults() policy.Layer {
+	if c.server.ActiveMQ {
+		return activemq.Defaults
+	}
+	return rabbitmq.Defaults
 }

@@ -18,7 +18,7 @@ import (
 // target is a SEND's destination header, read once for a run of messages.
 type target struct {
 	text, kind string
-	first      place
+	first      address
 	all        []message.Destination // of a list
 }
 
@@ -27,7 +27,7 @@ func (c *connection) send(f *frame) error {
 	if err != nil {
 		return err
 	}
-	if err := c.aim(f); err != nil {
+	if err := c.setDestination(f); err != nil {
 		return err
 	}
 	to := &c.target.first
@@ -53,15 +53,15 @@ func (c *connection) send(f *frame) error {
 	return activemq.BlameSchedule(m, publisher.Send(&s))
 }
 
-// aim makes the frame's destination the connection's target, and declares or checks its queue.
-func (c *connection) aim(f *frame) error {
+// setDestination makes the frame's destination the connection's target, and declares or checks its queue.
+func (c *connection) setDestination(f *frame) error {
 	text, err := f.required("destination")
 	if err != nil {
 		return err
 	}
 	t, kind := &c.target, f.Get("destination-type")
 	if text != t.text || kind != t.kind {
-		list, err := c.places(text, kind)
+		list, err := c.addresses(text, kind)
 		if err != nil {
 			return err
 		}

@@ -88,6 +88,18 @@ func TestAnotherProtocolsPropertiesCannotPassForTheBrokers(t *testing.T) {
 	}
 }
 
+func TestOnlyAGeneratedNameIsAReplyQueue(t *testing.T) {
+	for name, want := range map[string]string{
+		"amq.gen-abc":               "/reply-queue/amq.gen-abc",
+		"amq.rabbitmq.reply-to.abc": "/reply-queue/amq.rabbitmq.reply-to.abc",
+		"amq.orders":                "/queue/amq.orders",
+	} {
+		if got := formatReplyTo(message.Destination{Name: name}); got != want {
+			t.Errorf("the reply-to of %s is %s, want %s", name, got, want)
+		}
+	}
+}
+
 // FuzzSession checks that a connection ends in good order whatever it is sent.
 func FuzzSession(f *testing.F) {
 	for _, activeMQ := range []bool{false, true} {

@@ -101,7 +101,7 @@ func (s *subscription) consumerSpec(f *frame) (spec broker.ConsumerSpec, err err
 	priority, errs[4] = f.number(0, math.MinInt32, math.MaxInt32, "activemq.priority")
 	priority, errs[5] = f.number(priority, math.MinInt32, math.MaxInt32, "x-priority")
 	spec.Prefetch, errs[6] = s.prefetch(f)
-	spec.Selector, errs[7] = lenient(f.Get("selector"))
+	spec.Selector, errs[7] = convertingSelector(f.Get("selector"))
 	spec.Priority, s.browser = int(priority), spec.Browse
 	switch {
 	case retroactive:
@@ -114,8 +114,8 @@ func (s *subscription) consumerSpec(f *frame) (spec broker.ConsumerSpec, err err
 	return spec, cmp.Or(errs[:]...)
 }
 
-// lenient has a selector compare strings, which is all that STOMP's headers are, with numbers.
-func lenient(given string) (string, error) {
+// convertingSelector has a selector compare strings, which is all that STOMP's headers are, with numbers.
+func convertingSelector(given string) (string, error) {
 	const prefix = "convert_string_expressions:"
 	if strings.TrimSpace(given) == "" {
 		return "", nil
@@ -155,7 +155,7 @@ func (s *subscription) prefetch(f *frame) (int, error) {
 
 // locate finds what the subscription consumes from.
 func (s *subscription) locate(f *frame, spec *broker.ConsumerSpec) error {
-	list, err := s.places(s.destination, f.Get("subscription-type"))
+	list, err := s.addresses(s.destination, f.Get("subscription-type"))
 	if err != nil {
 		return err
 	}
@@ -180,9 +180,9 @@ func (s *subscription) locate(f *frame, spec *broker.ConsumerSpec) error {
 
 // bind gives the subscription a queue as RabbitMQ does, and returns its name. A topic needs none unless the frame
 // asks for more than any subscriber gets.
-func (s *subscription) bind(f *frame, from place, spec *broker.ConsumerSpec) (string, error) {
+func (s *subscription) bind(f *frame, from address, spec *broker.ConsumerSpec) (string, error) {
 	queue := broker.QueueSpec{Name: strings.Clone(f.Get("x-queue-name")), AutoDelete: true}
-	described, err := f.queueSpec(&queue, "durable", "persistent")
+	described, err := s.queueSpec(f, &queue, "durable", "persistent")
 	switch {
 	case err != nil:
 		return "", err

@@ -52,7 +52,7 @@ func (c *connection) take(f *frame) (*transaction, error) {
 func (c *connection) commit(f *frame) error {
 	t, err := c.take(f)
 	if err == nil {
-		c.conclude(f, t.Commit)
+		c.endTransaction(f, t.Commit)
 		t.forget()
 	}
 	return err
@@ -62,13 +62,13 @@ func (c *connection) commit(f *frame) error {
 func (c *connection) abort(f *frame) error {
 	t, err := c.take(f)
 	if err == nil {
-		c.conclude(f, t.Rollback)
+		c.endTransaction(f, t.Rollback)
 	}
 	return err
 }
 
-// conclude ends a transaction after the connection's earlier sends, and before its later ones.
-func (c *connection) conclude(f *frame, end func(done func(error))) {
+// endTransaction ends a transaction after the connection's earlier sends, and before its later ones.
+func (c *connection) endTransaction(f *frame, end func(done func(error))) {
 	c.conn.Flush()
 	end(c.reply(f))
 	c.conn.Flush()

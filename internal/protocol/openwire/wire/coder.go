@@ -177,7 +177,8 @@ func (c *coder) unusedArray() {
 		return
 	}
 	var count uint16
-	for c.uint16(&count); count > 0 && c.Err == nil; count-- {
+	c.uint16(&count)
+	for ; count > 0 && c.Err == nil; count-- {
 		c.unusedStructure()
 	}
 }

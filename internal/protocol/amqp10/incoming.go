@@ -15,9 +15,9 @@ import (
 	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
 )
 
-// inletCredit is how many messages a sender may have unanswered. It is renewed when half are answered, so a slow
+// incomingCredit is how many messages a sender may have unanswered. It is renewed when half are answered, so a slow
 // disk or a full queue holds back this link alone.
-const inletCredit = 2000
+const incomingCredit = 2000
 
 // A receipt's token is the delivery id, and above it these.
 const (
@@ -25,7 +25,8 @@ const (
 	releasesBit   // a message that reaches no queue is released, as on RabbitMQ
 )
 
-type inlet struct {
+// incomingLink is a link on which the client sends: messages or, to the coordinator, declares and discharges.
+type incomingLink struct {
 	*link
 	producer    *broker.Producer
 	receipt     func(broker.Receipt) // in.answer, bound once
@@ -57,15 +58,15 @@ type arriving struct {
 	payload reassembly.Buffer // of its earlier frames
 }
 
-func (l *link) openInlet(attach *wire.Attach) (wire.Value, error) {
-	in := &inlet{
+func (l *link) openIncoming(attach *wire.Attach) (wire.Value, error) {
+	in := &incomingLink{
 		link: l, producer: l.conn.NewProducer(), settlesLast: attach.ReceiverMode != 0,
 		received: attach.InitialDeliveryCount.N, answered: attach.InitialDeliveryCount.N,
 	}
 	in.receipt = in.answer
-	in.limit.Store(in.received + inletCredit) // a client may send before it has heard so
+	in.limit.Store(in.received + incomingCredit) // a client may send before it has heard so
 	if kind, _ := attach.Target.Described(); kind == wire.TypeCoordinator {
-		l.inlet, in.coordinates = in, true
+		l.incoming, in.coordinates = in, true
 		return coordinator, nil
 	}
 	var target wire.Target
@@ -84,16 +85,16 @@ func (l *link) openInlet(attach *wire.Attach) (wire.Value, error) {
 	}
 	if err == nil && !in.relays {
 		in.to = parseAddress(target.Address, kindOf(target.Capabilities))
-		err = l.reach(in.to, auth.Send)
+		err = l.checkAddress(in.to, auth.Send)
 	}
 	if err != nil {
 		return nil, err
 	}
-	l.inlet = in
+	l.incoming = in
 	return wire.Encode(&target), nil
 }
 
-func (in *inlet) release() {
+func (in *incomingLink) release() {
 	in.reset()
 	for id, t := range in.transactions {
 		if in.coordinates && t.controller == in {
@@ -104,7 +105,7 @@ func (in *inlet) release() {
 	in.conn.Flush()
 }
 
-func (in *inlet) reset() {
+func (in *incomingLink) reset() {
 	in.arriving.payload.Reset(&in.unfinished)
 	in.arriving = arriving{}
 }
@@ -119,21 +120,21 @@ func (s *session) transfer(f wire.Frame) error {
 	switch {
 	case err != nil || l.detached.Load():
 		return err
-	case l.inlet == nil:
+	case l.incoming == nil:
 		return wire.IllegalState.Errorf("a transfer came on the handle %d, on which the client receives", t.Handle)
 	}
-	if err = l.inlet.transfer(t, f.Payload); err != nil && fault.CodeOf(err) != fault.Stopped {
-		l.inlet.failTransaction(err)
-		l.inlet.reset()
+	if err = l.incoming.transfer(t, f.Payload); err != nil && fault.CodeOf(err) != fault.Stopped {
+		l.incoming.failTransaction(err)
+		l.incoming.reset()
 		l.detached.Store(true)
-		l.inlet.producer.Then(func() { l.writeFailure(err) }) // after the outcomes of its earlier messages
+		l.incoming.producer.Then(func() { l.writeFailure(err) }) // after the outcomes of its earlier messages
 		return nil
 	}
 	return err
 }
 
 // transfer takes one frame of a delivery. Its error ends the link.
-func (in *inlet) transfer(t *wire.Transfer, part []byte) error {
+func (in *incomingLink) transfer(t *wire.Transfer, part []byte) error {
 	a := &in.arriving
 	if err := in.begin(t); err != nil {
 		return err
@@ -158,7 +159,7 @@ func (in *inlet) transfer(t *wire.Transfer, part []byte) error {
 }
 
 // assemble returns the delivery's bytes so far. Those of a delivery in one frame are left where they lie.
-func (in *inlet) assemble(part []byte, more bool) ([]byte, error) {
+func (in *incomingLink) assemble(part []byte, more bool) ([]byte, error) {
 	buffer, limit := &in.arriving.payload, in.server.MaxMessageBytes
 	if !more && buffer.Bytes() == nil && len(part) <= limit {
 		return part, nil
@@ -173,7 +174,7 @@ func (in *inlet) assemble(part []byte, more bool) ([]byte, error) {
 	return buffer.Bytes(), nil
 }
 
-func (in *inlet) begin(t *wire.Transfer) error {
+func (in *incomingLink) begin(t *wire.Transfer) error {
 	a := &in.arriving
 	switch {
 	case a.begun && t.DeliveryID.Set && t.DeliveryID.N != a.id:
@@ -193,7 +194,7 @@ func (in *inlet) begin(t *wire.Transfer) error {
 }
 
 // take handles a whole delivery. A bad one is rejected or, if the client expects no answer, ends the link.
-func (in *inlet) take(payload []byte) (err error) {
+func (in *incomingLink) take(payload []byte) (err error) {
 	a := &in.arriving
 	switch {
 	case a.format != 0:
@@ -212,7 +213,7 @@ func (in *inlet) take(payload []byte) (err error) {
 	return nil
 }
 
-func (in *inlet) publish(payload []byte) error {
+func (in *incomingLink) publish(payload []byte) error {
 	a := &in.arriving
 	t, _, err := in.transactionIn(a.state)
 	if err != nil {
@@ -238,7 +239,7 @@ func (in *inlet) publish(payload []byte) error {
 }
 
 // publisher returns where the link's messages go. The transaction may be nil.
-func (in *inlet) publisher(t *transaction) protocol.Publisher {
+func (in *incomingLink) publisher(t *transaction) protocol.Publisher {
 	if t == nil {
 		return protocol.Publisher{Producer: in.producer}
 	}

@@ -25,7 +25,8 @@ var (
 	outcomes      = wire.Encode([]wire.Symbol{"amqp:accepted:list", "amqp:rejected:list", "amqp:released:list", "amqp:modified:list"})
 )
 
-type outlet struct {
+// outgoingLink is a link on which the client receives: one consumer.
+type outgoingLink struct {
 	*link
 	deliveries *broker.Session // of its own, since they end with the link
 	consumer   *broker.Consumer
@@ -41,15 +42,18 @@ type outlet struct {
 	drained      bool
 }
 
-func (l *link) openOutlet(attach *wire.Attach) (wire.Value, error) {
-	o := &outlet{link: l, presettles: attach.SenderMode == wire.Settled, maxBytes: attach.MaxMessageSize}
+func (l *link) openOutgoing(attach *wire.Attach) (wire.Value, error) {
+	o := &outgoingLink{link: l, presettles: attach.SenderMode == wire.Settled, maxBytes: attach.MaxMessageSize}
 	var source wire.Source
 	var spec broker.ConsumerSpec
 	var err error
 	if attach.Source == nil {
-		spec, err = o.recall(attach, &source)
-	} else if err = l.reading.Read(attach.Source, &source); err == nil {
-		spec, err = o.describe(attach.Name.Text(), &source)
+		spec, err = o.resumeSubscription(attach, &source)
+	} else {
+		err = l.reading.Read(attach.Source, &source)
+		if err == nil {
+			spec, err = o.describe(attach.Name.Text(), &source)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -68,12 +72,12 @@ func (l *link) openOutlet(attach *wire.Attach) (wire.Value, error) {
 		o.deliveries.Close()
 		return nil, err
 	}
-	l.outlet, source.DefaultOutcome, source.Outcomes = o, failedOutcome, outcomes
+	l.outgoing, source.DefaultOutcome, source.Outcomes = o, failedOutcome, outcomes
 	return wire.Encode(&source), nil
 }
 
 // describe turns a source into a consumer's spec, and leaves in it only what is true.
-func (o *outlet) describe(name string, source *wire.Source) (spec broker.ConsumerSpec, err error) {
+func (o *outgoingLink) describe(name string, source *wire.Source) (spec broker.ConsumerSpec, err error) {
 	if source.Dynamic {
 		if err := o.makeNode(&source.Terminus); err != nil {
 			return spec, err
@@ -101,16 +105,16 @@ func (o *outlet) describe(name string, source *wire.Source) (spec broker.Consume
 		spec.Subscription, spec.Shared, spec.Volatile = subscriptionName(name, shared), shared, source.Durable == 0
 		spec.Global = source.Capabilities.Has(globalCapability)
 	case a.topic != "":
-		err = o.follow(d, a.topic)
+		err = o.openTopicQueue(d, a.topic)
 	case a.rabbit:
-		err = o.reach(a, auth.Consume)
+		err = o.checkAddress(a, auth.Consume)
 	}
 	spec.From, spec.Browse = []message.Destination{d}, source.DistributionMode == "copy" && plain && !d.Topic
 	return spec, err
 }
 
-// follow opens the queue of Artemis's topic::queue. A new one is bound to the topic, and one that exists left as it is.
-func (o *outlet) follow(queue message.Destination, topic string) error {
+// openTopicQueue opens the queue of Artemis's topic::queue. A new one is bound to the topic, and one that exists left as it is.
+func (o *outgoingLink) openTopicQueue(queue message.Destination, topic string) error {
 	if o.conn.Exists(queue) {
 		return nil
 	}
@@ -152,8 +156,8 @@ func readFilters(source *wire.Source, spec *broker.ConsumerSpec, topic bool) err
 	return nil
 }
 
-// recall finds the durable subscription that a link without a source names. That is how JMS unsubscribes.
-func (o *outlet) recall(attach *wire.Attach, source *wire.Source) (broker.ConsumerSpec, error) {
+// resumeSubscription finds the durable subscription that a link without a source names. That is how JMS unsubscribes.
+func (o *outgoingLink) resumeSubscription(attach *wire.Attach, source *wire.Source) (broker.ConsumerSpec, error) {
 	global := attach.Desired.Has(globalCapability)
 	spec, err := o.conn.Subscription(subscriptionName(attach.Name.Text(), global || attach.Desired.Has(sharedCapability)), global)
 	if err != nil {
@@ -181,7 +185,7 @@ func (o *outlet) recall(attach *wire.Attach, source *wire.Source) (broker.Consum
 }
 
 // unsubscribe deletes the link's durable subscription, if it has one.
-func (o *outlet) unsubscribe() error {
+func (o *outgoingLink) unsubscribe() error {
 	if spec := o.consumer.Spec(); spec.Subscription != "" && !spec.Volatile {
 		return o.conn.Unsubscribe(spec.Subscription, spec.Global)
 	}
@@ -189,7 +193,7 @@ func (o *outlet) unsubscribe() error {
 }
 
 // flow takes the client's credit (section 2.6.7).
-func (o *outlet) flow(flow *wire.Flow) {
+func (o *outgoingLink) flow(flow *wire.Flow) {
 	if flow.LinkCredit.Set {
 		limit := flow.DeliveryCount.N + min(flow.LinkCredit.N, math.MaxInt32)
 		o.Out.Do(func() { o.limit = limit })

@@ -10,7 +10,7 @@ import (
 func rejected(err error) wire.Value { return wire.Encode(&wire.Rejected{Error: toWire(err).Value()}) }
 
 // answer is report outside a transaction, where a run of accepted deliveries takes one frame.
-func (in *inlet) answer(r broker.Receipt) {
+func (in *incomingLink) answer(r broker.Receipt) {
 	id := uint32(r.Token)
 	accepted := r.Err == nil && r.Token&presettledBit == 0 && (r.Routed || r.Token&releasesBit == 0)
 	if !accepted || id != in.first+in.held {
@@ -27,7 +27,7 @@ func (in *inlet) answer(r broker.Receipt) {
 	in.count()
 }
 
-func (in *inlet) writeHeld() {
+func (in *incomingLink) writeHeld() {
 	if in.held > 0 {
 		in.writeDisposition(in.first, in.first+in.held-1, wire.Accepted)
 		in.held = 0
@@ -35,7 +35,7 @@ func (in *inlet) writeHeld() {
 }
 
 // report tells the client what became of a message.
-func (in *inlet) report(r broker.Receipt, txID wire.Value) {
+func (in *incomingLink) report(r broker.Receipt, txID wire.Value) {
 	outcome := wire.Accepted
 	switch {
 	case r.Token&presettledBit != 0:
@@ -54,24 +54,24 @@ func (in *inlet) report(r broker.Receipt, txID wire.Value) {
 	in.settle(uint32(r.Token), outcome)
 }
 
-func (in *inlet) settle(id uint32, state wire.Value) {
+func (in *incomingLink) settle(id uint32, state wire.Value) {
 	in.writeDisposition(id, id, state)
 	in.count()
 }
 
-func (in *inlet) writeDisposition(first, last uint32, state wire.Value) {
+func (in *incomingLink) writeDisposition(first, last uint32, state wire.Value) {
 	in.put.disposition = wire.Disposition{Receiver: true, First: first, Last: wire.Some(last), Settled: !in.settlesLast, State: state}
 	in.write(&in.put.disposition)
 }
 
 // count notes that a delivery is done with.
-func (in *inlet) count() {
-	if in.answered++; in.limit.Load()-in.answered <= inletCredit/2 {
+func (in *incomingLink) count() {
+	if in.answered++; in.limit.Load()-in.answered <= incomingCredit/2 {
 		in.writeCredit()
 	}
 }
 
-func (in *inlet) writeCredit() {
-	in.limit.Store(in.answered + inletCredit)
-	in.writeLinkFlow(in.answered, inletCredit, false)
+func (in *incomingLink) writeCredit() {
+	in.limit.Store(in.answered + incomingCredit)
+	in.writeLinkFlow(in.answered, incomingCredit, false)
 }
