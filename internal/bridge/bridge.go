@@ -55,7 +55,8 @@ func (f *flow) run(ctx context.Context, retry func(error) bool) error {
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if f.fail(err); !retry(err) {
+		f.fail(err)
+		if !retry(err) {
 			return err
 		}
 		if f.status().Moved > before {
@@ -178,7 +179,8 @@ func (f *flow) take(ctx context.Context) error {
 		}
 		if f.draining {
 			empty, err := f.source.empty()
-			if looks++; err != nil {
+			looks++
+			if err != nil {
 				return f.atSource(err)
 			} else if !empty {
 				looks = 0
@@ -207,7 +209,8 @@ func (f *flow) count() error {
 		return nil
 	}
 	n, err := source.ready()
-	if f.counted = time.Now(); err == nil {
+	f.counted = time.Now()
+	if err == nil {
 		f.setWaiting(n + int64(len(f.source.deliveries())))
 	}
 	return f.atSource(err)

@@ -45,7 +45,8 @@ func (d Drain) Run(ctx context.Context) (int64, error) {
 		case <-tick.C:
 		}
 		now := meter.status()
-		if d.Report(now); now.Moved > moved {
+		d.Report(now)
+		if now.Moved > moved {
 			moved, movedAt = now.Moved, time.Now()
 		} else if time.Since(movedAt) > d.StallTimeout {
 			stop(fmt.Errorf("no message has moved for %v: %s", d.StallTimeout, whyStuck(now)))

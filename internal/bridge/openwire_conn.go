@@ -169,7 +169,8 @@ func offer[T any](to chan T, value T) {
 
 func (c *openWireClient) put(command wire.Command) {
 	c.commands++
-	if command.Head().CommandID = c.commands; command.Head().ResponseRequired {
+	command.Head().CommandID = c.commands
+	if command.Head().ResponseRequired {
 		c.awaited.Store(c.commands, nil)
 	}
 	c.out.Put(c.encoder.Append(c.out.Buffer(), command))

@@ -35,15 +35,18 @@ func exchangeSpec(m *wire.ExchangeDeclare) (spec define.Exchange, err error) {
 	var ok bool
 	kind := m.Type
 	if spec.Delayed {
-		if kind, ok = m.Arguments.Get("x-delayed-type").Text(); !ok {
+		kind, ok = m.Arguments.Get("x-delayed-type").Text()
+		if !ok {
 			return spec, wire.PreconditionFailed.Errorf("an x-delayed-message exchange needs the argument x-delayed-type")
 		}
 	}
-	if spec.Kind, err = route.ParseKind(kind); err != nil {
+	spec.Kind, err = route.ParseKind(kind)
+	if err != nil {
 		return spec, wire.PreconditionFailed.Errorf("%v", err)
 	}
 	if alternate := m.Arguments.Get("alternate-exchange"); alternate != nil {
-		if spec.Alternate, ok = alternate.Text(); !ok {
+		spec.Alternate, ok = alternate.Text()
+		if !ok {
 			return spec, wire.PreconditionFailed.Errorf("invalid arg 'alternate-exchange': it must be a string")
 		}
 	}
@@ -54,7 +57,8 @@ func headerMatch(arguments wire.Table) (match route.HeaderMatch, err error) {
 	given := cmp.Or(arguments.Get("x-match").Any(), any("all"))
 	word, _ := given.(string)
 	mode, withX := strings.CutSuffix(word, "-with-x")
-	if match.Any = mode == "any"; !match.Any && mode != "all" {
+	match.Any = mode == "any"
+	if !match.Any && mode != "all" {
 		return match, wire.PreconditionFailed.Errorf("invalid x-match '%.50v': it must be all, any, all-with-x or any-with-x", given)
 	}
 	for key, value := range arguments.All() {

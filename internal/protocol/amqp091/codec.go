@@ -68,7 +68,8 @@ func (Codec) Encode(m *message.Message, n *message.Neutral) (properties, body []
 	}
 	body, contentType := n.Flatten()
 	p.SetText(wire.ContentType, contentType)
-	if p.SetText(wire.ReplyTo, n.ReplyTo.Name); n.ReplyTo.Topic {
+	p.SetText(wire.ReplyTo, n.ReplyTo.Name)
+	if n.ReplyTo.Topic {
 		p.SetText(wire.ReplyTo, topicPrefix+n.ReplyTo.Name)
 	}
 	if n.Timestamp > 0 {
@@ -78,7 +79,8 @@ func (Codec) Encode(m *message.Message, n *message.Neutral) (properties, body []
 		p.SetText(wire.Expiration, strconv.FormatInt(int64(max(m.Expires-m.Arrived, 0)), 10))
 	}
 	p[wire.Priority] = []byte{m.Priority}
-	if p[wire.DeliveryMode] = []byte{1}; m.Persistent {
+	p[wire.DeliveryMode] = []byte{1}
+	if m.Persistent {
 		p[wire.DeliveryMode][0] = wire.Persistent
 	}
 	headers := wireTable(n.Properties, 1)

@@ -41,7 +41,8 @@ func (c *connection) serve() error {
 	err := c.handshake()
 	for err == nil {
 		var f wire.Frame
-		if f, err = c.readFrame(); err == nil {
+		f, err = c.readFrame()
+		if err == nil {
 			err = c.handle(f)
 		}
 	}
@@ -57,7 +58,8 @@ func (c *connection) readFrame() (wire.Frame, error) {
 	if err != nil {
 		return wire.Frame{}, err
 	}
-	if b, err = c.In.Next(size); err != nil {
+	b, err = c.In.Next(size)
+	if err != nil {
 		return wire.Frame{}, err
 	}
 	return wire.ParseFrame(b)
@@ -65,7 +67,8 @@ func (c *connection) readFrame() (wire.Frame, error) {
 
 func (c *connection) decode(f wire.Frame) (wire.Method, error) {
 	m, err := c.decoder.Decode(f.Payload)
-	if c.handling = 0; err == nil {
+	c.handling = 0
+	if err == nil {
 		c.handling = wire.IDOf(m)
 	}
 	return m, err

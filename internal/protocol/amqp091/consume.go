@@ -27,7 +27,8 @@ func (ch *channel) basicQos(m *wire.BasicQos) error {
 		ch.session.SetPrefetch(count)
 		return nil
 	}
-	if ch.prefetch = count; ch.client.livePrefetch {
+	ch.prefetch = count
+	if ch.client.livePrefetch {
 		ch.mu.Lock()
 		defer ch.mu.Unlock()
 		for _, consumer := range ch.consumers {

@@ -65,7 +65,8 @@ func (ch *channel) addHeader(payload []byte) error {
 		return wire.PreconditionFailed.Errorf("message size %d is larger than configured max size %d: raise max_message_size",
 			bodyBytes, limit)
 	}
-	if properties, err = ch.readEnvelope(c.message, properties); err != nil {
+	properties, err = ch.readEnvelope(c.message, properties)
+	if err != nil {
 		return err
 	}
 	c.expected, c.header, c.total = wire.BodyFrame, append(c.header[:0], properties...), len(properties)+int(bodyBytes)
@@ -102,7 +103,8 @@ func (ch *channel) dropContent() {
 	const keptHeaderBytes = 4 << 10
 	c := &ch.content
 	c.payload.Reset(&ch.unfinished)
-	if c.expected, c.message = 0, nil; cap(c.header) > keptHeaderBytes {
+	c.expected, c.message = 0, nil
+	if cap(c.header) > keptHeaderBytes {
 		c.header = nil
 	}
 }

@@ -80,7 +80,8 @@ func joinData(first wire.Value, rest []byte) []byte {
 func joinSequences(body []byte) (items []any, ok bool) {
 	var lists []any
 	for list := range sections(body, wire.TypeSequence) {
-		if lists = append(lists, list); len(lists) > wire.MaxElements {
+		lists = append(lists, list)
+		if len(lists) > wire.MaxElements {
 			return nil, false
 		}
 	}

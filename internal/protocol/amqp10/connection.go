@@ -57,7 +57,8 @@ func (c *connection) serve() error {
 	err := c.handshake()
 	for err == nil {
 		var f wire.Frame
-		if f, err = c.readFrame(wire.AMQPFrame); err == nil {
+		f, err = c.readFrame(wire.AMQPFrame)
+		if err == nil {
 			err = c.handle(f)
 		}
 	}
@@ -75,10 +76,12 @@ func (c *connection) readFrame(kind byte) (f wire.Frame, err error) {
 		if err != nil {
 			return f, err
 		}
-		if b, err = c.In.Next(size); err != nil {
+		b, err = c.In.Next(size)
+		if err != nil {
 			return f, err
 		}
-		if f, err = wire.ParseFrame(b); err != nil {
+		f, err = wire.ParseFrame(b)
+		if err != nil {
 			return f, err
 		}
 	}

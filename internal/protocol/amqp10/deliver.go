@@ -103,7 +103,8 @@ func (o *outgoingLink) annotate(dst []byte, d *broker.Delivery, stored []byte) (
 	head, rest = wire.Append(wire.AppendDescriptor(dst, wire.TypeAnnotations), annotations), stored[w.BareAt:]
 	if expiryOverridden(d) && w.Properties.AbsoluteExpiryTime != nil { // or a client would drop it unread
 		_, rest = wire.Next(rest)
-		if w.Properties.AbsoluteExpiryTime = nil; d.Expires != 0 {
+		w.Properties.AbsoluteExpiryTime = nil
+		if d.Expires != 0 {
 			w.Properties.AbsoluteExpiryTime = wire.Encode(wire.Timestamp(d.Expires))
 		}
 		head = o.writing.Append(head, &w.Properties)
@@ -139,7 +140,8 @@ func (o *outgoingLink) transmit(t *transmission) bool {
 		o.Writer.Put(o.writing.AppendFrame(o.Writer.Buffer(), wire.AMQPFrame, o.channel, &o.put.transfer, n))
 		t.writePayload(o.Writer, n)
 		o.nextOutgoingID++
-		if o.room--; n == left {
+		o.room--
+		if n == left {
 			break
 		}
 	}
@@ -149,7 +151,8 @@ func (o *outgoingLink) transmit(t *transmission) bool {
 func (o *outgoingLink) number(t *transmission) {
 	t.id = wire.Some(o.nextDeliveryID)
 	o.nextDeliveryID++
-	if o.count++; !o.presettles {
+	o.count++
+	if !o.presettles {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		o.unsettled[t.id.N] = delivered{id: t.id.N, outgoing: o, tag: t.tag}

@@ -70,7 +70,8 @@ func (s *session) readOutcome(state wire.Value) (v verdict, final bool, err erro
 	case wire.TypeRejected:
 		var r wire.Rejected
 		var e wire.Error
-		if err = s.reading.Read(state, &r); err == nil && r.Error != nil {
+		err = s.reading.Read(state, &r)
+		if err == nil && r.Error != nil {
 			err = s.reading.Read(r.Error, &e)
 			v.cause = fmt.Sprintf("%.*s", maxCauseBytes, e.Error())
 		}
@@ -79,7 +80,8 @@ func (s *session) readOutcome(state wire.Value) (v verdict, final bool, err erro
 	case wire.TypeModified:
 		var m wire.Modified
 		err = s.reading.Read(state, &m)
-		if v.outcome = s.released(); m.Failed {
+		v.outcome = s.released()
+		if m.Failed {
 			v.outcome = broker.Failed
 		}
 		if m.UndeliverableHere {

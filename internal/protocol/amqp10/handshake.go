@@ -45,7 +45,8 @@ func (c *connection) handshake() error {
 	c.In.Deadline = time.Now().Add(handshakeTimeout)
 	secured, err := c.exchangeHeaders(wire.SASLHeader)
 	if err == nil && secured {
-		if err = c.sasl(); toWire(err) != nil {
+		err = c.sasl()
+		if toWire(err) != nil {
 			err = unanswered{errors.New(err.Error())}
 		} else if err == nil {
 			_, err = c.exchangeHeaders(wire.ProtocolHeader)
@@ -60,7 +61,8 @@ func (c *connection) handshake() error {
 		return err
 	}
 	if !secured {
-		if c.identity, err = c.Login("", ""); err != nil {
+		c.identity, err = c.Login("", "")
+		if err != nil {
 			return wire.Unauthorized.Errorf("%v", err)
 		}
 	}
@@ -167,7 +169,8 @@ func (c *connection) connect(open *wire.Open, client string) (err error) {
 	if name, ok := strings.CutPrefix(open.Hostname, vhostPrefix); ok { // any other is just the name that was dialled
 		options.VHost = name
 	}
-	if c.conn, err = c.Connect(c.identity, options); fault.CodeOf(err) == fault.InUse {
+	c.conn, err = c.Connect(c.identity, options)
+	if fault.CodeOf(err) == fault.InUse {
 		e := wire.InvalidField.Errorf("%v", err)
 		e.Info = wire.Encode(wire.Map{wire.Symbol("invalid-field"), wire.Symbol("container-id")})
 		return e

@@ -123,7 +123,8 @@ func (s *session) transfer(f wire.Frame) error {
 	case l.incoming == nil:
 		return wire.IllegalState.Errorf("a transfer came on the handle %d, on which the client receives", t.Handle)
 	}
-	if err = l.incoming.transfer(t, f.Payload); err != nil && fault.CodeOf(err) != fault.Stopped {
+	err = l.incoming.transfer(t, f.Payload)
+	if err != nil && fault.CodeOf(err) != fault.Stopped {
 		l.incoming.failTransaction(err)
 		l.incoming.reset()
 		l.detached.Store(true)
@@ -139,7 +140,8 @@ func (in *incomingLink) transfer(t *wire.Transfer, part []byte) error {
 	if err := in.begin(t); err != nil {
 		return err
 	}
-	if a.settled = a.settled || t.Settled; t.State != nil {
+	a.settled = a.settled || t.Settled
+	if t.State != nil {
 		a.state = bytes.Clone(t.State)
 	}
 	if t.Aborted {

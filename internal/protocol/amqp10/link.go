@@ -54,7 +54,8 @@ func (s *session) attach(f wire.Frame) error {
 	if fault.CodeOf(err) == fault.Stopped {
 		return err
 	}
-	switch s.send(&reply); {
+	s.send(&reply)
+	switch {
 	case err != nil: // a refusal is an attach without a terminus, and then a detach (section 2.6.3)
 		l.fail(err)
 	case attach.Receiver:
@@ -88,7 +89,8 @@ func (s *session) detach(f wire.Frame) error {
 	if err != nil {
 		return err
 	}
-	if l.forget(); detach.Closed && !l.detached.Load() && l.outgoing != nil {
+	l.forget()
+	if detach.Closed && !l.detached.Load() && l.outgoing != nil {
 		err = l.outgoing.unsubscribe()
 	}
 	l.detached.Store(true)

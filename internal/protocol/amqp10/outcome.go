@@ -21,7 +21,8 @@ func (in *incomingLink) answer(r broker.Receipt) {
 		in.report(r, nil)
 		return
 	}
-	if in.held++; !r.More {
+	in.held++
+	if !r.More {
 		in.writeHeld()
 	}
 	in.count()
@@ -39,7 +40,8 @@ func (in *incomingLink) report(r broker.Receipt, txID wire.Value) {
 	outcome := wire.Accepted
 	switch {
 	case r.Token&presettledBit != 0:
-		if in.count(); r.Err != nil {
+		in.count()
+		if r.Err != nil {
 			in.fail(r.Err)
 		}
 		return
@@ -66,7 +68,8 @@ func (in *incomingLink) writeDisposition(first, last uint32, state wire.Value) {
 
 // count notes that a delivery is done with.
 func (in *incomingLink) count() {
-	if in.answered++; in.limit.Load()-in.answered <= incomingCredit/2 {
+	in.answered++
+	if in.limit.Load()-in.answered <= incomingCredit/2 {
 		in.writeCredit()
 	}
 }

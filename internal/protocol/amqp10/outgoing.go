@@ -68,7 +68,8 @@ func (l *link) openOutgoing(attach *wire.Attach) (wire.Value, error) {
 		spec.Ended = func() { l.fail(wire.ResourceDeleted.Errorf("the link's queue has been deleted")) }
 	}
 	o.deliveries = l.conn.NewSession(broker.SessionOptions{Name: strconv.Itoa(int(l.channel)), RollbackFails: true, TimedOut: l.fail})
-	if o.consumer, err = o.deliveries.Consume(spec); err != nil {
+	o.consumer, err = o.deliveries.Consume(spec)
+	if err != nil {
 		o.deliveries.Close()
 		return nil, err
 	}
@@ -150,7 +151,8 @@ func readFilters(source *wire.Source, spec *broker.ConsumerSpec, topic bool) err
 		}
 		applied = append(applied, key, filter)
 	}
-	if source.Filter = nil; applied != nil {
+	source.Filter = nil
+	if applied != nil {
 		source.Filter = wire.Encode(applied)
 	}
 	return nil

@@ -118,7 +118,8 @@ func decodeBody(n *message.Neutral, kind wire.Kind, body []byte, compressed bool
 		if err != nil {
 			return err
 		}
-		if body, err = io.ReadAll(io.LimitReader(r, maxInflatedBytes+1)); err != nil {
+		body, err = io.ReadAll(io.LimitReader(r, maxInflatedBytes+1))
+		if err != nil {
 			return err
 		}
 		if len(body) > maxInflatedBytes {
@@ -133,10 +134,12 @@ func (Codec) Encode(m *message.Message, n *message.Neutral) (properties, body []
 	w := wire.Message{Timestamp: int64(cmp.Or(n.Timestamp, m.Arrived))}
 	fields := slices.DeleteFunc(slices.Clone(n.Properties), func(f message.Field) bool { return isReservedProperty(f.Name) })
 	var exact bool
-	if w.UUID, exact = uuidOf(cmp.Or(n.MessageID, strconv.FormatUint(m.ID, 10))); !exact {
+	w.UUID, exact = uuidOf(cmp.Or(n.MessageID, strconv.FormatUint(m.ID, 10)))
+	if !exact {
 		message.PutString(&fields, nativeIDProperty, n.MessageID)
 	}
-	if message.PutString(&fields, correlationProperty, n.CorrelationID); !utf8.ValidString(n.CorrelationID) {
+	message.PutString(&fields, correlationProperty, n.CorrelationID)
+	if !utf8.ValidString(n.CorrelationID) {
 		message.Put(&fields, correlationProperty, []byte(n.CorrelationID))
 	}
 	if n.ReplyTo.Name != "" {

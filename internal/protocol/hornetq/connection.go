@@ -63,7 +63,8 @@ func (c *connection) serve() error {
 	}
 	for err == nil {
 		var f wire.Frame
-		if f, err = c.read(); err == nil {
+		f, err = c.read()
+		if err == nil {
 			err = c.handle(f)
 		}
 		if c.ownsFrame {
@@ -98,7 +99,8 @@ func (c *connection) read() (wire.Frame, error) {
 			"send less or, for a message, raise max_message_size", size, wire.HeaderBytes, limit), id}
 	}
 	var frame []byte
-	if c.ownsFrame = size > socket.MaxPeek; c.ownsFrame {
+	c.ownsFrame = size > socket.MaxPeek
+	if c.ownsFrame {
 		frame, err = c.In.Append(nil, int(size))
 	} else {
 		frame, err = c.In.Next(int(size))

@@ -76,7 +76,8 @@ func (s *session) consume(p *wire.CreateConsumer) (*consumer, error) {
 		Name: s.key.name, UniqueTags: true, RollbackFails: true, TimedOut: func(error) { c.notifyClosed() },
 	})
 	var err error
-	if c.source, err = c.deliveries.Consume(spec); err != nil {
+	c.source, err = c.deliveries.Consume(spec)
+	if err != nil {
 		c.deliveries.Close()
 	}
 	return c, err

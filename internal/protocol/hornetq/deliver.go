@@ -24,7 +24,8 @@ func (c *consumer) deliver(d *broker.Delivery) {
 	}
 	p.ID, p.Address, p.Consumer = int64(d.Tag), c.addressOf(d.From()), c.id
 	p.Durable, p.Priority, p.Expiration = m.Persistent, min(m.Priority, maxPriority), int64(d.Expires)
-	if p.Deliveries = int32(min(d.Failures, math.MaxInt32-1)) + 1; d.Redelivered {
+	p.Deliveries = int32(min(d.Failures, math.MaxInt32-1)) + 1
+	if d.Redelivered {
 		p.Deliveries = max(p.Deliveries, 2) // Core has no flag apart from the count
 	}
 	large := len(m.Body) > max(c.largeBytes, 0)

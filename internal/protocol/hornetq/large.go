@@ -81,7 +81,8 @@ func (s *session) chunk(p *wire.Chunk) error {
 	}
 	if err == nil {
 		m := send.Message
-		if m.Properties, m.Body = bytes.Clone(m.Properties), body; cap(body) > len(body)+len(body)/4 {
+		m.Properties, m.Body = bytes.Clone(m.Properties), body
+		if cap(body) > len(body)+len(body)/4 {
 			m.Body = bytes.Clone(body) // a queue's budget counts only the length
 		}
 	}

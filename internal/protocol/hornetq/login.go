@@ -88,7 +88,8 @@ func (s *session) metadata(p *wire.Metadata, unique bool) error {
 	if p.Key != clientIDKey && unique {
 		return illegalState.errorf("only %s can be unique metadata, not %.100q", clientIDKey, p.Key)
 	}
-	if s.adapter = s.adapter || p.Key == adapterKey; p.Key != clientIDKey {
+	s.adapter = s.adapter || p.Key == adapterKey
+	if p.Key != clientIDKey {
 		return nil
 	}
 	err := s.conn.SetClientID(p.Value)

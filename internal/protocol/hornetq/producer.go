@@ -29,7 +29,8 @@ func (s *session) setDestination(text wire.Text) error {
 	}
 	name, queue := splitQualified(text.String())
 	t := target{text: bytes.Clone(text), address: parseAddress(name)}
-	if t.generated = isUUID(t.Name); strings.Contains(text.String(), "::") {
+	t.generated = isUUID(t.Name)
+	if strings.Contains(text.String(), "::") {
 		t.queue = parseAddress(queue).Name
 	}
 	switch {
@@ -102,7 +103,8 @@ func (s *session) route(m *message.Message, routing wire.Routing) (broker.Send, 
 		send.To = []message.Destination{t.as(true), d}
 		d.Topic = true
 	}
-	if m.Exchange, m.RoutingKey = d.Exchange(), d.Name; d.Topic && s.login.sender != nil {
+	m.Exchange, m.RoutingKey = d.Exchange(), d.Name
+	if d.Topic && s.login.sender != nil {
 		if m.Extra == nil {
 			m.Extra = s.login.sender
 		} else {
@@ -118,7 +120,8 @@ func (s *session) submit(send broker.Send, err error, answer bool, correlation i
 	if err == nil && send.Message.Size() > limit {
 		err = errTooLarge(limit)
 	}
-	if send.Done, send.Token, send.Quiet = s.onRefusal, uint64(correlation), !answer; answer {
+	send.Done, send.Token, send.Quiet = s.onRefusal, uint64(correlation), !answer
+	if answer {
 		send.Done = s.onResponse
 	}
 	s.latest.Tx = s.transaction(s.options.AutoCommitSends)

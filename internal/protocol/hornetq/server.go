@@ -83,7 +83,8 @@ func (c *connection) unregister(h holding) {
 	s := c.server
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if delete(c.holdings, h); s.holders[h] == c {
+	delete(c.holdings, h)
+	if s.holders[h] == c {
 		delete(s.holders, h)
 	}
 }

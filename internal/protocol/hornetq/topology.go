@@ -89,7 +89,8 @@ func (s *session) addressQuery(name string) *wire.AddressInfo {
 		info.Exists, info.Queues = true, []string{s.lastAddress}
 	}
 	if topic := s.conn.Lookup(a.as(true)); topic.Topic && topic.Exists {
-		if info.Exists = true; topic.Temporary {
+		info.Exists = true
+		if topic.Temporary {
 			info.Queues = append(info.Queues, s.lastAddress) // its marker
 		}
 		for _, sub := range s.conn.Subscriptions(topic.Name) {
@@ -167,7 +168,8 @@ func (s *session) declare(p *wire.CreateQueue, d message.Destination) error {
 	if err != nil {
 		return err
 	}
-	if d.Temporary = p.Temporary; len(settings) == 0 && (p.Durable || p.Temporary) {
+	d.Temporary = p.Temporary
+	if len(settings) == 0 && (p.Durable || p.Temporary) {
 		return s.conn.Open(d)
 	}
 	_, err = s.conn.DeclareQueue(broker.QueueSpec{Name: d.Name, Durable: p.Durable, Exclusive: p.Temporary, Settings: settings})

@@ -127,7 +127,8 @@ func (s *session) associate(t wire.Type, xid broker.XID) (err error) {
 		s.tx.Fail(rolledBack.errorf("its session went on to another transaction without ending it"))
 		s.tx.Rollback(func(error) {})
 	}
-	if s.tx, s.xid = tx, xid; t == wire.TypeXAFailed {
+	s.tx, s.xid = tx, xid
+	if t == wire.TypeXAFailed {
 		tx.Fail(rolledBack.errorf("its connection was lost"))
 	} else {
 		s.then(func() { s.result(xa.OK, nil) })
@@ -145,7 +146,8 @@ func (s *session) dissociate(t wire.Type, xid broker.XID, failed bool) (err erro
 	case t == wire.TypeXASuspend:
 		return illegalState.errorf("the session works for no transaction")
 	default:
-		if tx, err = s.conn.Branch(xid); err != nil {
+		tx, err = s.conn.Branch(xid)
+		if err != nil {
 			return err
 		}
 	}

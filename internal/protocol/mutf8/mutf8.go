@@ -46,7 +46,8 @@ func Decode(t []byte) []byte {
 		r, size := utf8.DecodeRune(t)
 		if high := surrogate(t); high != 0 {
 			size = 3
-			if r = utf16.DecodeRune(high, surrogate(t[3:])); r != utf8.RuneError {
+			r = utf16.DecodeRune(high, surrogate(t[3:]))
+			if r != utf8.RuneError {
 				size = 6
 			}
 		} else if bytes.HasPrefix(t, modifiedNUL) {
@@ -67,7 +68,8 @@ func MayBeModified(b []byte) bool {
 		if i < 0 {
 			return bytes.Contains(b, modifiedNUL)
 		}
-		if rest = rest[i:]; surrogate(rest) != 0 {
+		rest = rest[i:]
+		if surrogate(rest) != 0 {
 			return true
 		}
 	}

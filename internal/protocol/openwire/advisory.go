@@ -66,7 +66,8 @@ func (l *login) newAdvisor(c *consumer, info *wire.ConsumerInfo, from []message.
 		a.topics, a.kinds = append(a.topics, topic), a.kinds|kinds
 	}
 	var err error
-	if a.selector, err = selector.Compile(info.Selector.String()); err != nil {
+	a.selector, err = selector.Compile(info.Selector.String())
+	if err != nil {
 		return nil, invalidSelector.errorf("%v", err)
 	}
 	return a, nil
@@ -141,7 +142,8 @@ func describe(e broker.Event) (topic string, subject wire.Structure) {
 			ClientIP: wire.NewText("tcp://" + o.Remote),
 		}
 	case broker.Consumers:
-		if topic = consumerAdvisory + "Queue."; e.Destination.Topic {
+		topic = consumerAdvisory + "Queue."
+		if e.Destination.Topic {
 			topic = consumerAdvisory + "Topic."
 		}
 		return topic + e.Destination.Name, describeConsumer(e, connection)

@@ -83,7 +83,8 @@ func (c *connection) read() (wire.Command, error) {
 	}
 	_, _ = c.In.Next(wire.SizeBytes) // they are buffered
 	var frame []byte
-	if c.ownsFrame = size > socket.MaxPeek; c.ownsFrame {
+	c.ownsFrame = size > socket.MaxPeek
+	if c.ownsFrame {
 		frame, err = c.In.Append(nil, int(size))
 	} else {
 		frame, err = c.In.Next(int(size))

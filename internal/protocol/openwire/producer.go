@@ -59,7 +59,8 @@ func (l *login) addProducer(info *wire.ProducerInfo) error {
 func (l *login) openTargets(p *producer, d wire.Destination) error {
 	err := p.setDestination(d)
 	for i := 0; i < len(p.members) && err == nil; i++ {
-		if err = l.conn.May(auth.Send, p.members[i]); err == nil && !p.members[i].Temporary {
+		err = l.conn.May(auth.Send, p.members[i])
+		if err == nil && !p.members[i].Temporary {
 			err = l.conn.Open(p.members[i])
 		}
 	}
@@ -94,7 +95,8 @@ func (l *login) message(w *wire.Message, ownsFrame bool) error {
 		err = illegalState.errorf("the producer %.100q is closed", w.Producer)
 	}
 	if err == nil {
-		if err = l.send(p, tx, w, ownsFrame); err == nil {
+		err = l.send(p, tx, w, ownsFrame)
+		if err == nil {
 			return errAnswersLater
 		}
 	}
@@ -183,7 +185,8 @@ func readSchedule(m *message.Message, properties []byte) error {
 func (l *login) copyPayload(m *message.Message, w *wire.Message, ownsFrame bool) {
 	if ownsFrame {
 		m.Properties = w.AppendStored(nil)
-		if m.Body = w.Content; len(w.Properties) > len(w.Content) { // it would pin far more than itself
+		m.Body = w.Content
+		if len(w.Properties) > len(w.Content) { // it would pin far more than itself
 			m.Body = bytes.Clone(w.Content)
 		}
 		return

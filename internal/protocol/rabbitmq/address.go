@@ -44,7 +44,8 @@ func ParseAddress(text string) (a Address, ok bool) {
 	case "exchange", "exchanges":
 		var keyed bool
 		a.Exchange, a.Key, keyed = strings.Cut(rest, "/")
-		if a.Keyless, ok = !keyed && kind == "exchange", true; a.Exchange == "amq.default" {
+		a.Keyless, ok = !keyed && kind == "exchange", true
+		if a.Exchange == "amq.default" {
 			a.Exchange = ""
 		}
 	}

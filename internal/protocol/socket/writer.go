@@ -123,7 +123,8 @@ func (w *Writer) send(vector net.Buffers) {
 			}
 			err = ErrStalled
 		}
-		if w.err = err; err != nil {
+		w.err = err
+		if err != nil {
 			_ = w.conn.Close()
 			if w.Failed != nil {
 				w.Failed()

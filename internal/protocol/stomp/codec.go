@@ -84,7 +84,8 @@ func (s stored) all() iter.Seq2[[]byte, []byte] {
 		for rest := s.headers; len(rest) > 0; {
 			var name, value []byte
 			name, rest = cutText(rest)
-			if value, rest = cutText(rest); value == nil || !yield(name, value) {
+			value, rest = cutText(rest)
+			if value == nil || !yield(name, value) {
 				return
 			}
 		}
@@ -190,7 +191,8 @@ func (Codec) Decode(m *message.Message) (*message.Neutral, error) {
 // Encode implements message.Codec.
 func (Codec) Encode(m *message.Message, n *message.Neutral) (properties, body []byte) {
 	flat, kind := *n, message.BytesBody
-	if body, flat.ContentType = n.Flatten(); n.Kind == message.TextBody || n.Kind == message.MapBody || n.Kind == message.StreamBody {
+	body, flat.ContentType = n.Flatten()
+	if n.Kind == message.TextBody || n.Kind == message.MapBody || n.Kind == message.StreamBody {
 		kind = message.TextBody
 	}
 	properties = startStored(nil, kind, false)

@@ -58,7 +58,8 @@ type connection struct {
 func (c *connection) serve() error {
 	err := c.handshake()
 	for err == nil {
-		if err = c.readFrame(); err == nil {
+		err = c.readFrame()
+		if err == nil {
 			err = c.handle(&c.frame)
 		}
 		c.frame.body = nil

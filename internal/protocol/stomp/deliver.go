@@ -42,7 +42,8 @@ func (s *subscription) deliver(d *broker.Delivery) {
 	if !s.server.ActiveMQ || headers.kind != message.TextBody || bytes.IndexByte(m.Body, 0) >= 0 {
 		b = wire.AppendNumber(b, "content-length", int64(len(m.Body)))
 	}
-	if b = append(b, '\n'); s.frameByFrame {
+	b = append(b, '\n')
+	if s.frameByFrame {
 		s.Writer.Put(append(b, m.Body...))
 	} else {
 		s.Writer.Put(b)
@@ -92,7 +93,8 @@ func (s *subscription) appendIDs(b []byte, d *broker.Delivery, headers stored) [
 			p.messageID = "ID:pabal-" + strconv.FormatUint(d.Message.ID, 10)
 		}
 		start := len(b)
-		if b = wire.AppendHeader(b, s.version, "message-id", p.messageID); s.acksByMessageID() {
+		b = wire.AppendHeader(b, s.version, "message-id", p.messageID)
+		if s.acksByMessageID() {
 			_, quoted, _ := wire.ParseHead("ACK\n"+string(b[start:]), s.version, nil) // as it will come back
 			p.messageID = quoted.Get("message-id")
 		}

@@ -32,7 +32,8 @@ func addressOf(d message.Destination) address { return address{Address: rabbitmq
 
 // parseAddress reads every form that means the same on all connections. A bare name is a queue.
 func parseAddress(text string) (p address, ok bool) {
-	if p.Address, ok = rabbitmq.ParseAddress(text); ok {
+	p.Address, ok = rabbitmq.ParseAddress(text)
+	if ok {
 		return p, true
 	}
 	if d, ok := activemq.ParseURI(text); ok {
@@ -81,7 +82,8 @@ func (c *connection) temporary(name string) (d message.Destination, created bool
 func (c *connection) addresses(text, kind string) (list []address, err error) {
 	names := []string{text}
 	if c.server.ActiveMQ || strings.Contains(text, ",/queue/") || strings.Contains(text, ",/topic/") {
-		if names = strings.SplitN(text, ",", activemq.MaxMembers+1); len(names) > activemq.MaxMembers {
+		names = strings.SplitN(text, ",", activemq.MaxMembers+1)
+		if len(names) > activemq.MaxMembers {
 			return nil, refusef("a list may name %d destinations", activemq.MaxMembers)
 		}
 	}
@@ -92,7 +94,8 @@ func (c *connection) addresses(text, kind string) (list []address, err error) {
 			return nil, err
 		}
 		d, plain := p.Destination()
-		if topics = d.Topic; !plain && len(names) > 1 {
+		topics = d.Topic
+		if !plain && len(names) > 1 {
 			return nil, refusef("a list of destinations may hold only queues and topics, not %.100q", name)
 		}
 		if !slices.Contains(list, p) {

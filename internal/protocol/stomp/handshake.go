@@ -102,7 +102,8 @@ func (c *connection) logIn(f *frame, version wire.Version) error {
 		Ending: func(reason string) { c.fail(&fault.Error{Code: fault.Stopped, Text: reason}, "") },
 	}
 	c.version, c.user, c.named, c.sender = version, identity.User, clientID != "", &message.Extra{Sender: options.ClientID}
-	if c.conn, err = c.Connect(identity, options); fault.CodeOf(err) == fault.NotFound {
+	c.conn, err = c.Connect(identity, options)
+	if fault.CodeOf(err) == fault.NotFound {
 		options.VHost = define.DefaultVHost // most clients send the name that they dialled
 		c.conn, err = c.Connect(identity, options)
 	}

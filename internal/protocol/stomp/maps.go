@@ -60,7 +60,8 @@ type jsonReader struct {
 }
 
 func (r *jsonReader) value(depth int) (any, error) {
-	if r.values++; depth > maxMapDepth || r.values > maxMapValues {
+	r.values++
+	if depth > maxMapDepth || r.values > maxMapValues {
 		return nil, fmt.Errorf("it is over the limit of %d levels or %d values", maxMapDepth, maxMapValues)
 	}
 	token, err := r.Token()

@@ -33,14 +33,16 @@ func (c *connection) readFrame() error {
 	if err != nil {
 		return err
 	}
-	if f.command, f.Headers, err = wire.ParseHead(head, c.version, f.Headers); err != nil {
+	f.command, f.Headers, err = wire.ParseHead(head, c.version, f.Headers)
+	if err != nil {
 		return refusal{err}
 	}
 	limit := wire.MaxHeadBytes
 	if c.conn != nil && f.command == "SEND" {
 		limit = c.server.MaxMessageBytes
 	}
-	if _, f.sized = f.Lookup("content-length"); !f.sized {
+	_, f.sized = f.Lookup("content-length")
+	if !f.sized {
 		return c.readUntilNUL(limit)
 	}
 	size, err := f.number(0, 0, math.MaxInt64, "content-length")
@@ -80,7 +82,8 @@ func (c *connection) readHead() (string, error) {
 		if err != nil {
 			return "", refusal{err}
 		}
-		if searched = len(b); n > 0 {
+		searched = len(b)
+		if n > 0 {
 			return string(b[:n]), c.In.Discard(n)
 		}
 	}
@@ -88,7 +91,8 @@ func (c *connection) readHead() (string, error) {
 
 func (c *connection) readSized(size int) (err error) {
 	var b []byte
-	if c.frame.owned = size >= socket.MaxPeek; c.frame.owned {
+	c.frame.owned = size >= socket.MaxPeek
+	if c.frame.owned {
 		b, err = c.In.Append(nil, size+1)
 	} else {
 		b, err = c.In.Next(size + 1)

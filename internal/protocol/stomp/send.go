@@ -68,7 +68,8 @@ func (c *connection) setDestination(f *frame) error {
 		*t = target{text: strings.Clone(text), kind: strings.Clone(kind), first: list[0]}
 		for i := 0; i < len(list) && len(list) > 1; i++ {
 			d, _ := list[i].Destination()
-			if t.all = append(t.all, d); d.Topic && t.first.Exchange == "" {
+			t.all = append(t.all, d)
+			if d.Topic && t.first.Exchange == "" {
 				t.first = list[i] // a wildcard subscriber learns the topic from the envelope
 			}
 		}
@@ -91,17 +92,20 @@ func (c *connection) readEnvelope(f *frame, m *message.Message) (err error) {
 	if user, claimed := f.Lookup(userHeader); claimed && user != c.user {
 		return refusef("user-id is %.64q, but the client has logged in as %q", user, c.user)
 	}
-	if m.Persistent, err = f.flag(false, "persistent"); err != nil {
+	m.Persistent, err = f.flag(false, "persistent")
+	if err != nil {
 		return err
 	}
 	var priority int64
 	if c.server.ActiveMQ {
 		priority = activemq.DefaultPriority
 	}
-	if priority, err = f.number(priority, 0, math.MaxUint8, "priority"); err != nil {
+	priority, err = f.number(priority, 0, math.MaxUint8, "priority")
+	if err != nil {
 		return err
 	}
-	if m.Priority = uint8(priority); m.Exchange == message.TopicExchange {
+	m.Priority = uint8(priority)
+	if m.Exchange == message.TopicExchange {
 		m.Extra = c.sender
 	}
 	if group := f.Get(groupHeader); group != "" {
@@ -122,7 +126,8 @@ func readExpiry(f *frame, m *message.Message) error {
 		return err
 	}
 	ttl, err := f.number(-1, 0, broker.MaxMilliseconds, "expiration")
-	if m.Expires = message.Time(at); err == nil && ttl >= 0 {
+	m.Expires = message.Time(at)
+	if err == nil && ttl >= 0 {
 		m.Arrived = message.Now()
 		if end := m.Arrived + message.Time(ttl); at == 0 || end < m.Expires {
 			m.Expires = end
@@ -164,7 +169,8 @@ func (c *connection) readPayload(f *frame, m *message.Message) error {
 		case h.Name == "message-id":
 			h.Name = idHeader
 		case h.Name == replyToHeader:
-			if h.Value, err = c.replyTo(h.Value); err != nil {
+			h.Value, err = c.replyTo(h.Value)
+			if err != nil {
 				return err
 			}
 		case isTransportHeader(h.Name):
@@ -172,7 +178,8 @@ func (c *connection) readPayload(f *frame, m *message.Message) error {
 		}
 		stored = appendStored(stored, h.Name, h.Value)
 	}
-	if c.stored = stored; f.owned {
+	c.stored = stored
+	if f.owned {
 		m.Properties, m.Body = bytes.Clone(stored), f.body
 		return nil
 	}
@@ -218,7 +225,8 @@ func (c *connection) replyTo(name string) (string, error) {
 	d, created, err := c.temporary(name)
 	if created && err == nil && !c.server.ActiveMQ {
 		s := &subscription{connection: c, id: strings.Clone(name), destination: strings.Clone(name), implied: true}
-		if err = s.open(broker.ConsumerSpec{From: []message.Destination{d}, Prefetch: broker.Unlimited}); err == nil {
+		err = s.open(broker.ConsumerSpec{From: []message.Destination{d}, Prefetch: broker.Unlimited})
+		if err == nil {
 			s.consumer.Start()
 		}
 	}

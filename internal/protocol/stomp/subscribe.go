@@ -77,7 +77,8 @@ func (c *connection) newSubscription(f *frame) (*subscription, error) {
 	s := &subscription{connection: c, destination: strings.Clone(destination)}
 	s.id = cmp.Or(strings.Clone(f.Get("id")), s.destination) // STOMP 1.0 needs none
 	var known bool
-	if s.mode, known = ackModes[f.Get("ack")]; !known {
+	s.mode, known = ackModes[f.Get("ack")]
+	if !known {
 		return nil, refusef("ack cannot be %.40q: it must be auto, client or client-individual", f.Get("ack"))
 	}
 	if old := c.subscriptions[s.id]; old != nil && old.implied {
@@ -160,7 +161,8 @@ func (s *subscription) locate(f *frame, spec *broker.ConsumerSpec) error {
 		return err
 	}
 	if p := list[0]; len(list) == 1 && p.Exchange != "" && !p.Temporary && spec.Subscription == "" {
-		if s.bound, err = s.bind(f, p, spec); s.bound != "" || err != nil {
+		s.bound, err = s.bind(f, p, spec)
+		if s.bound != "" || err != nil {
 			spec.From = []message.Destination{{Name: s.bound}}
 			return err
 		}
@@ -218,7 +220,8 @@ func (s *subscription) open(spec broker.ConsumerSpec) (err error) {
 	}
 	spec.Name, spec.AutoAck, spec.Deliver, spec.Ended = s.id, s.mode == automatic, s.deliver, s.ended
 	s.session = s.conn.NewSession(broker.SessionOptions{Name: s.id, UniqueTags: true, TimedOut: func(err error) { s.fail(err, "") }})
-	if s.consumer, err = s.session.Consume(spec); err != nil {
+	s.consumer, err = s.session.Consume(spec)
+	if err != nil {
 		return err
 	}
 	s.number, s.subscriptions[s.id] = s.consumer.ID(), s
@@ -264,7 +267,8 @@ func (s *subscription) cancel() {
 	}
 	s.Out.Do(func() { // after the deliveries that are on their way
 		s.mu.Lock()
-		if s.cancelled = true; s.server.ActiveMQ {
+		s.cancelled = true
+		if s.server.ActiveMQ {
 			s.pending = nil
 		}
 		s.mu.Unlock()

@@ -26,7 +26,8 @@ func (d *Decoder) Decode(payload []byte) (Method, error) {
 	c := &d.coder
 	*c = coder{Cursor: cursor.New(payload), decoding: true}
 	var id ID
-	if c.long((*uint32)(&id)); c.Err != nil {
+	c.long((*uint32)(&id))
+	if c.Err != nil {
 		return nil, c.Err
 	}
 	m := d.blank(id)
@@ -35,7 +36,8 @@ func (d *Decoder) Decode(payload []byte) (Method, error) {
 	}
 	m.fields(c)
 	left := len(c.Buf)
-	if c.Buf = nil; c.Err != nil { // the payload lies in a buffer that an idle connection gives up
+	c.Buf = nil // the payload lies in a buffer that an idle connection gives up
+	if c.Err != nil {
 		return nil, c.Err
 	}
 	if left > 0 {

@@ -37,7 +37,8 @@ func (p *Properties) Parse(b []byte) error {
 	*p = Properties{}
 	c := coder{Cursor: cursor.New(b), decoding: true}
 	var flags uint16
-	if c.short(&flags); flags&(1<<(16-propertyCount)-1) != 0 {
+	c.short(&flags)
+	if flags&(1<<(16-propertyCount)-1) != 0 {
 		return SyntaxError.Errorf("the property flags 0x%04X name a property that does not exist", flags)
 	}
 	for flags != 0 {
@@ -84,7 +85,8 @@ func (p *Properties) Append(dst []byte) []byte {
 
 // SetText sets a short string. It leaves the property absent if s is empty or does not fit.
 func (p *Properties) SetText(property int, s string) {
-	if p[property] = nil; s != "" && len(s) <= MaxShortBytes {
+	p[property] = nil
+	if s != "" && len(s) <= MaxShortBytes {
 		p[property] = []byte(s)
 	}
 }

@@ -36,7 +36,8 @@ func (c *Coder) Append(dst []byte, v Composite) []byte {
 	c.keptBytes = len(c.b)
 	descriptor := v.fields(c)
 	dst, c.b = c.b[:c.keptBytes], nil
-	if dst[start-1] = byte(descriptor); c.keptCount == 0 {
+	dst[start-1] = byte(descriptor)
+	if c.keptCount == 0 {
 		return append(dst[:start], list0)
 	}
 	return endCompound(dst, start, c.keptCount)
@@ -53,7 +54,8 @@ func (c *Coder) Read(value Value, v Composite) error {
 		c.count, c.b = contents(list[0], list[1:])
 	}
 	wanted := v.fields(c)
-	if c.b = nil; c.bad || c.count < 0 || descriptor != wanted {
+	c.b = nil
+	if c.bad || c.count < 0 || descriptor != wanted {
 		return DecodeError.Errorf("expected %v, but the value is something else, or a field is missing or of the wrong type", wanted)
 	}
 	return nil
@@ -65,7 +67,8 @@ func (c *Coder) next() (v Value) {
 		return nil
 	}
 	c.count--
-	if v, c.b = Next(c.b); v == nil {
+	v, c.b = Next(c.b)
+	if v == nil {
 		c.bad = true
 	}
 	if v.Null() {
@@ -108,7 +111,8 @@ func (c *Coder) flag(p *bool) {
 	}
 	v := c.next()
 	value, ok := v.Bool()
-	if *p = value; !ok && v != nil {
+	*p = value
+	if !ok && v != nil {
 		c.bad = true
 	}
 }
@@ -116,7 +120,8 @@ func (c *Coder) flag(p *bool) {
 // number reads an unsigned integer up to a limit.
 func (c *Coder) number(most uint64) (n uint64, set bool) {
 	v := c.next()
-	if n, set = v.Uint(); v != nil && !set || n > most {
+	n, set = v.Uint()
+	if v != nil && !set || n > most {
 		c.bad = true
 	}
 	return n, set

@@ -41,7 +41,8 @@ func (v Value) Items() iter.Seq[Value] {
 			count, rest := contents(v[0], v[1:])
 			for range count {
 				var item Value
-				if item, rest = Next(rest); item == nil || !yield(item) {
+				item, rest = Next(rest)
+				if item == nil || !yield(item) {
 					return
 				}
 			}
@@ -51,7 +52,8 @@ func (v Value) Items() iter.Seq[Value] {
 
 func (v Value) elements(yield func(Value) bool) {
 	count, rest := contents(v[0], v[1:])
-	if rest = skipDescriptors(rest); len(rest) == 0 {
+	rest = skipDescriptors(rest)
+	if len(rest) == 0 {
 		return
 	}
 	code, rest := rest[0], rest[1:]
@@ -74,7 +76,8 @@ func (v Value) Pairs() iter.Seq2[Value, Value] {
 		for range count / 2 {
 			var key, value Value
 			key, rest = Next(rest)
-			if value, rest = Next(rest); value == nil || !yield(key, value) {
+			value, rest = Next(rest)
+			if value == nil || !yield(key, value) {
 				return
 			}
 		}
@@ -127,7 +130,8 @@ func check(code byte, data []byte, depth int, left *int) error {
 
 func checkCompound(code byte, data []byte, depth int, left *int) error {
 	count, rest := contents(code, data)
-	if *left -= count; *left < 0 || depth > MaxDepth {
+	*left -= count
+	if *left < 0 || depth > MaxDepth {
 		return errTooMuch
 	}
 	if count < 0 || code&^wide == map8 && count%2 != 0 {
@@ -136,7 +140,8 @@ func checkCompound(code byte, data []byte, depth int, left *int) error {
 	var item byte
 	for i := range count {
 		if i == 0 || code&^wide != array8 {
-			if rest = skipDescriptors(rest); len(rest) == 0 {
+			rest = skipDescriptors(rest)
+			if len(rest) == 0 {
 				return errMalformed
 			}
 			item, rest = rest[0], rest[1:]

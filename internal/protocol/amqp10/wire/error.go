@@ -52,7 +52,8 @@ func (e *Error) Error() string { return string(e.Condition) + ": " + e.Descripti
 
 func (e *Error) fields(c *Coder) Descriptor {
 	condition := Symbol(e.Condition)
-	if text(c, &condition); !c.writing {
+	text(c, &condition)
+	if !c.writing {
 		e.Condition = Condition(condition)
 	}
 	text(c, &e.Description)

@@ -17,19 +17,22 @@ func DecodeBody(n *message.Neutral, kind Kind, body []byte) error {
 	switch kind {
 	case TextKind:
 		var text Text
-		if n.Kind = message.TextBody; c.more() {
+		n.Kind = message.TextBody
+		if c.more() {
 			c.optionalText(&text)
 		}
 		if text != nil {
 			n.Bytes = text.appendUTF8(make([]byte, 0, len(text)/2))
 		}
 	case ObjectKind:
-		if n.Kind = message.ObjectBody; c.more() {
+		n.Kind = message.ObjectBody
+		if c.more() {
 			c.bytes(&n.Bytes)
 		}
 	case MapKind:
 		var entries Properties
-		if n.Kind = message.MapBody; c.more() {
+		n.Kind = message.MapBody
+		if c.more() {
 			c.properties(&entries)
 		}
 		if entries.count > maxValues {
@@ -38,12 +41,14 @@ func DecodeBody(n *message.Neutral, kind Kind, body []byte) error {
 		n.Map = entries.Fields()
 	case StreamKind:
 		for n.Kind = message.StreamBody; c.more(); {
-			if n.Stream = append(n.Stream, c.streamItem()); len(n.Stream) > maxValues {
+			n.Stream = append(n.Stream, c.streamItem())
+			if len(n.Stream) > maxValues {
 				return errTooMany
 			}
 		}
 	default:
-		if n.Kind, n.Bytes = message.BytesBody, body; kind == PlainKind && len(body) == 0 {
+		n.Kind, n.Bytes = message.BytesBody, body
+		if kind == PlainKind && len(body) == 0 {
 			n.Kind = message.NoBody
 		}
 	}
@@ -55,7 +60,8 @@ func (c *Coder) streamItem() any {
 	if c.Buf[0] != stringValue {
 		return c.value().Any()
 	}
-	if c.take(1); !c.present(false) {
+	c.take(1)
+	if !c.present(false) {
 		return nil
 	}
 	var s string

@@ -49,7 +49,8 @@ func (c *Coder) bool(v *bool) {
 	if *v {
 		b = 1
 	}
-	if c.byte(&b); c.reading {
+	c.byte(&b)
+	if c.reading {
 		*v = b != 0
 	}
 }

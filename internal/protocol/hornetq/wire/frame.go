@@ -88,12 +88,14 @@ func (c *Coder) Append(dst []byte, f Frame, v Version) []byte {
 func (c *Coder) Decode(frame []byte, v Version) (Frame, error) {
 	var f Frame
 	f.Type, f.Channel = Head(frame)
-	if f.Packet = c.newPacket(f.Type); f.Packet == nil {
+	f.Packet = c.newPacket(f.Type)
+	if f.Packet == nil {
 		return f, fmt.Errorf("%w: type %d is not one that Pabal serves", ErrUnknown, f.Type)
 	}
 	c.state = state{Cursor: cursor.New(frame[HeaderBytes:]), reading: true, kind: f.Type, version: v}
 	f.Packet.code(c)
-	if c.Buf = nil; c.Err != nil {
+	c.Buf = nil
+	if c.Err != nil {
 		return f, fmt.Errorf("a packet of type %d cannot be read: %w", f.Type, c.Err)
 	}
 	return f, nil

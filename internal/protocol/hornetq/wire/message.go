@@ -66,7 +66,8 @@ func (c *Coder) message(m *Message) {
 	}
 	at := len(c.Buf)
 	c.int32(new(int32))
-	if c.headers(m); !c.reading {
+	c.headers(m)
+	if !c.reading {
 		writer(c.Buf[:at]).int32(new(int32(len(c.Buf) - c.start)))
 	}
 }
@@ -76,7 +77,8 @@ const storedVersion = 1
 
 func (c *Coder) stored(m *Message) {
 	version := byte(storedVersion)
-	if c.byte(&version); version != storedVersion {
+	c.byte(&version)
+	if version != storedVersion {
 		c.Fail(errors.New("a newer version of Pabal stored the message"))
 	}
 	c.byte(&m.Kind)

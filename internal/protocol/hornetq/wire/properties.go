@@ -36,7 +36,8 @@ type Value []byte
 func (c *Coder) value() Value {
 	start := c.Buf
 	var kind byte
-	switch c.byte(&kind); {
+	c.byte(&kind)
+	switch {
 	case kind == nullValue:
 	case kind == bytesValue || kind == stringValue:
 		c.bytes(new([]byte))
@@ -134,7 +135,8 @@ func (c *Coder) properties(p *Properties) {
 	if !c.present(p.count > 0) {
 		return
 	}
-	if c.int32(&p.count); !c.reading {
+	c.int32(&p.count)
+	if !c.reading {
 		c.Buf = append(c.Buf, p.entries...)
 		return
 	}
@@ -143,7 +145,8 @@ func (c *Coder) properties(p *Properties) {
 		c.text(new(Text))
 		c.value()
 	}
-	if p.entries = start[:len(start)-len(c.Buf)]; c.Err != nil || p.count < 0 {
+	p.entries = start[:len(start)-len(c.Buf)]
+	if c.Err != nil || p.count < 0 {
 		*p = Properties{}
 	}
 }
@@ -154,7 +157,8 @@ func (p Properties) All() iter.Seq2[Text, Value] {
 		c := Coder{state: state{Cursor: cursor.New(p.entries), reading: true}}
 		for len(c.Buf) > 0 {
 			var name Text
-			if c.text(&name); !yield(name, c.value()) {
+			c.text(&name)
+			if !yield(name, c.value()) {
 				return
 			}
 		}
@@ -182,7 +186,8 @@ func (p Properties) Fields() (fields []message.Field) {
 // Reset empties properties that were built with Add and Put, and keeps their memory unless it is much.
 func (p *Properties) Reset() {
 	const keptBytes = 16 << 10
-	if p.count, p.entries = 0, p.entries[:0]; cap(p.entries) > keptBytes {
+	p.count, p.entries = 0, p.entries[:0]
+	if cap(p.entries) > keptBytes {
 		p.entries = nil
 	}
 }

@@ -34,7 +34,8 @@ type ConsumerControl struct {
 }
 
 func (p *ConsumerControl) code(c *Coder) {
-	switch c.int64(&p.Consumer); c.kind {
+	c.int64(&p.Consumer)
+	switch c.kind {
 	case TypeConsumerCredit:
 		c.int32(&p.Credit)
 	case TypeForceDelivery:
@@ -50,7 +51,8 @@ type Ack struct {
 
 func (p *Ack) code(c *Coder) {
 	c.int64(&p.Consumer)
-	if c.int64(&p.Message); c.kind != TypeExpired {
+	c.int64(&p.Message)
+	if c.kind != TypeExpired {
 		c.bool(&p.Answer)
 	}
 }
@@ -85,7 +87,8 @@ type XA struct {
 }
 
 func (p *XA) code(c *Coder) {
-	if c.xid(&p.XID); c.kind == TypeXAEnd || c.kind == TypeXACommit {
+	c.xid(&p.XID)
+	if c.kind == TypeXAEnd || c.kind == TypeXACommit {
 		c.bool(&p.Flag)
 	}
 }

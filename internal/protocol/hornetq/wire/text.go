@@ -71,7 +71,8 @@ func (t Text) HasPrefix(ascii string) bool {
 }
 
 func (c *Coder) text(v *Text) {
-	if c.bytes((*[]byte)(v)); c.reading && len(*v)%2 != 0 {
+	c.bytes((*[]byte)(v))
+	if c.reading && len(*v)%2 != 0 {
 		c.Fail(errors.New("a string has half a character"))
 	}
 }
@@ -85,7 +86,8 @@ func (c *Coder) optionalText(v *Text) {
 // name codes a Text that is used as a string.
 func (c *Coder) name(v *string) {
 	t := NewText(*v)
-	if c.text(&t); c.reading {
+	c.text(&t)
+	if c.reading {
 		*v = t.String()
 	}
 }
@@ -106,7 +108,8 @@ const (
 func (c *Coder) string(v *string) {
 	t := NewText(*v)
 	n := int32(len(t) / 2)
-	switch c.int32(&n); {
+	c.int32(&n)
+	switch {
 	case n >= utfBelow:
 		c.text(&t)
 	case n < shortsBelow && c.reading:

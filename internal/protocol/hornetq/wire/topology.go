@@ -65,7 +65,8 @@ func (a *Attributes) limits(c *Coder) {
 // rest codes the others, of which each release has added some.
 func (a *Attributes) rest(c *Coder) {
 	optional(c, &a.Exclusive, c.bool)
-	if optional(c, &a.LastValue, c.bool); c.more() {
+	optional(c, &a.LastValue, c.bool)
+	if c.more() {
 		c.optionalName(&a.LastValueKey)
 	}
 	optional(c, &a.NonDestructive, c.bool)
@@ -75,7 +76,8 @@ func (a *Attributes) rest(c *Coder) {
 	optional(c, &a.GroupBuckets, c.int32)
 	optional(c, &a.AutoDelete, c.bool)
 	optional(c, &a.AutoDeleteDelay, c.int64)
-	if optional(c, &a.AutoDeleteMessageCount, c.int64); c.more() {
+	optional(c, &a.AutoDeleteMessageCount, c.int64)
+	if c.more() {
 		c.optionalName(&a.GroupFirstKey)
 	}
 	optional(c, &a.RingSize, c.int64)
@@ -96,7 +98,8 @@ func (p *CreateQueue) code(c *Coder) {
 	c.name(&p.Address)
 	c.name(&p.Queue)
 	c.optionalName(&p.Filter)
-	if c.bool(&p.Durable); c.reading {
+	c.bool(&p.Durable)
+	if c.reading {
 		p.Routing = NoRouting
 	}
 	switch c.kind {
@@ -105,7 +108,8 @@ func (p *CreateQueue) code(c *Coder) {
 	case TypeCreateSharedQueueV2:
 		c.byte(&p.Routing)
 	}
-	switch c.bool(&p.Answer); c.kind {
+	c.bool(&p.Answer)
+	switch c.kind {
 	case TypeCreateQueueV2:
 		c.bool(&p.AutoCreated)
 		c.byte(&p.Routing)
@@ -137,7 +141,8 @@ func (p *QueueInfo) code(c *Coder) {
 	c.int64(&p.Messages)
 	c.optionalName(&p.Filter)
 	c.optionalName(&p.Address)
-	if c.optionalName(&p.Queue); c.kind != TypeQueueInfo {
+	c.optionalName(&p.Queue)
+	if c.kind != TypeQueueInfo {
 		c.present(true) // clients may create queues
 	}
 	if c.kind != TypeQueueInfoV3 {
@@ -167,13 +172,16 @@ type AddressInfo struct {
 
 func (p *AddressInfo) code(c *Coder) {
 	c.bool(&p.Exists)
-	if list(c, &p.Queues, c.name); c.kind == TypeAddressInfo {
+	list(c, &p.Queues, c.name)
+	if c.kind == TypeAddressInfo {
 		return
 	}
-	if c.present(true); c.kind == TypeAddressInfoV2 { // clients may create queues
+	c.present(true) // clients may create queues
+	if c.kind == TypeAddressInfoV2 {
 		return
 	}
-	if c.present(true); c.kind == TypeAddressInfoV4 { // and addresses
+	c.present(true) // and addresses
+	if c.kind == TypeAddressInfoV4 {
 		c.present(false)        // a queue is purged when it has no consumers
 		c.int32(new(int32(-1))) // the most consumers
 		c.nulls(6)

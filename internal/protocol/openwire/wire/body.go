@@ -26,7 +26,8 @@ func (v *Message) Inflate(maxBytes int) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("compressed body: %w", err)
 	}
-	if size = min(size, stated); size > int64(maxBytes) {
+	size = min(size, stated)
+	if size > int64(maxBytes) {
 		return nil, fmt.Errorf("compressed body inflates to more than %d bytes", maxBytes)
 	}
 	out := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))

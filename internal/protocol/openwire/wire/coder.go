@@ -216,7 +216,8 @@ func (c *coder) structure(v *Structure) {
 		return
 	}
 	t := Type(c.fixed(1)[0])
-	if *v = newStructure(t); *v == nil {
+	*v = newStructure(t)
+	if *v == nil {
 		c.Fail(errUnknownType(t))
 	} else if c.descend() {
 		(*v).fields(c)
@@ -226,7 +227,8 @@ func (c *coder) structure(v *Structure) {
 
 // descend enters a level of nesting, unless it is one too many.
 func (c *coder) descend() bool {
-	if c.depth++; c.depth > MaxDepth {
+	c.depth++
+	if c.depth > MaxDepth {
 		c.Fail(errTooDeep)
 	}
 	return c.Err == nil

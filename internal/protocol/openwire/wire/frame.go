@@ -165,7 +165,8 @@ func (d *Decoder) Decode(frame []byte) (Command, error) {
 		command = &d.ack
 	default:
 		var ok bool
-		if command, ok = newStructure(t).(Command); !ok {
+		command, ok = newStructure(t).(Command)
+		if !ok {
 			return nil, errUnknownType(t)
 		}
 	}

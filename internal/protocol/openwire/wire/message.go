@@ -94,7 +94,8 @@ const storedLayout = 1
 // version of the protocol.
 func (v *Message) stored(c *coder, hasContent *bool) {
 	layout := byte(storedLayout)
-	if c.byte(&layout); layout != storedLayout {
+	c.byte(&layout)
+	if layout != storedLayout {
 		c.Fail(fmt.Errorf("layout %d is not known to this version of Pabal", layout))
 	}
 	c.byte((*byte)(&v.Kind))
@@ -140,7 +141,8 @@ func (v *Message) Load(stored, content []byte) error {
 	}
 	v.Producer = v.ID.Producer
 	if hasContent {
-		if v.Content = content; content == nil {
+		v.Content = content
+		if content == nil {
 			v.Content = []byte{}
 		}
 	}

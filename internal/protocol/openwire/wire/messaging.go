@@ -136,7 +136,8 @@ func (v *MessageDispatch) fields(c *coder) {
 	v.Header.fields(c)
 	c.consumerID(&v.Consumer)
 	c.destination(&v.Destination)
-	if v.Message.Kind = c.typed(v.Message.Kind, TypeMessage, TypeBlobMessage); v.Message.Kind != 0 {
+	v.Message.Kind = c.typed(v.Message.Kind, TypeMessage, TypeBlobMessage)
+	if v.Message.Kind != 0 {
 		v.Message.fields(c)
 	}
 	c.int32(&v.Redeliveries)

@@ -95,7 +95,8 @@ func (v *values) fields() []message.Field {
 }
 
 func (v *values) value() any {
-	if v.seen++; v.seen > MaxValues {
+	v.seen++
+	if v.seen > MaxValues {
 		v.Fail(errTooManyValues)
 	}
 	switch tag := v.fixed(1)[0]; tag {

@@ -79,7 +79,8 @@ func ParseHead(head string, v Version, headers Headers) (command string, _ Heade
 	command, head = cutLine(head)
 	for {
 		var line string
-		if line, head = cutLine(head); line == "" {
+		line, head = cutLine(head)
+		if line == "" {
 			return command, headers, nil
 		}
 		name, value, found := strings.Cut(line, ":")
@@ -93,7 +94,8 @@ func ParseHead(head string, v Version, headers Headers) (command string, _ Heade
 		case v > V10 && strings.Contains(line, `\`):
 			var nameOK, valueOK bool
 			name, nameOK = unescape(name)
-			if value, valueOK = unescape(value); !nameOK || !valueOK {
+			value, valueOK = unescape(value)
+			if !nameOK || !valueOK {
 				return command, headers, fmt.Errorf(`header %d has an undefined escape: write a backslash as \\`, len(headers)+1)
 			}
 		}
@@ -114,7 +116,8 @@ func unescape(text string) (string, bool) {
 	for i := 0; i < len(text); i++ {
 		b := text[i]
 		if b == '\\' {
-			if i++; i == len(text) || strings.IndexByte(escapes, text[i]) < 0 {
+			i++
+			if i == len(text) || strings.IndexByte(escapes, text[i]) < 0 {
 				return "", false
 			}
 			b = escaped[strings.IndexByte(escapes, text[i])]
