@@ -82,6 +82,19 @@ func TestASendersDuplicateKeyCountsOnAnyQueue(t *testing.T) {
 	})
 }
 
+func TestTheBrokersOwnQueuesKnowNoDuplicateKey(t *testing.T) {
+	once(t, func(r *rig) {
+		for _, name := range []string{"a", "b"} {
+			r.declare(name, "")
+			r.ok(r.Bind(broker.BindingSpec{Exchange: "amq.topic", Queue: name, Key: name}))
+			r.send("#"+name, name+",via=core,dup=1,delay=1s")
+		}
+		r.pass(time.Minute)
+		r.holds("a", "a")
+		r.holds("b", "b")
+	})
+}
+
 func TestOnlyADeclaredLimitDropsByDefault(t *testing.T) {
 	once(t, func(r *rig) {
 		c := r.clientOf("rabbit")

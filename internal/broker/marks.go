@@ -179,8 +179,12 @@ func (c *Conn) follows(original *mark) bool {
 	return original != nil
 }
 
-// duplicateKey returns the key by which a queue knows a message for a duplicate, or "".
+// duplicateKey returns the key by which a queue knows a message for a duplicate, or "". The scheduler and a link's queue know
+// none: their messages are for many queues, each of which judges its own when they get there.
 func (q *Queue) duplicateKey(m *message.Message) string {
+	if q.internal() {
+		return ""
+	}
 	if name := q.Settings().DuplicateKeyFor(q.vhost.broker.conventionOf(m)); name != "" {
 		if value, ok := q.vhost.broker.shared.Codecs.Property(m, name); ok && value != nil {
 			return fmt.Sprint(value)
