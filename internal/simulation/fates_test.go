@@ -1,0 +1,378 @@
+package simulation
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// ending is the end of one copy, as its broker has reported it.
+type ending struct {
+	queue.Ending
+	node   *node
+	life   *life
+	letter *letter
+	place  place
+	stored bool // it was in the durable store
+	at     message.Time
+
+	permit *permit // what a consumer did to bring it about
+	send   *send   // that it belongs to, if the copy was never stored
+}
+
+func (n *node) ended(l *life, e queue.Ending, entries []entry, at message.Time) {
+	if e.Name == "" {
+		return // a send's receipt says that it was unroutable
+	}
+	for _, found := range entries {
+		e.Message = found.message
+		letter := n.letterOf(e.Message)
+		for _, p := range n.placesOf(e.Name, e.Message) {
+			n.note(letter, "ends in %v: %v (reason %d, within %v, sequence %d)", p, e.Fate, e.Reason, e.Within, e.First)
+			n.endings = append(n.endings, &ending{Ending: e, node: n, life: l, letter: letter, place: p, stored: found.stored, at: at})
+		}
+	}
+}
+
+// permit is a consumer's word on a copy, which lets that end.
+type permit struct {
+	place   place
+	outcome broker.Outcome
+	family  *family
+	orphan  bool // its queue has been deleted
+	durable bool // a commit has confirmed it
+	spent   bool
+
+	doubtful bool // the broker may not take it at its word
+}
+
+// takePermit finds what a consumer has done that explains the ending.
+func (e *ending) takePermit() {
+	for _, p := range slices.Backward(e.letter.permits) {
+		var fits bool
+		switch {
+		case e.Fate == queue.FateAcknowledged, e.Fate == queue.FateForwarded && strings.HasPrefix(e.Name, linkPrefix):
+			fits = p.outcome == broker.Accepted
+		case e.Reason == message.Rejected:
+			fits = p.outcome == broker.Rejected
+		case e.Reason == message.DeliveryLimit:
+			fits = p.outcome == broker.Failed || p.outcome == broker.Returned || p.outcome == broker.Unseen
+		case e.Reason == message.Expired:
+			fits = p.outcome == broker.Expired
+		case e.Fate == queue.FateDeleted:
+			fits = p.orphan && p.outcome != broker.Accepted
+		}
+		if fits && !p.spent && p.place == e.place {
+			p.spent, e.permit = true, p
+			return
+		}
+	}
+}
+
+// expirePermits checks that what was acknowledged has ended. Other permits stay while a full disk may hold a move up.
+func (w *world) expirePermits(l *letter) {
+	l.permits = slices.DeleteFunc(l.permits, func(p *permit) bool {
+		if n := p.place.node; p.outcome == broker.Accepted && !p.spent && !n.restarted && !p.orphan && !p.doubtful {
+			w.fail(l, "%v has been acknowledged, and has not ended in %v", l, p.place)
+		}
+		return p.spent || p.outcome == broker.Accepted || !p.place.node.full
+	})
+}
+
+// enter puts an ending into the ledger, with the copies that the model expects in its place.
+func (e *ending) enter() {
+	l, n := e.letter, e.node
+	if e.First == 0 {
+		if e.send = n.sendOf(l, e.Message); e.send != nil {
+			if e.Fate != queue.FateDeadLettered { // that is a refusal, which the send expects by itself
+				e.send.dropped = append(e.send.dropped, e.place)
+			}
+			return
+		}
+	}
+	e.takePermit()
+	l.ended = append(l.ended, e.place)
+	switch {
+	case e.Lane == store.Delayed && e.Message.DeliverAt <= e.at && (e.Within || e.Name == scheduler && e.isRelease()):
+		e.release()
+	case e.Within:
+		e.follow(arrival{e.Message.Arrived, e.Message.Expires, e.stored}, func(*topology) []string { return []string{e.Name} })
+	case e.Fate == queue.FateDeadLettered:
+		e.deadLetter()
+	case e.Fate == queue.FateMoved && n.job != nil && n.job.target != nil:
+		e.follow(arrival{e.at, l.expiresFrom(e.at), e.stored}, func(*topology) []string { return []string{n.job.target(e.Message)} })
+	case e.Fate == queue.FateForwarded && !strings.HasPrefix(e.Name, linkPrefix):
+		e.forward()
+	case e.stored && (e.permit == nil || !e.permit.durable):
+		n.addGhost(e)
+	}
+}
+
+func (e *ending) isRelease() bool { return e.Fate == queue.FateMoved || e.Fate == queue.FateUnroutable }
+
+// expiresFrom returns the expiry that the sender has asked for, if its time to live starts at some time.
+func (l *letter) expiresFrom(start message.Time) message.Time {
+	if l.ttl == 0 {
+		return 0
+	}
+	return start.Add(l.ttl)
+}
+
+// follow expects the copy in the queues that one of some routes gives under one of the step's topologies.
+func (e *ending) follow(a arrival, routes ...func(*topology) []string) {
+	var alternatives [][]place
+	for _, t := range e.node.recent() {
+		for _, route := range routes {
+			queues := route(t)
+			e.node.arrive(e.letter, t, queues, a)
+			alternatives = append(alternatives, e.node.places(queues))
+		}
+	}
+	e.letter.displaced = e.letter.displaced || e.Lane != store.Delayed || e.Fate == queue.FateDeadLettered || !e.Within && e.Name != scheduler
+	if alternatives != nil { // or else justify objects
+		e.letter.expect(alternatives, nil)
+	}
+}
+
+// release follows a delayed copy whose time has come.
+func (e *ending) release() {
+	l, n, extra := e.letter, e.node, e.Message.Extras()
+	a := arrival{e.at, l.expiresFrom(e.at), e.stored}
+	if int64(extra.Occurrence) < l.repeats && extra.Schedule != nil {
+		l.expect([][]place{{e.place}}, nil)
+	}
+	if e.Name != scheduler {
+		e.follow(a, func(*topology) []string { return []string{e.Name} })
+		return
+	}
+	route := func(t *topology) []string {
+		r := router{topology: t, letter: l}
+		r.toExchange(e.Message.Exchange, e.Message.RoutingKey, false)
+		return r.result()
+	}
+	e.follow(a, route)
+	if extra.Occurrence == 0 && len(n.recent()) == 1 {
+		n.checkKeys(l, n.recent(), slices.DeleteFunc(route(n.now()), func(name string) bool {
+			return slices.ContainsFunc(n.endings, func(o *ending) bool { return o.letter == l && o.Name == name && o.First == 0 })
+		}))
+	}
+}
+
+// blamed returns the family whose habits decide where the copy goes.
+func (e *ending) blamed() *family {
+	deaths := e.Message.Extras().Deaths
+	switch {
+	case e.Reason == message.Expired && deaths != nil && !slices.ContainsFunc(deaths, func(d message.Death) bool { return d.Queue == e.Name }):
+		return nil // it is a dead letter from another queue, and its sender's time to live is no longer in play
+	case e.Reason != message.Expired && e.permit != nil:
+		return e.permit.family
+	case e.Reason == message.Expired, e.node.job.takes(e) && e.node.job.bury == e.Reason:
+		return e.letter.family
+	}
+	return nil
+}
+
+// targets returns where the copy may go. At a delivery limit there are two cases. The limit of the consumer's family
+// is reached as the copy fails. The queue's own may be lower, and is then found when the next consumer is about to get it.
+func (e *ending) targets(s settings) (targets []target) {
+	reached := func(f *family) bool {
+		limit, limited := s.limit("delivery_limit", f)
+		return limited && e.letter.failures >= limit
+	}
+	if e.Reason != message.DeliveryLimit || reached(e.blamed()) {
+		targets = append(targets, s.target(e.Reason, e.blamed(), e.stored))
+	}
+	if e.Reason == message.DeliveryLimit && reached(nil) && !e.failedAtLimit(s) {
+		for _, next := range families {
+			targets = append(targets, s.target(e.Reason, next, e.stored))
+		}
+	}
+	return targets
+}
+
+// failedAtLimit says whether a consumer has just failed the copy, under a limit that is no higher than the queue's.
+func (e *ending) failedAtLimit(s settings) bool {
+	queues, _ := s.limit("delivery_limit", nil)
+	consumers, _ := s.limit("delivery_limit", e.blamed())
+	return e.permit != nil && e.permit.outcome == broker.Failed && !e.permit.doubtful && consumers <= queues && len(e.node.recent()) == 1
+}
+
+func (e *ending) deadLetter() {
+	var routes []func(*topology) []string
+	for _, then := range e.failedUnder() {
+		for _, to := range e.targets(then.settings(e.Name)) {
+			routes = append(routes, func(t *topology) []string { return t.routeDead(e.letter, e.Message, e.Name, e.Reason, to) })
+		}
+	}
+	e.follow(arrival{at: e.at, persistent: e.stored}, routes...)
+}
+
+// failedUnder returns the topologies under which the copy may have failed. A dead letter waits while the disk is full.
+func (e *ending) failedUnder() []*topology {
+	n, topologies := e.node, e.node.recent()
+	if n.full && e.Fate == queue.FateDeadLettered {
+		topologies = n.topologies[n.fullFrom:]
+	}
+	if e.permit != nil && e.permit.orphan { // its queue is gone, and had the settings
+		for _, r := range n.removals[e.Name] {
+			topologies = append(slices.Clip(topologies), n.topologies[r.topology-1])
+		}
+	}
+	return topologies
+}
+
+func (e *ending) anySettings(test func(settings) bool) bool {
+	return slices.ContainsFunc(e.failedUnder(), func(t *topology) bool { return test(t.settings(e.Name)) })
+}
+
+// justify fails unless a client, an administrator or a setting has asked for the ending.
+func (e *ending) justify() {
+	if why := e.objection(); why != "" {
+		s := e.node.now().settings(e.Name)
+		e.node.fail(e.letter, "%v has ended in %v as %v, but %s; the queue has %v and the defaults %v",
+			e.letter, e.place, e.Fate, why, s.layers, s.defaults)
+	}
+}
+
+func unless(allowed bool, objection string) string {
+	if allowed {
+		return ""
+	}
+	return objection
+}
+
+func (e *ending) objection() string {
+	l, n := e.letter, e.node
+	switch e.Fate {
+	case queue.FateAcknowledged:
+		return unless(e.permit != nil, "no consumer has acknowledged it")
+	case queue.FateExpired, queue.FateOverflowed, queue.FateRejected, queue.FateDeadLettered:
+		return e.objectionToFailure()
+	case queue.FateDuplicate:
+		return unless(e.send != nil && e.send.mayRepeat() || n.mayRepeatKey(l, e.Name), "it repeats nothing")
+	case queue.FateReplaced:
+		return unless(n.mayBeReplaced(l, e.Name), "it has no later value")
+	case queue.FatePurged, queue.FateDeleted:
+		return unless(e.mayBeDeleted(), "nobody has deleted it")
+	case queue.FateForwarded:
+		return unless(e.permit != nil || n.mayForward(e.Name), "no peer has a queue for it that lasts as long")
+	case queue.FateMoved:
+		due := e.Lane == store.Delayed && e.Message.DeliverAt <= e.at && (e.Within || e.Name == scheduler)
+		return unless(due || n.job.takes(e), "nobody has moved it")
+	case queue.FateUnroutable:
+		return unless(e.Name == scheduler || e.send != nil, "it was in a queue")
+	}
+	return "the simulation does not know that fate"
+}
+
+func (e *ending) mayBeDeleted() bool {
+	n := e.node
+	switch name := e.place.queue; {
+	case e.send != nil:
+		return n.removedSince(e.send.since, name, queueModel.endsWithUsers)
+	case e.permit != nil, n.job.takes(e), n.limbo[name]:
+		return true
+	default:
+		n.mayEmpty[name]--
+		return n.mayEmpty[name] >= 0
+	}
+}
+
+// objectionToFailure checks that a copy has failed, and that it was deleted only if it had nowhere to go.
+func (e *ending) objectionToFailure() string {
+	n, moved := e.node, e.Fate == queue.FateDeadLettered
+	if moved && e.send != nil || moved && n.job.takes(e) && n.job.bury == e.Reason {
+		return ""
+	}
+	if why := e.objectionToReason(); why != "" {
+		return why
+	}
+	return unless(e.anySettings(e.hasTarget(moved)), "that does not fit its dead-letter target")
+}
+
+func (e *ending) hasTarget(want bool) func(settings) bool {
+	return func(s settings) bool {
+		return slices.ContainsFunc(e.targets(s), func(to target) bool { return (to != target{}) == want })
+	}
+}
+
+func (n *node) everSettings(name string, test func(settings) bool) bool {
+	return slices.ContainsFunc(n.topologies, func(t *topology) bool { return test(t.settings(name)) })
+}
+
+func (e *ending) objectionToReason() string {
+	l, n := e.letter, e.node
+	switch e.Reason {
+	case message.Expired:
+		expires := l.stays[e.place].expires
+		return unless(e.permit != nil || expires != 0 && expires <= e.at, "its time is not up")
+	case message.Rejected:
+		return unless(e.permit != nil, "no consumer has rejected it")
+	case message.DeliveryLimit:
+		return unless(e.anySettings(func(s settings) bool { return e.targets(s) != nil }), "it has not reached a delivery limit")
+	}
+	if n.job.alone(e.Name) {
+		return "an administrator's move has pushed it out"
+	}
+	return unless(e.anySettings(func(s settings) bool {
+		limit, overflow := s.overflow()
+		return overflow == policy.DropOldest && (n.full || n.restarted || n.countIn(e.place) > limit)
+	}), "the queue is not over a limit that drops")
+}
+
+// countIn returns how many copies have been in a place during the step.
+func (w *world) countIn(p place) (count int64) {
+	for _, l := range w.letters {
+		for _, found := range slices.Concat(l.seen, l.ended) {
+			if found == p {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+// hasTwin says whether another copy that passes a test may have been in a queue.
+func (n *node) hasTwin(l *letter, name string, test func(*letter) bool) bool {
+	return slices.ContainsFunc(n.letters, func(other *letter) bool {
+		_, wasThere := other.stays[n.at(name)]
+		return wasThere && (other != l || l.displaced) && test(other)
+	})
+}
+
+func (n *node) mayBeReplaced(l *letter, name string) bool {
+	return l.value != "" && n.everSettings(name, func(s settings) bool { return s.get("last_value_key", nil) != "" }) &&
+		n.hasTwin(l, name, func(other *letter) bool { return other.value == l.value && !other.precedes(l) })
+}
+
+func (n *node) mayRepeatKey(l *letter, name string) bool {
+	return l.dup != "" && n.anySettings(name, func(s settings) bool { return s.get("duplicate_key", l.family) != "" }) &&
+		n.hasTwin(l, name, func(other *letter) bool { return other.dup == l.dup })
+}
+
+type duplicateKey struct{ queue, key string }
+
+type knownKey struct {
+	letter *letter
+	kept   bool
+}
+
+// checkKeys is told of the queues that have surely taken a new letter. None of them may know its duplicate key.
+func (n *node) checkKeys(l *letter, topologies []*topology, queues []string) {
+	for _, name := range queues {
+		if l.dup == "" || n.restarted || name == scheduler || slices.ContainsFunc(topologies, func(t *topology) bool {
+			return !t.exists(name) || t.settings(name).get("duplicate_key", l.family) == ""
+		}) {
+			continue
+		}
+		if first, known := n.keys[duplicateKey{name, l.dup}]; known {
+			n.fail(l, "%v has taken %v, which repeats the duplicate key of %v", n.at(name), l, first.letter)
+		}
+		n.keys[duplicateKey{name, l.dup}] = knownKey{l, l.persistent && n.now().queue(name).durable}
+	}
+}

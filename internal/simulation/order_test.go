@@ -1,0 +1,92 @@
+package simulation
+
+import (
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/message"
+)
+
+// orderly says whether the promise of order covers a letter.
+func (l *letter) orderly() bool { return l.delay == 0 && !l.displaced && !l.hopped }
+
+// precedes says whether a letter has to be delivered before another, where both are in one queue.
+func (l *letter) precedes(other *letter) bool {
+	return l.id < other.id && l.stream == other.stream && l.priority == other.priority && l.orderly() && other.orderly()
+}
+
+func (n *node) checkWaitingOrder(name string, waiting []sighting) {
+	for i, first := range waiting {
+		for _, then := range waiting[i+1:] {
+			if then.letter.precedes(first.letter) && then.lane == first.lane && then.NotBefore.IsZero() && first.NotBefore.IsZero() {
+				n.fail(then.letter, "%v waits behind %v in %v", then.letter, first.letter, n.at(name))
+			}
+		}
+	}
+}
+
+// handout identifies a copy for the check that it does not come twice unflagged. The broker gives a message a new id
+// when it moves it. Without an id it stands for a letter's only copy in a queue, on whichever broker that is.
+type handout struct {
+	place
+	id uint64
+}
+
+func (h *hold) handouts() [2]handout {
+	anywhere := h.place
+	if !h.consumer.private {
+		anywhere.node = nil
+	}
+	return [2]handout{{h.place, h.id}, {place: anywhere}}
+}
+
+// checkDelivery checks a delivery's flag, its time and its order.
+func (n *node) checkDelivery(h *hold, d *broker.Delivery, at message.Time) {
+	l, k, keys := h.letter, h.consumer, h.handouts()
+	if l.handedOut == nil {
+		l.handedOut = map[handout]int{}
+	}
+	sameEntry, sameQueue, first := l.handedOut[keys[0]] > 0, l.handedOut[keys[1]] > 0, !slices.Contains(l.offered, h.place)
+	l.handedOut[keys[0]]++
+	l.handedOut[keys[1]]++
+	l.offered = append(l.offered, h.place)
+	previous := k.firsts
+	if first {
+		k.firsts = append(k.firsts, l)
+	}
+	n.later(func() {
+		switch {
+		case !d.Redelivered && (sameEntry || sameQueue && !l.displaced):
+			n.fail(l, "%v comes from %v again, and is not flagged as redelivered", l, h.place)
+		case !selectors[k.selector](l):
+			n.fail(l, "%v does not match the selector of its consumer", l)
+		case !l.displaced && at < l.sentAt.Add(l.delay):
+			n.fail(l, "%v is delivered before its time", l)
+		case first && !k.ended && !n.restarted && (n.job == nil || !n.job.undo) && (l.priority == 0 || n.keepsItsLanes(k.queue)):
+			n.checkFirstDelivery(h, previous)
+		}
+	})
+}
+
+func (n *node) checkFirstDelivery(h *hold, previous []*letter) {
+	l := h.letter
+	for _, before := range previous {
+		if l.precedes(before) && (l.group == "" || l.group == before.group) {
+			n.fail(l, "%v is delivered from %v after %v", l, h.place, before)
+		}
+	}
+	for _, found := range n.waitingIn(h.consumer.queue) {
+		if e := found.letter; e.precedes(l) && !slices.Contains(e.offered, h.place) && selectors[h.consumer.selector](e) &&
+			(e.group == "" || e.group == l.group) {
+			n.fail(e, "%v is delivered from %v while %v waits", l, h.place, e)
+		}
+	}
+}
+
+// keepsItsLanes says whether a queue's max_priority has never changed. Messages keep the priority that they got.
+func (n *node) keepsItsLanes(name string) bool {
+	highest := n.now().settings(name).get("max_priority", nil)
+	return !slices.ContainsFunc(n.topologies, func(t *topology) bool {
+		return t.exists(name) && t.settings(name).get("max_priority", nil) != highest
+	})
+}

@@ -1,0 +1,191 @@
+package simulation
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// index remembers which message each stored entry has, because an ending may name no more than a range of sequences.
+type index struct {
+	mu      sync.Mutex
+	entries map[store.Seq]entry
+	staged  map[store.TxID][]entry
+	ended   map[store.Seq]bool // an entry may end before its batch is appended
+}
+
+type entry struct {
+	store.Held
+	message *message.Message
+	stored  bool // in the durable store
+}
+
+func newIndex() *index {
+	return &index{entries: map[store.Seq]entry{}, staged: map[store.TxID][]entry{}, ended: map[store.Seq]bool{}}
+}
+
+func (x *index) read(b *store.Batch, durable bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, e := range b.Enqueues {
+		for _, h := range e.Entries {
+			if b.Stage != 0 {
+				x.staged[b.Stage] = append(x.staged[b.Stage], entry{h, e.Message, durable})
+			} else if !x.ended[h.Seq] {
+				x.entries[h.Seq] = entry{h, e.Message, durable}
+			}
+		}
+	}
+	if o := b.Outcome; o != nil {
+		for _, e := range x.staged[o.Tx] {
+			if i := slices.IndexFunc(o.Bases, func(base store.Base) bool { return base.Queue == e.Queue }); i >= 0 && o.Commit {
+				e.Seq += o.Bases[i].Seq
+				x.entries[e.Seq] = e
+			}
+		}
+		delete(x.staged, o.Tx)
+	}
+}
+
+// take returns the entries that an ending covers, and forgets them.
+func (x *index) take(e queue.Ending) (list []entry) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if e.Message != nil {
+		stored := x.entries[e.First].stored
+		delete(x.entries, e.First)
+		x.ended[e.First] = true
+		return []entry{{message: e.Message, stored: stored}}
+	}
+	for _, seq := range slices.Sorted(maps.Keys(x.entries)) {
+		if found := x.entries[seq]; found.Queue == e.Queue && found.Lane == e.Lane && e.First <= seq && seq <= e.Last {
+			list = append(list, found)
+			delete(x.entries, seq)
+		}
+	}
+	return list
+}
+
+// spillTap is a store for transient messages, whose batches an index reads.
+type spillTap struct {
+	store.Store
+	index *index
+}
+
+func (t spillTap) Append(b *store.Batch) {
+	t.index.read(b, false)
+	t.Store.Append(b)
+}
+
+// tap is a durable store whose batches an index reads. It can also be slow or full, or stop as in a crash.
+type tap struct {
+	store.Store
+	index *index
+
+	mu       sync.Mutex
+	appended int
+	synced   int  // so many batches are known to be durable
+	fuse     int  // if not zero, the number of the first batch that is never answered
+	lastWord bool // that batch is written all the same, unless it is the broker's own move
+	slow     bool // batches wait in the backlog
+	backlog  []*store.Batch
+	room     chan struct{} // not nil while it pretends to be full
+}
+
+func (t *tap) Append(original *store.Batch) {
+	t.index.read(original, true)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.appended++
+	b, number := *original, t.appended
+	switch {
+	case t.fuse != 0 && number == t.fuse && t.lastWord && !isMove(&b):
+		b.Done = nil
+	case t.fuse != 0 && number >= t.fuse:
+		return
+	case b.Done != nil && !b.Unsynced:
+		done := b.Done
+		b.Done = func() {
+			t.change(func() { t.synced = number })
+			done()
+		}
+	}
+	if t.slow {
+		t.backlog = append(t.backlog, &b)
+	} else {
+		t.Store.Append(&b)
+	}
+}
+
+// isMove picks the batches whose result the broker would report only after their answer. A transaction's are not
+// among them: it reserves no room at its commit.
+func isMove(b *store.Batch) bool {
+	return len(b.Settles) > 0 && (b.Reserved > 0 || len(b.Enqueues) == 0 && b.Prepare == nil) ||
+		slices.ContainsFunc(b.Enqueues, func(e store.Enqueue) bool { return e.Message.Extras().Job != 0 || e.Message.Extras().Deaths != nil })
+}
+
+func (t *tap) change(f func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	f()
+}
+
+// stopAfter lets so many more batches through.
+func (t *tap) stopAfter(batches int, lastWord bool) {
+	t.change(func() {
+		if t.fuse == 0 || t.fuse > t.appended {
+			t.fuse, t.lastWord = t.appended+batches+1, lastWord
+		}
+	})
+}
+
+func (t *tap) setSlow(slow bool) {
+	t.change(func() {
+		for _, b := range t.backlog {
+			t.Store.Append(b)
+		}
+		t.slow, t.backlog = slow, nil
+	})
+}
+
+func (t *tap) setFull(full bool) {
+	t.change(func() {
+		if t.room != nil {
+			close(t.room)
+		}
+		if t.room = nil; full {
+			t.room = make(chan struct{})
+		}
+	})
+}
+
+func (t *tap) lacksRoom() (room <-chan struct{}) {
+	t.change(func() { room = t.room })
+	return room
+}
+
+func (t *tap) Reserve(bytes int) <-chan struct{} {
+	if room := t.lacksRoom(); room != nil {
+		return room
+	}
+	return t.Store.Reserve(bytes)
+}
+
+func (t *tap) ReserveMove(bytes int) <-chan struct{} {
+	if room := t.lacksRoom(); room != nil {
+		return room
+	}
+	return t.Store.ReserveMove(bytes)
+}
+
+// sync has all that was appended made durable, as the next persistent send would.
+func (t *tap) sync() { t.Append(&store.Batch{Done: func() {}}) }
+
+func (t *tap) progress() (appended, synced int) {
+	t.change(func() { appended, synced = t.appended, t.synced })
+	return appended, synced
+}
