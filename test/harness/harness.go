@@ -11,8 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -43,25 +41,15 @@ func Root(t testing.TB) string { return filepath.Dir(answer(t, moduleFile)) }
 // test packages share one build.
 func Binary(t testing.TB) string { return answer(t, binary) }
 
-// RaceBinary is Binary, but with the race detector when the tests run with it. The detector takes several times the
-// memory and the time, so this is not for tests that measure or limit either.
-func RaceBinary(t testing.TB) string {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return answer(t, raceBinary)
-	}
-	return Binary(t)
-}
-
 var (
-	moduleFile = sync.OnceValues(func() (string, error) { return goCommand(nil, "env", "GOMOD") })
-	binary     = sync.OnceValues(func() (string, error) { return build("CGO_ENABLED=0") })
-	raceBinary = sync.OnceValues(func() (string, error) { return build("CGO_ENABLED=1", "GOFLAGS=-race -pgo=off") })
+	moduleFile = sync.OnceValues(func() (string, error) { return goCommand("env", "GOMOD") })
+	binary     = sync.OnceValues(build)
 )
 
 // build takes turns with the other test packages. Two that build at once both write the cache's file, and the
 // system does not run a file while the slower one has it open.
-func build(env ...string) (string, error) {
-	cache, err := goCommand(nil, "env", "GOCACHE")
+func build() (string, error) {
+	cache, err := goCommand("env", "GOCACHE")
 	if err != nil {
 		return "", err
 	}
@@ -75,14 +63,14 @@ func build(env ...string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		path, err := goCommand(env, "tool", "-n", "pabal")
+		path, err := goCommand("tool", "-n", "pabal")
 		return path, errors.Join(err, turn.Close())
 	}
 }
 
-func goCommand(env []string, args ...string) (string, error) {
+func goCommand(args ...string) (string, error) {
 	cmd := exec.Command("go", args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	out, err := cmd.Output()
 	return strings.TrimSpace(string(out)), err
 }
