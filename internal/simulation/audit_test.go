@@ -68,9 +68,9 @@ func (n *node) endStep() {
 	}
 	n.ageGhosts()
 	if !n.stalls() {
-		clear(n.limbo)
+		clear(n.uncounted)
 	}
-	n.stepFrom, n.restarted, n.doomed, n.job = len(n.topologies)-1, false, false, nil
+	n.stepFrom, n.restarted, n.crashing, n.job = len(n.topologies)-1, false, false, nil
 	clear(n.mayGo)
 	clear(n.mayEmpty)
 }
@@ -99,7 +99,7 @@ func (n *node) observeQueues() {
 		if q, known := n.now().queues[s.Name]; !known || !maps.Equal(q.defaults, s.Defaults) {
 			n.editQueue(s.Name, func(q *queueModel) { q.defaults, q.durable = s.Defaults, q.durable || !known })
 			if !known {
-				n.usedAt[s.Name], n.mayGo[s.Name] = n.began, n.doomed
+				n.usedAt[s.Name], n.mayGo[s.Name] = n.began, n.crashing
 			}
 		}
 		q := n.now().queues[s.Name]
@@ -129,7 +129,7 @@ func (n *node) takeCensus() {
 	for _, t := range n.trash {
 		n.hidden[t.place.queue] = n.hidden[t.place.queue].plus(t.setAside.least, t.setAside.most)
 	}
-	for name := range n.limbo {
+	for name := range n.uncounted {
 		n.hidden[name] = n.hidden[name].plus(0, unlimited)
 	}
 	held := map[string]span{}
@@ -144,7 +144,7 @@ func (n *node) takeCensus() {
 	for _, wire := range n.wires {
 		wire.showUnconfirmed(n)
 	}
-	old := n.census
+	before, old := n.census, n.census
 	if n.census = map[string]*listing{}; len(n.recent()) > 1 {
 		old = nil
 	}
@@ -155,11 +155,34 @@ func (n *node) takeCensus() {
 			list = n.browse(s.Name, s.Stats)
 		}
 		n.census[s.Name] = list
+		n.checkFates(s.Name, before[s.Name], s.Fates)
 		for _, found := range list.waiting {
 			found.letter.seen = append(found.letter.seen, found.places...)
 		}
 		if !strings.HasPrefix(s.Name, linkPrefix) {
 			n.countUnacknowledged(s.Name, s.Unacknowledged, held[s.Name])
+		}
+	}
+}
+
+// checkFates compares a queue's counts of fates with the endings of the step. Those of a deleted queue may go on under
+// the same name, so it leaves out a queue that has had a predecessor.
+func (n *node) checkFates(name string, before *listing, now queue.Fates) {
+	if before == nil || len(n.removals[name]) > 0 || n.formerNames[name] != "" || strings.HasPrefix(name, linkPrefix) {
+		return
+	}
+	var want [queue.FateForwarded + 1]int64
+	for fate, count := range before.stats.Fates.All() {
+		want[fate] = count
+	}
+	for _, e := range n.endings {
+		if e.node == n && e.Name == name && !e.Within {
+			want[e.Fate]++
+		}
+	}
+	for fate, count := range now.All() {
+		if count != want[fate] {
+			n.fail(nil, "%v counts %d copies as %v, and %d have ended so", n.at(name), count, fate, want[fate])
 		}
 	}
 }

@@ -105,7 +105,7 @@ func (e *ending) enter() {
 	case e.Fate == queue.FateDeadLettered:
 		e.deadLetter()
 	case e.Fate == queue.FateMoved && n.job != nil && n.job.target != nil:
-		e.follow(arrival{e.at, l.expiresFrom(e.at), e.stored}, func(*topology) []string { return []string{n.job.target(e.Message)} })
+		e.follow(e.anew(), func(*topology) []string { return []string{n.job.target(e.Message)} })
 	case e.Fate == queue.FateForwarded && !strings.HasPrefix(e.Name, linkPrefix):
 		e.forward()
 	case e.stored && (e.permit == nil || !e.permit.durable):
@@ -115,12 +115,13 @@ func (e *ending) enter() {
 
 func (e *ending) isRelease() bool { return e.Fate == queue.FateMoved || e.Fate == queue.FateUnroutable }
 
-// expiresFrom returns the expiry that the sender has asked for, if its time to live starts at some time.
-func (l *letter) expiresFrom(start message.Time) message.Time {
-	if l.ttl == 0 {
-		return 0
+// anew describes the copy as it arrives somewhere with all of its own time to live, if it has one.
+func (e *ending) anew() arrival {
+	a := arrival{at: e.at, persistent: e.stored}
+	if m := e.Message; m.Expires != 0 {
+		a.expires = e.at + m.Expires - m.Arrived
 	}
-	return start.Add(l.ttl)
+	return a
 }
 
 // follow expects the copy in the queues that one of some routes gives under one of the step's topologies.
@@ -142,7 +143,7 @@ func (e *ending) follow(a arrival, routes ...func(*topology) []string) {
 // release follows a delayed copy whose time has come.
 func (e *ending) release() {
 	l, n, extra := e.letter, e.node, e.Message.Extras()
-	a := arrival{e.at, l.expiresFrom(e.at), e.stored}
+	a := e.anew()
 	if int64(extra.Occurrence) < l.repeats && extra.Schedule != nil {
 		l.expect([][]place{{e.place}}, nil)
 	}
@@ -204,7 +205,7 @@ func (e *ending) failedAtLimit(s settings) bool {
 
 func (e *ending) deadLetter() {
 	var routes []func(*topology) []string
-	for _, then := range e.failedUnder() {
+	for _, then := range e.decidedUnder() {
 		for _, to := range e.targets(then.settings(e.Name)) {
 			routes = append(routes, func(t *topology) []string { return t.routeDead(e.letter, e.Message, e.Name, e.Reason, to) })
 		}
@@ -212,10 +213,10 @@ func (e *ending) deadLetter() {
 	e.follow(arrival{at: e.at, persistent: e.stored}, routes...)
 }
 
-// failedUnder returns the topologies under which the copy may have failed. A dead letter waits while the disk is full.
-func (e *ending) failedUnder() []*topology {
+// decidedUnder returns the topologies under which the copy's fate may have been decided. A move waits while the disk is full.
+func (e *ending) decidedUnder() []*topology {
 	n, topologies := e.node, e.node.recent()
-	if n.full && e.Fate == queue.FateDeadLettered {
+	if n.full && (e.Fate == queue.FateDeadLettered || e.Fate == queue.FateForwarded) {
 		topologies = n.topologies[n.fullFrom:]
 	}
 	if e.permit != nil && e.permit.orphan { // its queue is gone, and had the settings
@@ -227,7 +228,7 @@ func (e *ending) failedUnder() []*topology {
 }
 
 func (e *ending) anySettings(test func(settings) bool) bool {
-	return slices.ContainsFunc(e.failedUnder(), func(t *topology) bool { return test(t.settings(e.Name)) })
+	return slices.ContainsFunc(e.decidedUnder(), func(t *topology) bool { return test(t.settings(e.Name)) })
 }
 
 // justify fails unless a client, an administrator or a setting has asked for the ending.
@@ -260,7 +261,7 @@ func (e *ending) objection() string {
 	case queue.FatePurged, queue.FateDeleted:
 		return unless(e.mayBeDeleted(), "nobody has deleted it")
 	case queue.FateForwarded:
-		return unless(e.permit != nil || n.mayForward(e.Name), "no peer has a queue for it that lasts as long")
+		return unless(e.permit != nil || e.mayForward(), "no peer has a queue for it that lasts as long")
 	case queue.FateMoved:
 		due := e.Lane == store.Delayed && e.Message.DeliverAt <= e.at && (e.Within || e.Name == scheduler)
 		return unless(due || n.job.takes(e), "nobody has moved it")
@@ -275,7 +276,7 @@ func (e *ending) mayBeDeleted() bool {
 	switch name := e.place.queue; {
 	case e.send != nil:
 		return n.removedSince(e.send.since, name, queueModel.endsWithUsers)
-	case e.permit != nil, n.job.takes(e), n.limbo[name]:
+	case e.permit != nil, n.job.takes(e), n.uncounted[name]:
 		return true
 	default:
 		n.mayEmpty[name]--
@@ -321,7 +322,7 @@ func (e *ending) objectionToReason() string {
 	}
 	return unless(e.anySettings(func(s settings) bool {
 		limit, overflow := s.overflow()
-		return overflow == policy.DropOldest && (n.full || n.restarted || n.countIn(e.place) > limit)
+		return overflow == policy.DropOldest && (n.full || n.restarted || n.countIn(e.place)+n.hidden[e.place.queue].most > limit)
 	}), "the queue is not over a limit that drops")
 }
 

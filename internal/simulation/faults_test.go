@@ -43,16 +43,20 @@ func (n *node) startAgain() {
 // mayWait says whether time may pass. Where timers remove queues and trash it must not while the store has stopped,
 // since the model could not tell which of those removals the crash undoes.
 func (n *node) mayWait() bool {
-	return !slices.ContainsFunc(n.nodes, func(n *node) bool { return n.doomed && (n.has("removal") || len(n.trash) > 0) })
+	return !slices.ContainsFunc(n.nodes, func(n *node) bool { return n.crashing && (n.has("removal") || len(n.trash) > 0) })
 }
 
-// crashInTraffic stops the store at one of the next few batches.
+// stopStore has the store stop at one of the next few batches. A crash must follow in the same step.
+func (n *node) stopStore() {
+	batches, writesLast := n.IntN(3), n.oneIn(2)
+	n.say("its store will stop after %d batches (and write one more: %v)", batches, writesLast)
+	n.crashing = true
+	n.tap.stopAfter(batches, writesLast)
+}
+
 func (n *node) crashInTraffic() {
 	if !n.full {
-		batches, lastWord := n.IntN(3), n.oneIn(2)
-		n.say("its store will stop after %d batches (and write one more: %v)", batches, lastWord)
-		n.doomed = true
-		n.tap.stopAfter(batches, lastWord)
+		n.stopStore()
 		n.act(traffic)
 		n.rest()
 		n.observeAll()
@@ -102,11 +106,12 @@ func (g ghost) rise() {
 }
 
 func (n *node) addGhost(e *ending) {
-	g := ghost{letter: e.letter, place: e.place, stay: e.letter.stays[e.place]}
-	if g.batches, _ = n.tap.progress(); e.life == n.life {
-		n.ghosts = append(n.ghosts, g)
-	} else if e.life.dead.Load() {
-		g.rise()
+	l := e.letter
+	if e.life == n.life {
+		appended, _ := n.tap.progress()
+		n.later(func() { n.ghosts = append(n.ghosts, ghost{l, e.place, l.stays[e.place], appended}) })
+	} else if e.life.dead.Load() { // the crash was in this very step
+		l.maybe = append(l.maybe, e.place)
 	}
 }
 
@@ -152,6 +157,10 @@ func (n *node) takeBackup() {
 	for _, l := range n.letters {
 		n.backup.accounts[l] = account{copies: n.among(l.copies, true), maybe: n.among(l.maybe, true), stays: maps.Clone(l.stays)}
 	}
+	if len(n.nodes) > 1 && n.oneIn(2) {
+		// After the crash and after the restore the broker counts from the same number, and its peer has seen some.
+		n.planned = slices.Concat([]func(){n.crash, n.linkAll, n.sendSome, n.sendSome, n.restoreBackup}, slices.Repeat([]func(){n.sendSome}, 4))
+	}
 }
 
 // among returns the places that are the node's, or those that are not.
@@ -192,7 +201,7 @@ func (n *node) rewind(to *snapshot) {
 	}
 	n.holds, n.branches, n.abandoned, n.ghosts, n.resendable, n.full, n.pretendsFull = nil, nil, nil, nil, nil, false, false
 	clear(n.keys)
-	clear(n.limbo)
+	clear(n.uncounted)
 	n.sends = slices.DeleteFunc(n.sends, func(s *send) bool { return s.node == n })
 	for _, l := range n.crossed {
 		l.maybe, l.surely = true, false

@@ -55,11 +55,12 @@ func (n *node) runJob(j *job, what string, run func(context.Context) (int64, err
 	ctx, cancel := patience()
 	defer cancel()
 	n.job = j
+	n.tap.change(func() { n.tap.writesLast = false }) // the tap cannot tell every move from a send
 	done, err := run(ctx)
 	n.say("the administrator %s %d of %s: %v", what, done, j.from, outcome(err))
 	n.later(func() {
 		taken := slices.DeleteFunc(slices.Clone(n.endings), func(e *ending) bool { return e.node != n || !j.takes(e) })
-		if int64(len(taken)) < done && !n.doomed {
+		if int64(len(taken)) < done && !n.crashing {
 			n.fail(nil, "the job counts %d messages, and %d have left %v", done, len(taken), n.at(j.from))
 		}
 	})

@@ -150,7 +150,7 @@ func (w *world) balance(l *letter) (sure, maybe []place) {
 		return nil, nil
 	}
 	b := balancing{letter: l, fits: make([][2]bool, len(l.choices))}
-	for _, c := range combinations(l.choices) {
+	for _, c := range b.combinations() {
 		b.try(c)
 	}
 	switch {
@@ -179,10 +179,11 @@ type combination struct {
 	void          []bool // for each choice that is in doubt
 }
 
-// combinations leaves out those that come to the same, of which a dead-letter loop that fans out has very many.
-func combinations(choices []choice) []combination {
+// combinations leaves out those that come to the same or are hopeless, since a dead-letter loop that fans out has very
+// many. It keeps one in any case, to show what is wrong.
+func (b *balancing) combinations() []combination {
 	all := []combination{{}}
-	for _, c := range choices {
+	for _, c := range b.choices {
 		var next []combination
 		for _, old := range all {
 			for _, r := range c.results {
@@ -196,9 +197,18 @@ func combinations(choices []choice) []combination {
 				}
 			}
 		}
-		all = next
+		all = next[:1]
+		if hopeful := slices.DeleteFunc(slices.Clone(next), b.isHopeless); len(hopeful) > 0 {
+			all = hopeful
+		}
 	}
 	return all
+}
+
+// isHopeless says whether a combination has added a copy that is nowhere, whatever the other choices come to.
+func (b *balancing) isHopeless(c combination) bool {
+	missing, _ := subtract(c.adds, slices.Concat(b.seen, b.ended))
+	return slices.ContainsFunc(missing, func(p place) bool { return !p.node.restarted && p.node.hidden[p.queue].most == 0 })
 }
 
 func (c combination) equals(other combination) bool {
@@ -240,7 +250,7 @@ func (b *balancing) try(c combination) {
 
 // mayHaveDropped says whether a restart in this step may have taken a copy with it.
 func (n *node) mayHaveDropped(l *letter, p place) bool {
-	return n.restarted && (!l.stays[p].kept || n.limbo[p.queue])
+	return n.restarted && (!l.stays[p].kept || n.uncounted[p.queue])
 }
 
 // span is a number that is not known exactly.

@@ -46,7 +46,7 @@ var selectors = map[string]func(*letter) bool{
 }
 
 func (w *world) someSelector() string {
-	if w.sometimes("selectors", 2) {
+	if w.sometimes("selectors", 2) || w.sometimes("races", 2) { // a race needs a selector to happen in
 		return pick(w, "n = 0", "n > 0", "n < 9", "n < 9")
 	}
 	return ""

@@ -49,7 +49,7 @@ const inboxFrames = 1 << 10
 func (w *world) linkAll() {
 	for i, a := range w.nodes {
 		for _, b := range w.nodes[:i] {
-			if !slices.ContainsFunc(w.wires, func(x *wire) bool { return x.joins(a) && x.joins(b) }) {
+			if !a.isLinkedTo(b) {
 				w.link(a, b)
 			}
 		}
@@ -235,8 +235,9 @@ func (e *ending) forward() {
 }
 
 // mayForward says whether a peer has a queue of the same name that lasts as long.
-func (n *node) mayForward(name string) bool {
-	return slices.ContainsFunc(n.recent(), func(t *topology) bool {
+func (e *ending) mayForward() bool {
+	name := e.Name
+	return slices.ContainsFunc(e.decidedUnder(), func(t *topology) bool {
 		here := t.queue(name)
 		return slices.ContainsFunc(t.peers[:], func(peer map[string]queueModel) bool {
 			there, ok := peer[name]
@@ -261,6 +262,21 @@ func (n *node) hear(peer *node, queues map[string]queueModel) {
 	t := *n.now()
 	t.peers[peer.number] = queues
 	n.topologies = append(n.topologies, &t)
+}
+
+// tellPeersOfLoss has the peers' models hear that a queue is gone, though a crash may yet bring it back.
+func (n *node) tellPeersOfLoss(name string) {
+	queues := maps.Clone(n.now().queues)
+	delete(queues, name)
+	for _, peer := range n.nodes {
+		if peer != n && n.isLinkedTo(peer) {
+			peer.hear(n, queues)
+		}
+	}
+}
+
+func (n *node) isLinkedTo(peer *node) bool {
+	return slices.ContainsFunc(n.wires, func(x *wire) bool { return x.joins(n) && x.joins(peer) })
 }
 
 // forgetPeer leaves only the durable queues of a peer that cannot be reached.

@@ -26,9 +26,9 @@ type machine interface {
 
 func (w *world) newMachine() machine {
 	switch {
-	case w.hasRare("cluster", 40):
+	case w.hasInShare("cluster", 3):
 		return newCluster()
-	case w.hasRare("journal", 4):
+	case w.hasInShare("journal", 25):
 		return &journalMachine{disk: simulated.New()}
 	}
 	return &memoryMachine{store: memory.New()}

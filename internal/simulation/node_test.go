@@ -43,12 +43,12 @@ type node struct {
 	pretendsFull bool
 	fullFrom     int // the topology with which the disk became full
 
-	// limbo holds the queues that were deleted while they had copies out of sight, which no count shows any more.
-	limbo map[string]bool
+	// uncounted holds the queues that were deleted while they had copies out of sight, which no count shows any more.
+	uncounted map[string]bool
 
 	// Of the step.
 	restarted bool
-	doomed    bool // its store is about to stop, for a crash
+	crashing  bool // its store is about to stop, for a crash
 	job       *job
 	mayGo     map[string]bool  // the queues that may be removed
 	mayEmpty  map[string]int64 // and how many of their messages may be purged or deleted
@@ -72,7 +72,7 @@ func (w *world) newNode(number int) *node {
 		world: w, number: number, machine: w.newMachine(), life: &life{},
 		topologies: []*topology{{queues: map[string]queueModel{}, policies: map[string]policy.Layer{}}},
 		usedAt:     map[string]message.Time{}, keys: map[duplicateKey]knownKey{}, trash: map[uint64]*trash{},
-		formerNames: map[string]string{}, limbo: map[string]bool{}, mayGo: map[string]bool{}, mayEmpty: map[string]int64{}, removals: map[string][]removal{},
+		formerNames: map[string]string{}, uncounted: map[string]bool{}, mayGo: map[string]bool{}, mayEmpty: map[string]int64{}, removals: map[string][]removal{},
 	}
 	if w.has("paging") {
 		n.memoryBytes = pick[int64](w, 1, 1, 2000)

@@ -47,7 +47,7 @@ func (n *node) someExistingQueue() string { return pick(n.world, sortedKeys(n.no
 func (n *node) create(name string, q queueModel) {
 	n.catchUp()
 	n.edit().queues[name], n.usedAt[name] = q, n.began
-	n.mayGo[name] = n.doomed
+	n.mayGo[name] = n.crashing
 }
 
 // removal is a queue as it was when it went.
@@ -74,7 +74,7 @@ func (n *node) remove(name string, trash uint64) {
 		n.mayEmpty[n.at(name).queue] = unlimited
 	}
 	if n.stalls() {
-		n.limbo[n.at(name).queue] = true
+		n.uncounted[n.at(name).queue] = true
 	}
 	maps.DeleteFunc(n.keys, func(k duplicateKey, _ knownKey) bool { return k.queue == name })
 	holders := n.consumersOf(name)
@@ -94,7 +94,10 @@ func (n *node) removedUnused(name string, at message.Time) {
 		after, ok := s.limit(setting, nil)
 		return ok && unused >= after
 	}
+	waiting := slices.IndexFunc(n.sends, func(s *send) bool { return s.node == n && s.waitsInTransactionFor(name) })
 	switch {
+	case waiting >= 0:
+		n.fail(n.sends[waiting].letter, "%v is removed as unused while %v sends to it", n.at(name), n.sends[waiting].tx)
 	case !n.now().exists(name): // the broker has created it within this step
 	case s.fromFile || len(n.consumersOf(name)) > 0 || !passed("remove_unused_after") && !passed("remove_idle_after"):
 		n.fail(nil, "%v is removed after %d ms without use, and has %v", n.at(name), unused, s.layers)

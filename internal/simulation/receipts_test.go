@@ -48,11 +48,15 @@ func (s *send) enter() bool {
 }
 
 func (s *send) arrival() arrival {
-	if l := s.letter; s.arriving == nil {
-		due := l.sentAt.Add(l.delay)
-		return arrival{due, l.expiresFrom(due), l.persistent}
+	if s.arriving != nil {
+		return arrival{s.message.Arrived, s.message.Expires, s.message.Persistent}
 	}
-	return arrival{s.message.Arrived, s.message.Expires, s.message.Persistent}
+	l := s.letter
+	a := arrival{at: l.sentAt.Add(l.delay), persistent: l.persistent}
+	if l.ttl != 0 {
+		a.expires = a.at.Add(l.ttl)
+	}
+	return a
 }
 
 // reroute adds the routes that have become right since the send: it may have overlapped with a change, or have lost one
@@ -63,6 +67,10 @@ func (s *send) reroute() {
 		s.routes = s.arriving.routes(n.topologies[s.since:])
 		return
 	}
+	if s.joined {
+		return
+	}
+	s.joined = s.tx != nil && s.answered
 	topologies := n.recent()
 	if slices.ContainsFunc(slices.Concat(s.routes...), s.hasLost) {
 		topologies = n.topologies[s.since:]

@@ -93,6 +93,7 @@ type send struct {
 	dropped []place    // where it has ended without being stored
 
 	answered, abandoned bool
+	joined              bool // it is part of its transaction, and is not routed again
 	receipt             broker.Receipt
 
 	client   *client
@@ -120,7 +121,7 @@ func (s *send) surelyRepeats() bool {
 	if s.producer == sharedProducerID {
 		return false
 	}
-	return s.repeats && s.landing.surely && (s.message.Persistent || s.landing.starts == s.node.starts)
+	return s.repeats && s.landing.surely && (s.arrival().persistent || s.landing.starts == s.node.starts)
 }
 
 func (n *node) sendSome() {
@@ -135,7 +136,7 @@ func (n *node) sendSome() {
 func (n *node) address(l *letter) {
 	l.key = n.someQueueName()
 	switch {
-	case n.sometimes("topics", 3):
+	case n.sometimes("topics", 3), n.overlap && n.sometimes("topics", 2):
 		l.exchange, l.key = message.TopicExchange, pick(n.world, topicNames...)
 	case n.sometimes("virtual topics", 5):
 		l.exchange, l.key = message.TopicExchange, virtualTopic
@@ -228,7 +229,11 @@ func (s *send) start(routed func()) {
 	err := collect(request)
 	routed()
 	n.must(err)
-	for _, name := range s.routes[0] {
+	reached := s.routes[0]
+	if !l.persistent && slices.Contains(reached, scheduler) { // the broker looks ahead for a queue that would keep it
+		reached = slices.Concat(reached, n.now().route(l, false, false))
+	}
+	for _, name := range reached {
 		if !n.overlap && !n.now().exists(name) && !strings.HasPrefix(name, onward) {
 			n.create(name, queueModel{durable: true})
 		}

@@ -86,14 +86,14 @@ type tap struct {
 	store.Store
 	index *index
 
-	mu       sync.Mutex
-	appended int
-	synced   int  // so many batches are known to be durable
-	fuse     int  // if not zero, the number of the first batch that is never answered
-	lastWord bool // that batch is written all the same, unless it is the broker's own move
-	slow     bool // batches wait in the backlog
-	backlog  []*store.Batch
-	room     chan struct{} // not nil while it pretends to be full
+	mu         sync.Mutex
+	appended   int
+	synced     int  // so many batches are known to be durable
+	stopAt     int  // if not zero, the number of the first batch that is never answered
+	writesLast bool // that batch is written all the same, unless it is the broker's own move
+	slow       bool // batches wait in the backlog
+	backlog    []*store.Batch
+	room       chan struct{} // not nil while it pretends to be full
 }
 
 func (t *tap) Append(original *store.Batch) {
@@ -103,9 +103,9 @@ func (t *tap) Append(original *store.Batch) {
 	t.appended++
 	b, number := *original, t.appended
 	switch {
-	case t.fuse != 0 && number == t.fuse && t.lastWord && !isMove(&b):
+	case t.stopAt != 0 && number == t.stopAt && t.writesLast && !isMove(&b):
 		b.Done = nil
-	case t.fuse != 0 && number >= t.fuse:
+	case t.stopAt != 0 && number >= t.stopAt:
 		return
 	case b.Done != nil && !b.Unsynced:
 		done := b.Done
@@ -135,10 +135,10 @@ func (t *tap) change(f func()) {
 }
 
 // stopAfter lets so many more batches through.
-func (t *tap) stopAfter(batches int, lastWord bool) {
+func (t *tap) stopAfter(batches int, writesLast bool) {
 	t.change(func() {
-		if t.fuse == 0 || t.fuse > t.appended {
-			t.fuse, t.lastWord = t.appended+batches+1, lastWord
+		if t.stopAt == 0 || t.stopAt > t.appended {
+			t.stopAt, t.writesLast = t.appended+batches+1, writesLast
 		}
 	})
 }

@@ -136,7 +136,7 @@ func (t *transaction) become(state txState) {
 // the commit and not lived to report the ending.
 func (h *hold) resultsInDoubt() []result {
 	results := []result{{void: true}, {}}
-	if h.place.node.doomed {
+	if h.place.node.crashing {
 		results = append(results, result{removes: []place{h.place}})
 	}
 	return results
@@ -149,10 +149,19 @@ func (s *send) enterWithTransaction() bool {
 	}
 	var alternatives [][]place
 	for _, route := range s.routes {
+		if s.answered && s.receipt.Routed && len(route) == 0 {
+			continue
+		}
 		alternatives = append(alternatives, s.results(route)...)
 	}
 	s.letter.expect(alternatives, s.tx.doubt)
 	return true
+}
+
+// waitsInTransactionFor says whether the send is surely for a queue, and part of a transaction that can still commit.
+func (s *send) waitsInTransactionFor(name string) bool {
+	return s.joined && s.tx.state == prepared && len(s.routes) == 1 && slices.Contains(s.stored(s.routes[0]), s.node.at(name)) &&
+		!s.hasLost(name) && (!s.tx.recovered || s.letter.stays[s.node.at(name)].kept)
 }
 
 func (n *node) workInBranch() {

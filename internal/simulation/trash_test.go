@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +19,7 @@ var trashActions = []action{
 	{"undo", 2, change, (*node).deleteWithUndo},
 	{"undo", 4, alone, func(n *node) { n.undo(n.someTrash()) }},
 	{"undo", 1, alone, func(n *node) { n.finalize(n.someTrash()) }},
+	{"undo", 1, alone, (*node).crashInDiscard},
 }
 
 // trash is a purge or a delete that can be undone. The ledger has its copies as out of sight in their old place.
@@ -146,7 +148,9 @@ func (q queueModel) regain(old queueModel) queueModel {
 	undeclared := maps.Clone(old.arguments)
 	maps.DeleteFunc(undeclared, func(name, _ string) bool { return q.arguments.Decides(name) })
 	q.changed, q.defaults = undeclared.With(old.changed).With(q.changed), q.defaults.With(old.defaults)
-	q.selector, q.paused = cmp.Or(q.selector, old.selector), q.paused || old.paused
+	if q.paused = q.paused || old.paused; q.topic == "" { // a subscription keeps what its client has asked for since
+		q.selector = cmp.Or(q.selector, old.selector)
+	}
 	return q
 }
 
@@ -155,6 +159,49 @@ func (n *node) finalize(id uint64) {
 		n.say("the administrator makes %d final", id)
 		n.must(n.admin.Finalize(id))
 		n.dropTrash(id)
+	}
+}
+
+// crashInDiscard stops the store in the middle of a purge, a delete, an undo or a finalization. The model learns from the
+// next start how far that has got.
+func (n *node) crashInDiscard() {
+	name, id, admin, how := n.someExistingQueue(), n.someTrash(), n.admin, n.someDiscard()
+	q, t := n.now().queue(name), n.trash[id]
+	if name == "" || name == scheduler || !q.durable || n.stalls() || !n.has("crashes") {
+		return
+	}
+	n.stopStore()
+	ctx := context.Background() // the calls end with the broker, and their results say nothing
+	switch {
+	case t != nil && !t.deleted && n.now().exists(t.into) && n.oneIn(2):
+		n.say("the administrator begins to undo %d", id)
+		t.mayGo, n.job = true, &job{undo: true}
+		go func() { _, _ = admin.Undo(ctx, id) }()
+	case t != nil && n.oneIn(2):
+		n.say("the administrator begins to make %d final", id)
+		t.mayGo = true
+		n.mayEmpty[t.place.queue] += t.messages
+		go func() { _ = admin.Finalize(id) }()
+	case n.oneIn(2):
+		n.say("the administrator begins to purge %s", name)
+		go func() { _, _, _ = admin.PurgeQueue(ctx, name, how) }()
+	default:
+		n.say("the administrator begins to delete %s", name)
+		n.mayGo[name] = true
+		go func() { _, _, _ = admin.DeleteQueue(ctx, name, broker.Conditions{}, how) }()
+	}
+	n.rest()
+	if !slices.ContainsFunc(admin.Queues(), func(s broker.QueueStatus) bool { return s.Name == name }) {
+		n.tellPeersOfLoss(name)
+	}
+	n.crash()
+	for _, u := range n.admin.Undoables() {
+		if n.trash[u.ID] == nil && u.Queue == name {
+			n.keepTrash(u.ID, name, q, how, u.Deleted, u.Messages)
+		}
+	}
+	if t != nil {
+		n.later(func() { t.mayGo = false })
 	}
 }
 
@@ -187,7 +234,7 @@ func (n *node) recount(t *trash, shown broker.Undoable) {
 	if t.revived { // some of what consumers hold may be the queue's again
 		setAside = span{max(setAside.least, 0), shown.Messages}
 	}
-	if setAside.most < t.setAside.least && !t.mayLose && !n.restarted && !n.limbo[t.place.queue] {
+	if setAside.most < t.setAside.least && !t.mayLose && !n.restarted && !n.uncounted[t.place.queue] {
 		n.fail(nil, "the trash of %v had %v messages, and has %v", t.place, t.setAside, setAside)
 	}
 	t.into, t.messages, t.setAside, t.mayLose = shown.Into, shown.Messages, setAside, false

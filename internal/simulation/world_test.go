@@ -19,6 +19,7 @@ import (
 // options change a world from what its seed alone would make.
 type options struct {
 	without []string
+	only    []string // if set, every seed has these features and no others
 	verbose bool
 	// sabotage may break a broker before each of its starts, to show that the audit notices.
 	sabotage func(*broker.Options)
@@ -51,8 +52,10 @@ type world struct {
 	*rand.Rand
 	options
 	seed     uint64
+	density  uint64          // the share of the features that it has, in percent
 	features map[string]bool // those that have been asked about
 	actions  []action
+	planned  []func() // steps that an action wants taken next, where chance alone would seldom take them
 	nodes    []*node
 	wires    []*wire
 	letters  []*letter // by id
@@ -96,21 +99,28 @@ func newWorld(seed uint64, o options) *world {
 		Rand: rand.New(rand.NewPCG(seed, 0)), options: o, seed: seed, features: map[string]bool{},
 		crossed: map[crossing]*landing{}, resubscribed: map[string]bool{}, subscriptions: map[string]queueModel{},
 	}
+	w.density = pick[uint64](w, 30, 50, 50, 80)
 	w.actions = slices.DeleteFunc(allActions(), func(a action) bool { return a.feature != "" && !w.has(a.feature) })
+	for i := range w.actions {
+		w.actions[i].weight *= pick(w, 1, 1, 1, 1, 4) // so that some seeds do a rare thing often
+	}
 	return w
 }
 
-// has says whether the seed uses a feature. Each has half of them, because a few features meet more often than all do.
-func (w *world) has(feature string) bool { return w.hasRare(feature, 2) }
+// has says whether the seed uses a feature. Each leaves some out, because a few features meet more often than all do.
+func (w *world) has(feature string) bool { return w.hasInShare(feature, w.density) }
 
-// hasRare is has for a feature that one seed in so many uses. The answer does not depend on which other features
-// exist, so a new one leaves the others' seeds as they were.
-func (w *world) hasRare(feature string, oneIn uint64) bool {
+// hasInShare is has for a feature that so many seeds in a hundred use. The answer does not depend on the order in which
+// features are asked about.
+func (w *world) hasInShare(feature string, percent uint64) bool {
 	on, known := w.features[feature]
 	if !known {
 		h := fnv.New64a()
 		h.Write([]byte(feature))
-		on = rand.NewPCG(w.seed, h.Sum64()).Uint64()%oneIn == 0 && !slices.Contains(w.without, feature)
+		on = rand.NewPCG(w.seed, h.Sum64()).Uint64()%100 < percent && !slices.Contains(w.without, feature)
+		if w.only != nil {
+			on = slices.Contains(w.only, feature)
+		}
 		w.features[feature] = on
 	}
 	return on
@@ -164,6 +174,11 @@ func (w *world) run() (f *failure) {
 	w.build()
 	for range 20 + w.IntN(60) {
 		w.takeStep(func() { pick(w, w.nodes...).act() })
+		for len(w.planned) > 0 {
+			next := w.planned[0]
+			w.planned = w.planned[1:]
+			w.takeStep(next)
+		}
 	}
 	w.finish()
 	return nil
@@ -171,7 +186,7 @@ func (w *world) run() (f *failure) {
 
 func (w *world) build() {
 	size := 1
-	if w.hasRare("links", 4) {
+	if w.hasInShare("links", 25) {
 		size = 2 + w.IntN(4)/3
 	}
 	w.takeStep(func() {
@@ -266,8 +281,10 @@ func (w *world) describe(f *failure) string {
 		lines = append([]string{"       …"}, lines[len(lines)-shortHistory:]...)
 	}
 	command := fmt.Sprintf("go test ./internal/simulation -run TestSimulation -seed %d", w.seed)
-	if without := strings.Join(w.without, ","); without != "" {
-		command += " -without " + without
+	for name, features := range map[string][]string{"without": w.without, "only": w.only} {
+		if features != nil {
+			command += fmt.Sprintf(" -%s %q", name, strings.Join(features, ","))
+		}
 	}
 	if f.letter != nil {
 		lines = append(lines, f.letter.describe())
