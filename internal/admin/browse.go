@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -34,11 +35,11 @@ type Message struct {
 	Exchange   string `json:"exchange"`
 	RoutingKey string `json:"routing_key"`
 	Headers
-	ContentEncoding string       `json:"content_encoding,omitempty"`
-	UserID          string       `json:"user_id,omitempty"`
-	AppID           string       `json:"app_id,omitempty"`
-	ReplyTo         *Destination `json:"reply_to,omitempty"`
-	Persistent      bool         `json:"persistent"`
+	ContentEncoding string              `json:"content_encoding,omitempty"`
+	UserID          string              `json:"user_id,omitempty"`
+	AppID           string              `json:"app_id,omitempty"`
+	ReplyTo         *define.Destination `json:"reply_to,omitempty"`
+	Persistent      bool                `json:"persistent"`
 
 	Timestamp time.Time `json:"timestamp,omitzero" doc:"Its sender's"`
 	Arrived   time.Time `json:"arrived"`
@@ -229,7 +230,7 @@ func (c *call) view(w broker.Waiting, bodyBytes int) Message {
 		ContentEncoding: n.ContentEncoding, UserID: n.UserID, AppID: n.AppID,
 		Timestamp: timeOf(n.Timestamp), Arrived: timeOf(m.Arrived), Expires: representable(w.Expires), NotBefore: representable(w.NotBefore),
 		Redelivered: w.Redelivered, Failures: w.Failures,
-		Properties: propertiesOf(n.Properties), PropertyTypes: map[string]string{}, BodyKind: bodyKinds[n.Kind],
+		Properties: PropertiesOf(n.Properties), PropertyTypes: map[string]string{}, BodyKind: bodyKinds[n.Kind],
 	}
 	if n.ReplyTo.Name != "" {
 		v.ReplyTo = new(destinationOf(n.ReplyTo))

@@ -5,16 +5,17 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/policy"
 )
 
 // DefinitionsVersion is that of the format.
 const DefinitionsVersion = 1
 
-// Definitions is all that is durable but messages, and the routing that only the file defines. An item without a
+// Definitions is all that is durable but messages: a list for each kind of definition. An item without a
 // virtual host is in the default one.
 type Definitions struct {
 	Version       int               `json:"version" minimum:"1" maximum:"1"`
-	VHosts        []Global          `json:"vhosts,omitempty" audit:"-"`
+	VHosts        []define.VHost    `json:"vhosts,omitempty" audit:"-"`
 	Policies      []Policy          `json:"policies,omitempty" audit:"-"`
 	Exchanges     []Exchange        `json:"exchanges,omitempty" audit:"-"`
 	Queues        []QueueDefinition `json:"queues,omitempty" audit:"-"`
@@ -22,6 +23,8 @@ type Definitions struct {
 	Subscriptions []NewSubscription `json:"subscriptions,omitempty" audit:"-"`
 	Bindings      []NewBinding      `json:"bindings,omitempty" audit:"-"`
 	Aliases       []Alias           `json:"aliases,omitempty" audit:"-"`
+	VirtualTopics []VirtualTopic    `json:"virtual_topics,omitempty" audit:"-" doc:"Without the built-in ones"`
+	Composites    []Composite       `json:"composites,omitempty" audit:"-"`
 	Roles         []auth.Role       `json:"roles,omitempty" audit:"-"`
 	Users         []auth.User       `json:"users,omitempty" audit:"-"`
 
@@ -39,7 +42,7 @@ type QueueDefinition struct {
 type Declaration struct {
 	AutoDelete bool              `json:"auto_delete,omitempty"`
 	Arguments  map[string]string `json:"arguments,omitempty"`
-	Settings   Settings          `json:"settings,omitempty" doc:"What the arguments mean"`
+	Settings   policy.Layer      `json:"settings,omitempty" doc:"What the arguments mean"`
 }
 
 // ExportDefinitions includes the file's, and the hashes of passwords.
@@ -49,7 +52,7 @@ func (c *call) exportDefinitions(None) (Definitions, error) {
 	d := Definitions{Version: DefinitionsVersion, Roles: values(c.Broker.Roles), Users: values(c.Broker.Users), Factories: values(c.Broker.Factories)}
 	for _, v := range c.Broker.VHosts() {
 		if c.enter(v.Name) == nil {
-			d.VHosts = append(d.VHosts, Global{v.Name})
+			d.VHosts = append(d.VHosts, define.VHost{Name: v.Name})
 			c.exportRules(&d)
 			c.exportTopology(&d)
 		}
@@ -64,9 +67,17 @@ func (c *call) exportRules(d *Definitions) {
 	for _, a := range c.aliases() {
 		d.Aliases = append(d.Aliases, a.Alias)
 	}
+	for _, t := range c.virtualTopics() {
+		if !t.BuiltIn {
+			d.VirtualTopics = append(d.VirtualTopics, t.VirtualTopic)
+		}
+	}
+	for _, composite := range c.composites() {
+		d.Composites = append(d.Composites, Composite{composite.VHost, composite.Composite})
+	}
 	for _, t := range c.topics() {
 		if t.Defined {
-			d.Topics = append(d.Topics, NewTopic{VHost: t.VHost, Name: t.Name, Defaults: SettingsOf(t.Defaults)})
+			d.Topics = append(d.Topics, NewTopic{VHost: t.VHost, Topic: define.Topic{Name: t.Name, Defaults: t.Defaults}})
 		}
 	}
 }
@@ -74,7 +85,8 @@ func (c *call) exportRules(d *Definitions) {
 func (c *call) exportTopology(d *Definitions) {
 	exchanges, queues := map[string]bool{}, map[string]bool{}
 	for _, e := range c.exchanges() {
-		if exchanges[e.Name] = !e.Transient; !e.Transient && !e.BuiltIn {
+		exchanges[e.Name] = !e.Transient
+		if !e.Transient && !e.BuiltIn {
 			d.Exchanges = append(d.Exchanges, e.Exchange)
 		}
 	}
@@ -83,7 +95,8 @@ func (c *call) exportTopology(d *Definitions) {
 		case !q.Durable || q.Exclusive:
 		case s != nil && q.Plain():
 			d.Subscriptions = append(d.Subscriptions, NewSubscription{
-				VHost: q.VHost, ClientID: s.ClientID, Name: s.Name, Topic: s.Topics[0], Selector: s.Selector, NoLocal: s.NoLocal,
+				VHost:        q.VHost,
+				Subscription: define.Subscription{ClientID: s.ClientID, Name: s.Name, Topic: s.Topics[0], Selector: s.Selector, NoLocal: s.NoLocal},
 			})
 		case q.Plain():
 			d.Queues, queues[q.Name] = append(d.Queues, definitionOf(q)), true
@@ -98,11 +111,15 @@ func (c *call) exportTopology(d *Definitions) {
 
 func definitionOf(q Queue) QueueDefinition {
 	d := QueueDefinition{Paused: q.Paused, NewQueue: NewQueue{
-		VHost: q.VHost, Name: q.Name, Selector: q.Selector, Settings: SettingsOf(q.Settings), Defaults: SettingsOf(q.Defaults),
+		VHost: q.VHost, Defaults: q.Defaults,
+		Queue: define.Queue{Name: q.Name, Selector: q.Selector, Settings: maps.Clone(q.Settings)},
 	}}
 	if q.Arguments != nil || q.AutoDelete {
-		d.Declaration = &Declaration{AutoDelete: q.AutoDelete, Arguments: q.Arguments, Settings: SettingsOf(q.Declared)}
-		maps.DeleteFunc(d.Settings, func(name string, value any) bool { return d.Declaration.Settings[name] == value })
+		d.Declaration = &Declaration{AutoDelete: q.AutoDelete, Arguments: q.Arguments, Settings: q.Declared}
+		maps.DeleteFunc(d.Settings, func(name, value string) bool {
+			declared, ok := q.Declared[name]
+			return ok && declared == value
+		})
 	}
 	return d
 }

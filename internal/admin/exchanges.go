@@ -14,14 +14,7 @@ import (
 // Exchange describes an exchange.
 type Exchange struct {
 	VHost string `json:"vhost,omitempty"`
-	Name  string `json:"name" minLength:"1"`
-	Type  string `json:"type,omitempty" enum:"direct,fanout,topic,headers" doc:"direct if left out"`
-
-	Transient  bool   `json:"transient,omitempty" doc:"It is gone after a restart"`
-	AutoDelete bool   `json:"auto_delete,omitempty" doc:"It ends when its last binding is removed"`
-	Internal   bool   `json:"internal,omitempty" doc:"Clients cannot publish to it"`
-	Delayed    bool   `json:"delayed,omitempty" doc:"It holds a message for its x-delay"`
-	Alternate  string `json:"alternate,omitempty" doc:"The exchange for what it routes nowhere"`
+	define.Exchange
 }
 
 // ExchangeStatus is an exchange that exists.
@@ -41,14 +34,8 @@ type ExchangeDeletion struct {
 
 // NewBinding leads from an exchange to a queue or to another exchange.
 type NewBinding struct {
-	VHost      string     `json:"vhost,omitempty"`
-	Exchange   string     `json:"exchange" minLength:"1"`
-	Queue      string     `json:"queue,omitempty"`
-	ToExchange string     `json:"to_exchange,omitempty"`
-	Key        string     `json:"key,omitempty" maxLength:"255"`
-	Selector   string     `json:"selector,omitempty"`
-	Headers    Properties `json:"headers,omitempty" doc:"What a headers exchange asks of a message"`
-	AnyHeader  bool       `json:"any_header,omitempty" doc:"One of the headers is enough"`
+	VHost string `json:"vhost,omitempty"`
+	define.Binding
 }
 
 // Binding is a binding that exists.
@@ -94,10 +81,9 @@ func (c *call) exchanges() (list []ExchangeStatus) {
 		misses[u.Exchange] = &u
 	}
 	for _, e := range c.host.Exchanges() {
-		list = append(list, ExchangeStatus{BuiltIn: e.BuiltIn, FromFile: e.FromFile, Unroutable: misses[e.Name], Exchange: Exchange{
-			VHost: e.VHost, Name: e.Name, Type: e.Kind.String(), Transient: e.Transient, AutoDelete: e.AutoDelete,
-			Internal: e.Internal, Delayed: e.Delayed, Alternate: e.Alternate,
-		}})
+		list = append(list, ExchangeStatus{
+			Exchange: Exchange{e.VHost, e.Exchange}, BuiltIn: e.BuiltIn, FromFile: e.FromFile, Unroutable: misses[e.Name],
+		})
 	}
 	return list
 }
@@ -110,18 +96,11 @@ func (c *call) exchange(field, name string) (ExchangeStatus, error) {
 	return e, err
 }
 
-func (e Exchange) spec() define.Exchange {
-	kind, _ := route.ParseKind(cmp.Or(e.Type, "direct")) // it has been validated
-	return define.Exchange{
-		Name: e.Name, Kind: kind, Transient: e.Transient, AutoDelete: e.AutoDelete, Internal: e.Internal, Delayed: e.Delayed, Alternate: e.Alternate,
-	}
-}
-
 func (c *call) createExchange(e Exchange) (ExchangeStatus, error) {
 	if strings.HasPrefix(e.Name, "amq.") {
 		return ExchangeStatus{}, Invalid("name", "names that start with 'amq.' are the broker's: choose another")
 	}
-	if err := c.host.DeclareExchange(e.spec()); err != nil {
+	if err := c.host.DeclareExchange(e.Exchange); err != nil {
 		return ExchangeStatus{}, about("name", err)
 	}
 	return c.exchange("name", e.Name)
@@ -136,10 +115,7 @@ func (c *call) deleteExchange(r ExchangeDeletion) (None, error) {
 
 func (c *call) bindings() (list []Binding) {
 	for _, b := range c.host.Bindings() {
-		list = append(list, Binding{ID: b.ID, Derived: b.Derived, FromFile: b.FromFile, NewBinding: NewBinding{
-			VHost: c.vhost, Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Selector: b.Selector,
-			Headers: propertiesOf(b.Headers), AnyHeader: b.AnyHeader,
-		}})
+		list = append(list, Binding{ID: b.ID, NewBinding: NewBinding{c.vhost, b.Binding}, Derived: b.Derived, FromFile: b.FromFile})
 	}
 	return list
 }
@@ -151,23 +127,12 @@ func (c *call) listBindings(l BindingListing) (Page[Binding], error) {
 	return pageOf(list, l.Paging, func(b Binding) string { return b.Exchange + " " + b.Queue + b.ToExchange + " " + b.Key }), nil
 }
 
-func (b NewBinding) spec() (define.Binding, error) {
-	fields, err := b.Headers.fields("headers")
-	if (b.Queue == "") == (b.ToExchange == "") {
-		err = Invalid("queue", "give either queue or to_exchange")
-	}
-	return define.Binding{
-		Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, Selector: b.Selector,
-		Headers: fields, AnyHeader: b.AnyHeader,
-	}, err
-}
-
 func (c *call) createBinding(b NewBinding) (None, error) {
-	spec, err := b.spec()
 	from, missing := c.exchange("exchange", b.Exchange)
-	switch err = cmp.Or(err, missing); {
+	err := cmp.Or(check(define.Bindings, b.Binding), missing)
+	switch {
 	case err != nil:
-	case from.Type != "headers" && (len(b.Headers) > 0 || b.AnyHeader):
+	case from.Kind != route.Headers && (len(b.Headers) > 0 || b.AnyHeader):
 		err = Invalid("headers", "they need an exchange of the type headers; on %q, use a selector", b.Exchange)
 	case b.Queue != "":
 		_, err = c.queue("queue", b.Queue)
@@ -177,7 +142,7 @@ func (c *call) createBinding(b NewBinding) (None, error) {
 	if err != nil {
 		return None{}, err
 	}
-	return None{}, c.host.Bind(spec)
+	return None{}, c.host.Bind(b.Binding)
 }
 
 func (c *call) deleteBinding(r BindingID) (None, error) {

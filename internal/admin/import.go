@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -13,7 +12,6 @@ import (
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
-	"github.com/pabal-mq/pabal/internal/selector"
 )
 
 // importers is how many definitions are made at a time, so that they share their syncs.
@@ -38,9 +36,9 @@ type section struct {
 }
 
 // sectionOf takes a function that checks a definition, and returns one that applies it in its virtual host.
-func sectionOf[T any](c *call, field string, list []T, plan func(T) (vhost string, apply step, err error)) section {
+func sectionOf[T any](c *call, kind *define.Kind, list []T, plan func(T) (vhost string, apply step, err error)) section {
 	return section{
-		field: field, length: len(list),
+		field: kind.List, length: len(list),
 		check: func(i int) error {
 			_, _, err := plan(list[i])
 			return err
@@ -63,7 +61,8 @@ func (s section) blame(i int, err error) error {
 		return nil
 	}
 	e, place := *AsError(err), fmt.Sprintf("%s[%d]", s.field, i)
-	if e.Detail = place + ": " + e.Detail; e.Field != "" {
+	e.Detail = place + ": " + e.Detail
+	if e.Field != "" {
 		place += "." + e.Field
 	}
 	e.Field = place
@@ -73,22 +72,24 @@ func (s section) blame(i int, err error) error {
 func (c *call) sections(d Definitions) []section {
 	users := c.after(d.Users, d.Roles)
 	return []section{
-		sectionOf(c, "vhosts", d.VHosts, planVHost),
-		sectionOf(c, "policies", d.Policies, planPolicy),
-		sectionOf(c, "exchanges", d.Exchanges, planExchange),
-		sectionOf(c, "queues", d.Queues, planQueue),
-		sectionOf(c, "topics", d.Topics, planTopic),
-		sectionOf(c, "subscriptions", d.Subscriptions, planSubscription),
-		sectionOf(c, "bindings", d.Bindings, planBinding),
-		sectionOf(c, "aliases", d.Aliases, planAlias),
-		sectionOf(c, "connection_factories", d.Factories, func(f define.ConnectionFactory) (string, step, error) {
-			return "", put(c.Broker.Factories, f.Name, f), invalid(f.Check())
+		sectionOf(c, define.VHosts.Kind, d.VHosts, planVHost),
+		sectionOf(c, define.Policies.Kind, d.Policies, planPolicy),
+		sectionOf(c, define.Exchanges.Kind, d.Exchanges, planExchange),
+		sectionOf(c, define.Queues.Kind, d.Queues, planQueue),
+		sectionOf(c, define.Topics.Kind, d.Topics, planTopic),
+		sectionOf(c, define.Subscriptions.Kind, d.Subscriptions, planSubscription),
+		sectionOf(c, define.Bindings.Kind, d.Bindings, planBinding),
+		sectionOf(c, define.Aliases.Kind, d.Aliases, planAlias),
+		sectionOf(c, define.VirtualTopics.Kind, d.VirtualTopics, planVirtualTopic),
+		sectionOf(c, define.Composites.Kind, d.Composites, planComposite),
+		sectionOf(c, define.Factories.Kind, d.Factories, func(f define.ConnectionFactory) (string, step, error) {
+			return "", put(c.Broker.Factories, f.Name, f), check(define.Factories, f)
 		}),
-		sectionOf(c, "roles", d.Roles, func(r auth.Role) (string, step, error) {
-			return "", put(c.Broker.Roles, r.Name, r), invalid(r.Check())
+		sectionOf(c, define.Roles.Kind, d.Roles, func(r auth.Role) (string, step, error) {
+			return "", put(c.Broker.Roles, r.Name, r), check(define.Roles, r)
 		}),
-		sectionOf(c, "users", d.Users, func(u auth.User) (string, step, error) {
-			return "", put(c.Broker.Users, u.Name, u), invalid(users.CheckUser(u))
+		sectionOf(c, define.Users.Kind, d.Users, func(u auth.User) (string, step, error) {
+			return "", put(c.Broker.Users, u.Name, u), cmp.Or(check(define.Users, u), invalid(users.CheckUser(u)))
 		}),
 	}
 }
@@ -138,16 +139,6 @@ func invalid(err error) error {
 	return Invalid("", "%v", err)
 }
 
-func checkSelector(text string) error {
-	if strings.TrimSpace(text) == "" {
-		return nil
-	}
-	if _, err := selector.Compile(text); err != nil {
-		return Invalid("selector", "%v", err)
-	}
-	return nil
-}
-
 func noAliases(aliases []string) error {
 	if len(aliases) > 0 {
 		return Invalid("aliases", "in an import they have a list of their own")
@@ -164,38 +155,50 @@ func put[T any](catalog *broker.Catalog[T], name string, value T) step {
 	}
 }
 
-func planVHost(v Global) (string, step, error) {
-	return "", func(c *call) (bool, error) { return false, c.Broker.CreateVHost(v.Name) }, nil
+func planVHost(v define.VHost) (string, step, error) {
+	return "", func(c *call) (bool, error) { return false, c.Broker.CreateVHost(v.Name) }, check(define.VHosts, v)
 }
 
 func planPolicy(p Policy) (string, step, error) {
-	checked, err := p.check()
+	checked, err := p.checked()
 	return p.VHost, func(c *call) (bool, error) { return put(c.host.Policies, p.Name, checked)(c) }, err
 }
 
 func planAlias(a Alias) (string, step, error) {
-	return a.VHost, func(c *call) (bool, error) { return put(c.host.Aliases, a.Name, a.Alias)(c) }, nil
+	apply := func(c *call) (bool, error) { return put(c.host.Aliases, a.Name, a.Alias)(c) }
+	return a.VHost, apply, check(define.Aliases, a.Alias)
+}
+
+func planVirtualTopic(t VirtualTopic) (string, step, error) {
+	apply := func(c *call) (bool, error) { return put(c.host.VirtualTopics, t.Key(), t.Complete())(c) }
+	return t.VHost, apply, check(define.VirtualTopics, t.VirtualTopic)
+}
+
+func planComposite(r Composite) (string, step, error) {
+	apply := func(c *call) (bool, error) { return put(c.host.Composites, r.Key(), r.Composite)(c) }
+	return r.VHost, apply, check(define.Composites, r.Composite)
 }
 
 func planTopic(t NewTopic) (string, step, error) {
-	defaults, err := t.Defaults.layer("defaults")
-	return t.VHost, func(c *call) (bool, error) {
-		return put(c.host.DefinedTopics, t.Name, define.Topic{Name: t.Name, Defaults: defaults})(c)
-	}, cmp.Or(err, noAliases(t.Aliases))
+	defaults, err := checkSettings("defaults", t.Defaults)
+	t.Defaults = defaults
+	apply := func(c *call) (bool, error) { return put(c.host.DefinedTopics, t.Name, t.Topic)(c) }
+	return t.VHost, apply, cmp.Or(err, check(define.Topics, t.Topic), noAliases(t.Aliases))
 }
 
 func planExchange(e Exchange) (string, step, error) {
-	return e.VHost, func(c *call) (bool, error) { return false, c.host.DeclareExchange(e.spec()) }, nil
+	apply := func(c *call) (bool, error) { return false, c.host.DeclareExchange(e.Exchange) }
+	return e.VHost, apply, check(define.Exchanges, e.Exchange)
 }
 
 func planBinding(b NewBinding) (string, step, error) {
-	spec, err := b.spec()
-	return b.VHost, func(c *call) (bool, error) { return false, c.host.Bind(spec) }, cmp.Or(err, checkSelector(b.Selector))
+	apply := func(c *call) (bool, error) { return false, c.host.Bind(b.Binding) }
+	return b.VHost, apply, check(define.Bindings, b.Binding)
 }
 
 func planSubscription(s NewSubscription) (string, step, error) {
 	return s.VHost, func(c *call) (bool, error) {
-		err := c.host.CreateSubscription(s.definition())
+		err := c.host.CreateSubscription(s.Subscription)
 		if fault.CodeOf(err) != fault.InUse {
 			return false, err
 		}
@@ -204,28 +207,28 @@ func planSubscription(s NewSubscription) (string, step, error) {
 			return q.FromFile, nil
 		}
 		return false, err
-	}, checkSelector(s.Selector)
+	}, check(define.Subscriptions, s.Subscription)
 }
 
 func planQueue(q QueueDefinition) (string, step, error) {
 	declaration := cmp.Or(q.Declaration, &Declaration{})
-	settings, err := q.Settings.layer("settings")
-	defaults, defaultsErr := q.Defaults.layer("defaults")
-	declared, declaredErr := declaration.Settings.layer("declaration.settings")
+	checked, err := q.withCheckedSettings()
+	declared, declaredErr := checkSettings("declaration.settings", declaration.Settings)
 	return q.VHost, func(c *call) (fromFile bool, err error) {
 		switch old, missing := c.host.Queue(q.Name); {
 		case old.FromFile:
 			return true, nil
 		case q.Declaration != nil:
 			_, err = c.host.DeclareQueue(broker.QueueSpec{
-				Name: q.Name, Durable: true, AutoDelete: declaration.AutoDelete, Arguments: declaration.Arguments, Settings: declared, Defaults: defaults,
+				Name: q.Name, Durable: true, AutoDelete: declaration.AutoDelete, Arguments: declaration.Arguments,
+				Settings: declared, Defaults: checked.Defaults,
 			})
 		case missing != nil:
-			err = c.host.CreateQueue(define.Queue{Name: q.Name, Selector: q.Selector, Settings: settings}, defaults)
+			err = c.host.CreateQueue(checked.Queue, checked.Defaults)
 		}
 		if err != nil {
 			return false, err
 		}
-		return false, c.host.ChangeQueue(q.Name, broker.QueueChange{Set: settings, Selector: &q.Selector, Paused: &q.Paused})
-	}, cmp.Or(err, defaultsErr, declaredErr, checkSelector(q.Selector), noAliases(q.Aliases))
+		return false, c.host.ChangeQueue(q.Name, broker.QueueChange{Set: checked.Settings, Selector: &q.Selector, Paused: &q.Paused})
+	}, cmp.Or(err, declaredErr, check(define.Queues, q.Queue), noAliases(q.Aliases))
 }

@@ -7,7 +7,7 @@
 // Session.Call, which checks the access and the request and writes the audit log. So the API, the command line, the
 // console and RabbitMQ's routes cannot differ in what they allow.
 //
-// To add an operation, write a variable with define. That gives it its route and its place in the OpenAPI document.
+// To add an operation, write a variable with newOp. That gives it its route and its place in the OpenAPI document.
 // Everything here is safe for concurrent use.
 package admin
 
@@ -99,22 +99,6 @@ func harmless(op *Operation) { op.Access, op.Changes = auth.Monitor, false }
 
 // bulky marks an operation whose request may be large.
 func bulky(op *Operation) { op.MaxBodyBytes = 32 << 20 }
-
-// NewRegistry returns a registry of schemas, in which each type has a name of its own.
-func NewRegistry() huma.Registry {
-	taken := map[string]reflect.Type{}
-	return huma.NewMapRegistry("#/components/schemas/", func(t reflect.Type, hint string) string {
-		for t.Kind() == reflect.Pointer {
-			t = t.Elem()
-		}
-		name := huma.DefaultSchemaNamer(t, hint)
-		for taken[name] != nil && taken[name] != t {
-			name += "_"
-		}
-		taken[name] = t
-		return name
-	})
-}
 
 // validator returns a function that checks a request against the tags of its type.
 func validator(t reflect.Type) func(any) error {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -19,11 +20,21 @@ func (p *Properties) UnmarshalJSON(text []byte) error {
 	return decoder.Decode((*map[string]any)(p))
 }
 
-func propertiesOf(fields []message.Field) (p Properties) {
+// PropertiesOf returns fields as JSON has them.
+func PropertiesOf(fields []message.Field) (p Properties) {
 	if len(fields) > 0 {
 		_ = p.UnmarshalJSON(message.AppendJSON(nil, fields)) // that is always an object
 	}
 	return p
+}
+
+// Headers returns the properties as a binding asks for them.
+func (p Properties) Headers() (h define.Headers, err error) {
+	text, err := json.Marshal(p)
+	if err == nil {
+		err = h.UnmarshalJSON(text)
+	}
+	return h, err
 }
 
 // fields converts the properties in a field of the request. Whole numbers stay whole, for selectors.

@@ -3,10 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
-	"errors"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
@@ -15,7 +12,6 @@ import (
 	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/queue"
-	"github.com/pabal-mq/pabal/internal/spelling"
 )
 
 // Queue is a queue at the moment of asking.
@@ -67,27 +63,22 @@ type QueueListing struct {
 	Explain    bool   `json:"explain,omitempty" doc:"Give each queue on the page its first alarm"`
 }
 
-// Settings are those of a policy, by name. A value is a string, a number or a boolean.
-type Settings map[string]any
-
 // NewQueue describes a durable queue.
 type NewQueue struct {
-	VHost    string   `json:"vhost,omitempty"`
-	Name     string   `json:"name" minLength:"1"`
-	Selector string   `json:"selector,omitempty" doc:"It takes only the messages that match"`
-	Settings Settings `json:"settings,omitempty"`
-	Defaults Settings `json:"defaults,omitempty" doc:"Settings that any policy overrides"`
-	Aliases  []string `json:"aliases,omitempty" maxItems:"100" doc:"Other names for it, which must be free"`
+	VHost string `json:"vhost,omitempty"`
+	define.Queue
+	Defaults policy.Layer `json:"defaults,omitempty" doc:"Settings that any policy overrides"`
+	Aliases  []string     `json:"aliases,omitempty" maxItems:"100" doc:"Other names for it, which must be free"`
 }
 
 // QueueChange changes a queue. What is left out stays as it is.
 type QueueChange struct {
-	VHost    string   `json:"vhost,omitempty"`
-	Name     string   `json:"name" minLength:"1"`
-	Set      Settings `json:"set,omitempty"`
-	Unset    []string `json:"unset,omitempty" doc:"Settings that an administrator gave it earlier"`
-	Selector *string  `json:"selector,omitempty"`
-	Paused   *bool    `json:"paused,omitempty" doc:"A paused queue takes messages, and delivers none"`
+	VHost    string       `json:"vhost,omitempty"`
+	Name     string       `json:"name" minLength:"1"`
+	Set      policy.Layer `json:"set,omitempty"`
+	Unset    []string     `json:"unset,omitempty" doc:"Settings that an administrator gave it earlier"`
+	Selector *string      `json:"selector,omitempty"`
+	Paused   *bool        `json:"paused,omitempty" doc:"A paused queue takes messages, and delivers none"`
 }
 
 // Purge asks to empty a queue.
@@ -209,42 +200,18 @@ func listed[T any](items []T) []T {
 	return items
 }
 
-// SettingsOf returns a layer as a request has it.
-func SettingsOf(layer policy.Layer) Settings {
-	s := Settings{}
-	for name, value := range layer {
-		s[name] = value
-	}
-	return s
-}
-
-// layer checks the settings in a field of the request.
-func (s Settings) layer(field string) (layer policy.Layer, err error) {
-	for _, name := range slices.Sorted(maps.Keys(s)) {
-		if err := layer.Set(name, s[name]); errors.Is(err, policy.ErrUnknown) {
-			return nil, unknownSetting(field+"."+name, name)
-		} else if err != nil {
-			return nil, Invalid(field+"."+name, "%v", err)
-		}
-	}
-	return layer, nil
-}
-
-func unknownSetting(field, name string) error {
-	if nearest := spelling.Suggest(name, policy.Names()); nearest != "" {
-		e := Invalid(field, "there is no such setting; did you mean %q?", nearest)
-		e.Nearest = nearest
-		return e
-	}
-	return Invalid(field, "there is no such setting; there are %s", strings.Join(policy.Names(), ", "))
+func (r NewQueue) withCheckedSettings() (NewQueue, error) {
+	settings, err := checkSettings("settings", r.Settings)
+	defaults, defaultsErr := checkSettings("defaults", r.Defaults)
+	r.Settings, r.Defaults = settings, defaults
+	return r, cmp.Or(err, defaultsErr)
 }
 
 func (c *call) createQueue(r NewQueue) (QueueDetail, error) {
-	settings, err := r.Settings.layer("settings")
-	defaults, defaultsErr := r.Defaults.layer("defaults")
-	if err = cmp.Or(err, defaultsErr); err == nil {
-		err = c.withAliases(Destination{Name: r.Name}, r.Aliases, func() error {
-			return c.host.CreateQueue(define.Queue{Name: r.Name, Selector: r.Selector, Settings: settings}, defaults)
+	r, err := r.withCheckedSettings()
+	if err == nil {
+		err = c.withAliases(define.Destination{Name: r.Name}, r.Aliases, func() error {
+			return c.host.CreateQueue(r.Queue, r.Defaults)
 		})
 	}
 	if err != nil {
@@ -266,7 +233,7 @@ func (c *call) changeQueue(r QueueChange) (QueueDetail, error) {
 			return QueueDetail{}, Invalid("unset", "%s was declared by the queue's client: set another value instead", name)
 		}
 	}
-	set, err := r.Set.layer("set")
+	set, err := checkSettings("set", r.Set)
 	if err == nil {
 		err = c.host.ChangeQueue(r.Name, broker.QueueChange{Set: set, Unset: r.Unset, Selector: r.Selector, Paused: r.Paused})
 	}

@@ -12,14 +12,8 @@ import (
 
 // Policy gives settings to the destinations whose names it matches.
 type Policy struct {
-	VHost          string   `json:"vhost,omitempty"`
-	Name           string   `json:"name" minLength:"1"`
-	Pattern        string   `json:"pattern,omitempty" doc:"A wildcard, such as orders.# or orders.>"`
-	Regexp         string   `json:"regexp,omitempty" doc:"In place of a pattern"`
-	ApplyTo        string   `json:"apply_to,omitempty" enum:"all,queues,topics,classic_queues,quorum_queues"`
-	Rank           int      `json:"rank,omitempty" doc:"A higher rank comes first, however specific the others are"`
-	InheritNothing bool     `json:"inherit_nothing,omitempty" doc:"Where it matches, the policies after it do not count"`
-	Settings       Settings `json:"settings,omitempty"`
+	VHost string `json:"vhost,omitempty"`
+	policy.Policy
 }
 
 // PolicyStatus is a policy that exists.
@@ -40,21 +34,12 @@ type AliasStatus struct {
 	FromFile bool `json:"from_file"`
 }
 
-// Destination is a queue or a topic.
-type Destination = define.Destination
-
-// FileRules is the routing that only the configuration file defines.
-type FileRules struct {
-	VirtualTopics []define.VirtualTopic `json:"virtual_topics"`
-	Composites    []define.Composite    `json:"composites"`
-}
-
 // InVHost is the request for something of which a virtual host has one.
 type InVHost struct {
 	VHost string `json:"vhost,omitempty"`
 }
 
-// The operations on policies, aliases and the file's routing.
+// The operations on policies and aliases.
 var (
 	ListPolicies = newOp("GET /policies", "List policies", lister((*call).policies, policyName))
 	GetPolicy    = newOp("GET /policies/{name}", "Show a policy", (*call).getPolicy)
@@ -66,8 +51,6 @@ var (
 		return None{}, about("name", c.host.Aliases.Put(a.Alias))
 	})
 	DeleteAlias = newOp("DELETE /aliases/{name}", "Delete an alias", (*call).deleteAlias)
-
-	GetFileRules = newOp("GET /rules", "Show the virtual topics and the composite destinations", (*call).fileRules)
 )
 
 func policyName(p PolicyStatus) string { return p.Name }
@@ -75,11 +58,8 @@ func aliasName(a AliasStatus) string   { return a.Name }
 
 func (c *call) policies() (list []PolicyStatus) {
 	for _, d := range c.host.Policies.List() {
-		p := d.Value
-		list = append(list, PolicyStatus{FromFile: d.FromFile, Policy: Policy{
-			VHost: c.vhost, Name: p.Name, Pattern: p.Pattern, Regexp: p.Regexp, ApplyTo: string(cmp.Or(p.ApplyTo, policy.All)),
-			Rank: p.Rank, InheritNothing: p.InheritNothing, Settings: SettingsOf(p.Settings),
-		}})
+		d.Value.ApplyTo = cmp.Or(d.Value.ApplyTo, policy.All)
+		list = append(list, PolicyStatus{Policy{c.vhost, d.Value}, d.FromFile})
 	}
 	return list
 }
@@ -88,22 +68,15 @@ func (c *call) getPolicy(r Named) (PolicyStatus, error) {
 	return find(c.policies(), "policy", r.Name, policyName)
 }
 
-func (p Policy) check() (policy.Policy, error) {
-	layer, err := p.Settings.layer("settings")
-	checked := policy.Policy{
-		Name: p.Name, Pattern: p.Pattern, Regexp: p.Regexp, ApplyTo: policy.Scope(p.ApplyTo), Rank: p.Rank,
-		InheritNothing: p.InheritNothing, Settings: layer,
-	}
-	if _, wrong := policy.Compile([]policy.Policy{checked}); wrong != nil && p.Regexp != "" {
-		err = Invalid("regexp", "%v", wrong)
-	} else if wrong != nil {
-		err = Invalid("pattern", "%v", wrong)
-	}
-	return checked, err
+// checked returns the policy with its settings in their canonical form.
+func (p Policy) checked() (policy.Policy, error) {
+	settings, err := checkSettings("settings", p.Settings)
+	p.Settings = settings
+	return p.Policy, cmp.Or(check(define.Policies, p.Policy), err)
 }
 
 func (c *call) putPolicy(p Policy) (PolicyStatus, error) {
-	checked, err := p.check()
+	checked, err := p.checked()
 	if err == nil {
 		err = c.host.Policies.Put(checked)
 	}
@@ -134,7 +107,7 @@ func (c *call) aliasesOf(target string, topic bool) []string {
 }
 
 // withAliases creates a destination and its aliases. If one of them cannot be made, it makes none.
-func (c *call) withAliases(d Destination, aliases []string, create func() error) error {
+func (c *call) withAliases(d define.Destination, aliases []string, create func() error) error {
 	list := make([]define.Alias, len(aliases))
 	for i, name := range aliases {
 		list[i] = define.Alias{Name: name, Target: d.Name, Topic: d.Topic, Position: i}
@@ -161,15 +134,6 @@ func (c *call) deleteAlias(r Named) (None, error) {
 	return None{}, about("name", c.host.Aliases.Delete(r.Name))
 }
 
-func destinationOf(d message.Destination) Destination {
-	return Destination{Name: d.Name, Topic: d.Topic}
-}
-
-func (c *call) fileRules(InVHost) (FileRules, error) {
-	rules := FileRules{Composites: append([]define.Composite{}, values(c.host.Composites)...)}
-	for _, t := range values(c.host.VirtualTopics) {
-		rules.VirtualTopics = append(rules.VirtualTopics, t.Complete())
-	}
-	slices.SortStableFunc(rules.Composites, func(a, b define.Composite) int { return cmp.Compare(a.Name, b.Name) })
-	return rules, nil
+func destinationOf(d message.Destination) define.Destination {
+	return define.Destination{Name: d.Name, Topic: d.Topic}
 }

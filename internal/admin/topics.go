@@ -17,20 +17,15 @@ type TopicDetail struct {
 
 // NewTopic describes a topic that is listed before anyone uses it.
 type NewTopic struct {
-	VHost    string   `json:"vhost,omitempty"`
-	Name     string   `json:"name" minLength:"1"`
-	Defaults Settings `json:"defaults,omitempty" doc:"For its durable subscriptions; any policy overrides them"`
-	Aliases  []string `json:"aliases,omitempty" maxItems:"100" doc:"Other names for it, which must be free"`
+	VHost string `json:"vhost,omitempty"`
+	define.Topic
+	Aliases []string `json:"aliases,omitempty" maxItems:"100" doc:"Other names for it, which must be free"`
 }
 
 // NewSubscription describes a durable subscription, which collects messages before its client first connects.
 type NewSubscription struct {
-	VHost    string `json:"vhost,omitempty"`
-	ClientID string `json:"client_id" minLength:"1"`
-	Name     string `json:"name" minLength:"1"`
-	Topic    string `json:"topic" minLength:"1"`
-	Selector string `json:"selector,omitempty"`
-	NoLocal  bool   `json:"no_local,omitempty"`
+	VHost string `json:"vhost,omitempty"`
+	define.Subscription
 }
 
 // SubscriptionName names a durable subscription.
@@ -82,12 +77,12 @@ func (c *call) getTopic(r Named) (TopicDetail, error) {
 }
 
 func (c *call) createTopic(r NewTopic) (TopicDetail, error) {
-	defaults, err := r.Defaults.layer("defaults")
+	defaults, err := checkSettings("defaults", r.Defaults)
 	if t, _ := find(c.topics(), "topic", r.Name, topicName); t.Defined {
 		err = Errorf(http.StatusConflict, "topic '%s' exists already in vhost '%s'", r.Name, c.vhost)
 	}
 	if err == nil {
-		err = c.withAliases(Destination{Name: r.Name, Topic: true}, r.Aliases, func() error {
+		err = c.withAliases(define.Destination{Name: r.Name, Topic: true}, r.Aliases, func() error {
 			return c.host.DefinedTopics.Put(define.Topic{Name: r.Name, Defaults: defaults})
 		})
 	}
@@ -129,12 +124,8 @@ func (c *call) getSubscription(r SubscriptionName) (QueueDetail, error) {
 		len(found), found[0].Subscription.ClientID, found[1].Subscription.ClientID)
 }
 
-func (r NewSubscription) definition() define.Subscription {
-	return define.Subscription{ClientID: r.ClientID, Name: r.Name, Topic: r.Topic, Selector: r.Selector, NoLocal: r.NoLocal}
-}
-
 func (c *call) createSubscription(r NewSubscription) (QueueDetail, error) {
-	if err := c.host.CreateSubscription(r.definition()); err != nil {
+	if err := c.host.CreateSubscription(r.Subscription); err != nil {
 		return QueueDetail{}, about("name", err)
 	}
 	return c.getSubscription(SubscriptionName{Name: r.Name, ClientID: r.ClientID})

@@ -38,10 +38,10 @@ const (
 	URLVariable  = "PABAL_URL"
 )
 
-const (
-	variablePrefix = "PABAL_"
-	maxFileBytes   = 16 << 20
-)
+const variablePrefix = "PABAL_"
+
+// MaxFileBytes bounds a configuration file.
+const MaxFileBytes = 16 << 20
 
 // Config is all that a server is told.
 type Config struct {
@@ -89,6 +89,20 @@ type Sources struct {
 
 	// Embedded changes the defaults: one free port, and the memory store unless a data directory is named.
 	Embedded bool
+
+	values map[string]any // in place of a file's text
+}
+
+// Check says whether a file with some values would be accepted, on a machine that has its key stores and the secret of
+// its links. The values are as TOML has them: strings, int64s, float64s, bools, []any and map[string]any. If one of them
+// is wrong, the error is an *Error.
+func Check(values map[string]any) error {
+	_, err := Sources{
+		values:  values,
+		Flags:   map[string]string{"listen": "127.0.0.1:0"}, // with its listeners replaced, no key store is opened
+		Environ: []string{mtls.Variable + "=" + strings.Repeat("0123456789", 4)},
+	}.Load()
+	return err
 }
 
 // Load reads the sources.
@@ -127,18 +141,26 @@ func (s Sources) content() ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	return io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
+}
+
+// top returns the file's outermost table.
+func (s Sources) top() (*table, error) {
+	if s.values != nil {
+		return new(document).table("", "", s.values), nil
+	}
+	text, err := s.content()
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the configuration: %w", err)
+	}
+	if len(text) > MaxFileBytes {
+		return nil, fmt.Errorf("%s: a configuration may have at most %d MiB; is this the right file?", s.File, MaxFileBytes>>20)
+	}
+	return parse(s.File, text)
 }
 
 func (s Sources) readFile(c *Config) error {
-	text, err := s.content()
-	if err != nil {
-		return fmt.Errorf("cannot read the configuration: %w", err)
-	}
-	if len(text) > maxFileBytes {
-		return fmt.Errorf("%s: a configuration may have at most %d MiB; is this the right file?", s.File, maxFileBytes>>20)
-	}
-	top, err := parse(s.File, text)
+	top, err := s.top()
 	if err != nil {
 		return err
 	}
@@ -153,22 +175,18 @@ func (s Sources) readFile(c *Config) error {
 			setting.read(c, top, name)
 		}
 	}
-	c.Definitions, c.Users = readDefinitions(top), readUsers(top)
+	definitions := readDefinitions(top)
+	c.Definitions, c.Users = definitions.all, readUsers(top)
 	s.readListeners(top, c)
-	readFactories(top, c)
+	definitions.readFactories(c.Listeners)
 	readLinks(top, c)
 	readBridges(top, c)
 	top.finish()
 	for _, name := range slices.Sorted(maps.Keys(sections)) {
 		sections[name].finish()
 	}
-	if err := top.doc.err(); err != nil {
-		return err
-	}
-	if err := c.Definitions.Check(); err != nil {
-		return fmt.Errorf("%s: %w", s.File, err)
-	}
-	return nil
+	definitions.checkTogether()
+	return top.doc.err()
 }
 
 func (s Setting) read(c *Config, t *table, key string) {

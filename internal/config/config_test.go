@@ -135,7 +135,7 @@ func TestWrongSettings(t *testing.T) {
 	for text, want := range wrongSettings {
 		refused(t, file(text), want)
 	}
-	refused(t, file(strings.Repeat("\n", maxFileBytes+1)), "f.toml: a configuration may have at most 16 MiB")
+	refused(t, file(strings.Repeat("\n", MaxFileBytes+1)), "f.toml: a configuration may have at most 16 MiB")
 	refused(t, file("a = "+strings.Repeat("[", 1_000_000)), "f.toml:1: not valid TOML")
 	refused(t, Sources{Environ: []string{"PABAL_STORE=disk"}}, `PABAL_STORE cannot be "disk"`)
 	refused(t, Sources{Environ: []string{"PABAL_DATA_DIR=d"}}, `unknown variable "PABAL_DATA_DIR"; did you mean PABAL_DATA?`)

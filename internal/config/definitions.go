@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -8,43 +9,75 @@ import (
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
-	"github.com/pabal-mq/pabal/internal/selector"
 )
 
-// sections lists the arrays of tables that define something in a virtual host.
-var sections = []struct {
-	key  string
-	read func(*table, *define.VHostDefinitions)
-}{
-	{"policy", readPolicy},
-	{"queue", readQueue},
-	{"topic", readTopic},
-	{"alias", readAlias},
-	{"exchange", readExchange},
-	{"binding", readBinding},
-	{"subscription", readSubscription},
-	{"virtual_topic", readVirtualTopic},
-	{"composite", readComposite},
+// definitionReader reads the file's definitions, and remembers the table of each.
+type definitionReader struct {
+	top    *table
+	all    define.Definitions
+	tables map[listOf][]*table
 }
 
-// readDefinitions checks each definition by itself. Whether they fit together is for the broker to say.
-func readDefinitions(top *table) define.Definitions {
-	all := define.Definitions{define.DefaultVHost: {}}
-	top.each("vhost", func(t *table) { all[t.required("name")] = &define.VHostDefinitions{} })
-	for _, section := range sections {
-		top.each(section.key, func(t *table) {
-			name := t.text("vhost", define.DefaultVHost)
-			if all[name] == nil {
-				t.failf("vhost", "there is no virtual host %.64q: add a [[vhost]] with that name", name)
-				all[name] = &define.VHostDefinitions{}
-			}
-			section.read(t, all[name])
-		})
+// listOf names the definitions of one kind in one virtual host.
+type listOf struct {
+	vhost string
+	kind  *define.Kind
+}
+
+// readDefinitions reads those that belong to a virtual host, and checks each by itself.
+func readDefinitions(top *table) *definitionReader {
+	r := &definitionReader{top: top, all: define.Definitions{define.DefaultVHost: {}}, tables: map[listOf][]*table{}}
+	top.each(define.VHosts.Table, func(t *table) {
+		v := define.VHost{Name: t.required("name")}
+		t.check("name", v.Check())
+		r.all[v.Name] = &define.VHostDefinitions{}
+	})
+	type host = define.VHostDefinitions
+	readKind(r, define.Policies, readPolicy, func(d *host) *[]policy.Policy { return &d.Policies })
+	readKind(r, define.Queues, readQueue, func(d *host) *[]define.Queue { return &d.Queues })
+	readKind(r, define.Topics, readTopic, func(d *host) *[]define.Topic { return &d.Topics })
+	readKind(r, define.Aliases, readAlias, func(d *host) *[]define.Alias { return &d.Aliases })
+	readKind(r, define.Exchanges, readExchange, func(d *host) *[]define.Exchange { return &d.Exchanges })
+	readKind(r, define.Bindings, readBinding, func(d *host) *[]define.Binding { return &d.Bindings })
+	readKind(r, define.Subscriptions, readSubscription, func(d *host) *[]define.Subscription { return &d.Subscriptions })
+	readKind(r, define.VirtualTopics, readVirtualTopic, func(d *host) *[]define.VirtualTopic { return &d.VirtualTopics })
+	readKind(r, define.Composites, readComposite, func(d *host) *[]define.Composite { return &d.Composites })
+	return r
+}
+
+// readKind reads each table of a kind into the list that it has in its virtual host.
+func readKind[T any](r *definitionReader, kind define.KindOf[T], read func(*table) T, listIn func(*define.VHostDefinitions) *[]T) {
+	r.top.each(kind.Table, func(t *table) {
+		vhost := t.text("vhost", define.DefaultVHost)
+		if r.all[vhost] == nil {
+			t.failf("vhost", "there is no virtual host %.64q: add a [[vhost]] with that name", vhost)
+			r.all[vhost] = &define.VHostDefinitions{}
+		}
+		value := read(t)
+		err := kind.Check(value)
+		t.check(define.FieldOf(err), err)
+		list := listIn(r.all[vhost])
+		*list = append(*list, value)
+		r.remember(vhost, kind.Kind, t)
+	})
+}
+
+func (r *definitionReader) remember(vhost string, kind *define.Kind, t *table) {
+	list := listOf{vhost, kind}
+	r.tables[list] = append(r.tables[list], t)
+}
+
+// checkTogether reports the first definition that does not fit the others, at its line.
+func (r *definitionReader) checkTogether() {
+	err := r.all.Check()
+	if wrong, ok := errors.AsType[*define.Error](err); ok {
+		r.tables[listOf{wrong.VHost, wrong.Kind}][wrong.Index].check(define.FieldOf(err), err)
+		return
 	}
-	return all
+	r.top.check(define.VHosts.Table, err)
 }
 
-func readPolicy(t *table, d *define.VHostDefinitions) {
+func readPolicy(t *table) policy.Policy {
 	p := policy.Policy{
 		ApplyTo: policy.Scope(t.choice("apply_to", string(policy.All), string(policy.Queues), string(policy.Topics),
 			string(policy.ClassicQueues), string(policy.QuorumQueues))),
@@ -57,9 +90,7 @@ func readPolicy(t *table, d *define.VHostDefinitions) {
 		p.Pattern = text
 	}
 	p.Name, p.Settings = t.text("name", p.Pattern+p.Regexp), readLayer(t)
-	_, err := policy.Compile([]policy.Policy{p})
-	t.check("regexp", err)
-	d.Policies = append(d.Policies, p)
+	return p
 }
 
 func readLayer(t *table) (layer policy.Layer) {
@@ -71,42 +102,29 @@ func readLayer(t *table) (layer policy.Layer) {
 	return layer
 }
 
-func readSelector(t *table) string {
-	text := t.text("selector", "")
-	if text != "" {
-		_, err := selector.Compile(text)
-		t.check("selector", err)
-	}
-	return text
+func readQueue(t *table) define.Queue {
+	return define.Queue{Name: t.required("name"), Selector: t.text("selector", ""), Settings: readLayer(t)}
 }
 
-func readQueue(t *table, d *define.VHostDefinitions) {
-	d.Queues = append(d.Queues, define.Queue{
-		Name: t.required("name"), Selector: readSelector(t), Settings: readLayer(t),
-	})
-}
+func readTopic(t *table) define.Topic { return define.Topic{Name: t.required("name")} }
 
-func readTopic(t *table, d *define.VHostDefinitions) {
-	d.Topics = append(d.Topics, define.Topic{Name: t.required("name")})
-}
-
-func readAlias(t *table, d *define.VHostDefinitions) {
+func readAlias(t *table) define.Alias {
 	name, target := t.required("name"), readDestination(t)
-	d.Aliases = append(d.Aliases, define.Alias{Name: name, Target: target.Name, Topic: target.Topic})
+	return define.Alias{Name: name, Target: target.Name, Topic: target.Topic}
 }
 
-func readExchange(t *table, d *define.VHostDefinitions) {
+func readExchange(t *table) define.Exchange {
 	name := t.required("name")
 	kind, _ := route.ParseKind(t.choice("type", "direct", "fanout", "topic", "headers"))
-	d.Exchanges = append(d.Exchanges, define.Exchange{
+	return define.Exchange{
 		Name: name, Kind: kind, Alternate: t.text("alternate", ""),
 		Internal: t.flag("internal", false), Delayed: t.flag("delayed", false),
-	})
+	}
 }
 
-func readBinding(t *table, d *define.VHostDefinitions) {
+func readBinding(t *table) define.Binding {
 	b := define.Binding{
-		Exchange: t.required("exchange"), Key: t.text("key", ""), Selector: readSelector(t),
+		Exchange: t.required("exchange"), Key: t.text("key", ""), Selector: t.text("selector", ""),
 		AnyHeader: t.flag("any_header", false), Headers: readHeaders(t),
 	}
 	if name, isExchange := t.either("queue", "to_exchange"); isExchange {
@@ -114,15 +132,7 @@ func readBinding(t *table, d *define.VHostDefinitions) {
 	} else {
 		b.Queue = name
 	}
-	if (b.AnyHeader || b.Headers != nil) && !matchesHeaders(d, b.Exchange) {
-		t.failf("headers", "headers and any_header need an exchange of type \"headers\"; on %.64q, use a selector", b.Exchange)
-	}
-	d.Bindings = append(d.Bindings, b)
-}
-
-func matchesHeaders(d *define.VHostDefinitions, exchange string) bool {
-	return exchange == "amq.headers" || exchange == "amq.match" ||
-		slices.ContainsFunc(d.Exchanges, func(e define.Exchange) bool { return e.Name == exchange && e.Kind == route.Headers })
+	return b
 }
 
 // readHeaders keeps names and values as they are written: they are the application's, not settings.
@@ -143,26 +153,31 @@ func readHeaders(t *table) (fields []message.Field) {
 	return fields
 }
 
-func readSubscription(t *table, d *define.VHostDefinitions) {
-	d.Subscriptions = append(d.Subscriptions, define.Subscription{
+func readSubscription(t *table) define.Subscription {
+	return define.Subscription{
 		ClientID: t.required("client_id"), Name: t.required("name"), Topic: t.required("topic"),
-		Selector: readSelector(t), NoLocal: t.flag("no_local", false),
-	})
+		Selector: t.text("selector", ""), NoLocal: t.flag("no_local", false),
+	}
 }
 
-func readVirtualTopic(t *table, d *define.VHostDefinitions) {
-	d.VirtualTopics = append(d.VirtualTopics, define.VirtualTopic{
+func readVirtualTopic(t *table) define.VirtualTopic {
+	return define.VirtualTopic{
 		Topics: t.text("topics", ""), Prefix: t.text("prefix", ""), Postfix: t.text("postfix", ""),
 		SelectorAware: t.flag("selector_aware", false),
-	})
+	}
 }
 
-func readComposite(t *table, d *define.VHostDefinitions) {
+func readComposite(t *table) define.Composite {
 	c := define.Composite{Destination: readDestination(t), ForwardOnly: t.flag("forward_only", true)}
 	t.each("to", func(to *table) {
-		c.To = append(c.To, define.Forward{Destination: readDestination(to), Selector: readSelector(to), Exclusive: to.flag("exclusive", false)})
+		target := define.Forward{
+			Destination: readDestination(to), Selector: to.text("selector", ""), Exclusive: to.flag("exclusive", false),
+		}
+		_, err := define.CompileSelector(target.Selector) // here, so that the error has the target's own line
+		to.check("selector", err)
+		c.To = append(c.To, target)
 	})
-	d.Composites = append(d.Composites, c)
+	return c
 }
 
 func readDestination(t *table) define.Destination {

@@ -32,6 +32,26 @@ type path string
 func (p path) key(name string) path { return p + "\x00" + path(name) }
 func (p path) index(i int) path     { return p.key(strconv.Itoa(i)) }
 
+// Error is a value of the file that is wrong.
+type Error struct {
+	File string
+	Line int
+	Err  error
+
+	at path
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Err) }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Table returns the outermost key that leads to the value and, if that holds a list of tables, which of them has it.
+func (e *Error) Table() (key string, index int) {
+	key, rest, _ := strings.Cut(strings.TrimPrefix(string(e.at), "\x00"), "\x00")
+	second, _, _ := strings.Cut(rest, "\x00")
+	index, _ = strconv.Atoi(second) // zero if it is a key
+	return key, index
+}
+
 // parse returns the top table of a file.
 func parse(name string, raw []byte) (*table, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
@@ -115,7 +135,7 @@ func (d *document) mark(at path, node *unstable.Node) path {
 func (d *document) report(slot *error, at path, err error) {
 	if *slot == nil {
 		line := 1 + bytes.Count(d.text[:d.offsets[at]], []byte("\n"))
-		*slot = fmt.Errorf("%s:%d: %w", d.name, line, err)
+		*slot = &Error{File: d.name, Line: line, Err: err, at: at}
 	}
 }
 

@@ -8,23 +8,24 @@ import (
 	"github.com/pabal-mq/pabal/internal/policy"
 )
 
-// readFactories needs the file's listeners.
-func readFactories(top *table, c *Config) {
-	d := c.Definitions[define.DefaultVHost]
-	top.each("connection_factory", func(t *table) {
+func (r *definitionReader) readFactories(listeners []listener.Spec) {
+	d := r.all[define.DefaultVHost]
+	r.top.each(define.Factories.Table, func(t *table) {
 		f := define.ConnectionFactory{
 			Name: t.required("name"), Aliases: t.list("aliases"), Listener: t.text("listener", ""),
 			Type: t.choice("type", define.FactoryTypes...), ClientID: t.text("client_id", ""),
 			Reconnect: t.flag("reconnect", false), ReconnectAttempts: t.integer("reconnect_attempts"),
 		}
 		interval, ok := policy.ParseDuration(t.text("reconnect_interval", "0s"))
-		if f.ReconnectMillis = interval.Milliseconds(); !ok {
+		f.ReconnectMillis = interval.Milliseconds()
+		if !ok {
 			t.failf("reconnect_interval", `reconnect_interval must be a time with its unit, such as "5s"`)
 		}
-		if f.Listener != "" && !slices.ContainsFunc(c.Listeners, func(l listener.Spec) bool { return l.Name == f.Listener }) {
+		if f.Listener != "" && !slices.ContainsFunc(listeners, func(l listener.Spec) bool { return l.Name == f.Listener }) {
 			t.failf("listener", "there is no listener %.64q: add a [[listener]] with that name", f.Listener)
 		}
 		t.check("name", f.Check())
 		d.Factories = append(d.Factories, f)
+		r.remember(define.DefaultVHost, define.Factories.Kind, t)
 	})
 }

@@ -40,7 +40,7 @@ func canonical(key string) string {
 // inOrder returns the keys as the file has them.
 func (t *table) inOrder() []string {
 	return slices.SortedFunc(maps.Keys(t.values), func(a, b string) int {
-		return cmp.Compare(t.doc.offsets[t.at.key(a)], t.doc.offsets[t.at.key(b)])
+		return cmp.Or(cmp.Compare(t.doc.offsets[t.at.key(a)], t.doc.offsets[t.at.key(b)]), cmp.Compare(a, b))
 	})
 }
 

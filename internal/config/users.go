@@ -19,8 +19,8 @@ const (
 
 func readUsers(top *table) (d auth.Definitions) {
 	roles, users := names{}, names{}
-	top.each("role", func(t *table) { d.Roles = append(d.Roles, readRole(t, roles)) })
-	top.each("user", func(t *table) {
+	top.each(define.Roles.Table, func(t *table) { d.Roles = append(d.Roles, readRole(t, roles)) })
+	top.each(define.Users.Table, func(t *table) {
 		own := readRole(t, users)
 		u := auth.User{
 			Name: own.Name, Access: own.Access, Permissions: own.Permissions, Roles: t.list("roles"),

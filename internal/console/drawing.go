@@ -46,19 +46,19 @@ type drawing struct {
 	*visit
 	bindings   map[string][]admin.Binding // by exchange
 	exchanges  map[string]admin.ExchangeStatus
-	composites map[admin.Destination]define.Composite
+	composites map[define.Destination]define.Composite
 	followed   map[string]bool // by link
 }
 
 func (v *visit) newDrawing() *drawing {
-	d := &drawing{v, map[string][]admin.Binding{}, map[string]admin.ExchangeStatus{}, map[admin.Destination]define.Composite{}, map[string]bool{}}
+	d := &drawing{v, map[string][]admin.Binding{}, map[string]admin.ExchangeStatus{}, map[define.Destination]define.Composite{}, map[string]bool{}}
 	for _, b := range ask(v, admin.ListBindings, admin.BindingListing{Listing: v.whole()}).Items {
 		d.bindings[b.Exchange] = append(d.bindings[b.Exchange], b)
 	}
 	for _, e := range ask(v, admin.ListExchanges, v.whole()).Items {
 		d.exchanges[e.Name] = e
 	}
-	for _, c := range ask(v, admin.GetFileRules, admin.InVHost{VHost: v.VHost}).Composites {
+	for _, c := range ask(v, admin.GetRules, admin.InVHost{VHost: v.VHost}).Composites {
 		d.composites[c.Destination] = c
 	}
 	return d
@@ -75,7 +75,7 @@ func (d *drawing) leaf(queue string) *node {
 
 func (d *drawing) exchange(name string) *node {
 	e := d.exchanges[name]
-	n := &node{Name: name, Link: d.At("exchanges", name), Note: d.Say("{0} exchange", e.Type), Router: true}
+	n := &node{Name: name, Link: d.At("exchanges", name), Note: d.Say("{0} exchange", e.Kind.String()), Router: true}
 	if !d.first(n) {
 		return n
 	}
@@ -94,8 +94,9 @@ func (d *drawing) exchange(name string) *node {
 
 func headerConditions(b admin.Binding) string {
 	var conditions []string
-	for _, name := range slices.Sorted(maps.Keys(b.Headers)) {
-		conditions = append(conditions, name+"="+text(b.Headers[name]))
+	headers := admin.PropertiesOf(b.Headers)
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		conditions = append(conditions, name+"="+text(headers[name]))
 	}
 	if b.AnyHeader {
 		return strings.Join(conditions, " | ")
@@ -105,7 +106,7 @@ func headerConditions(b admin.Binding) string {
 
 func (d *drawing) topic(name string) *node {
 	n := &node{Name: name, Link: d.At("topics", name), Note: d.Say("topic"), Router: true}
-	if !d.first(n) || d.forward(n, admin.Destination{Name: name, Topic: true}) {
+	if !d.first(n) || d.forward(n, define.Destination{Name: name, Topic: true}) {
 		return n
 	}
 	t, _ := find(d.visit, admin.GetTopic, admin.Named{VHost: d.VHost, Name: name})
@@ -122,18 +123,18 @@ func (d *drawing) topic(name string) *node {
 }
 
 func (d *drawing) queue(name string) *node {
-	if _, composite := d.composites[admin.Destination{Name: name}]; !composite {
+	if _, composite := d.composites[define.Destination{Name: name}]; !composite {
 		return d.leaf(name)
 	}
 	n := &node{Name: name, Link: with(d.At("route"), "kind", "queue", "name", name), Note: d.Say("composite"), Router: true}
-	if d.first(n) && !d.forward(n, admin.Destination{Name: name}) {
+	if d.first(n) && !d.forward(n, define.Destination{Name: name}) {
 		n.lead(d.leaf(name))
 	}
 	return n
 }
 
 // forward adds the targets of a composite, and says whether they are all that gets its messages.
-func (d *drawing) forward(n *node, from admin.Destination) (only bool) {
+func (d *drawing) forward(n *node, from define.Destination) (only bool) {
 	for _, to := range d.composites[from].To {
 		conditions := []string{to.Selector}
 		if to.Exclusive {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/phrase"
+	"github.com/pabal-mq/pabal/internal/policy"
 )
 
 func listPolicies(v *visit) data { return data{"List": ask(v, admin.ListPolicies, v.listing())} }
@@ -30,10 +31,10 @@ func putPolicy(v *visit) string {
 	return v.savePolicy(v.named().Name, ask(v, admin.GetPolicy, v.named()).Settings)
 }
 
-func (v *visit) savePolicy(name string, old admin.Settings) string {
+func (v *visit) savePolicy(name string, old policy.Layer) string {
 	ask(v, admin.PutPolicy, admin.Policy{
-		VHost: v.VHost, Name: name, Pattern: v.field("pattern"), Regexp: v.field("regexp"), ApplyTo: v.field("apply_to"),
-		Rank: numeric[int](v, "rank"), InheritNothing: v.field("inherit_nothing") != "", Settings: v.settings(old),
+		VHost:  v.VHost,
+		Policy: policy.Policy{Name: name, Pattern: v.field("pattern"), Regexp: v.field("regexp"), ApplyTo: policy.Scope(v.field("apply_to")), Rank: numeric[int](v, "rank"), InheritNothing: v.field("inherit_nothing") != "", Settings: v.settings(old)},
 	})
 	v.flash(v.Say("The changes are in force."))
 	return v.At("policies")

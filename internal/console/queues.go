@@ -7,6 +7,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/internal/phrase"
 )
@@ -82,7 +83,7 @@ func longestHolder(consumers []broker.ConsumerStatus) (longest *broker.ConsumerS
 func newQueue(v *visit) data { return data{"Queue": nil, "Groups": v.settingGroups(nil, nil)} }
 
 func createQueue(v *visit) string {
-	q := ask(v, admin.CreateQueue, admin.NewQueue{VHost: v.VHost, Name: v.field("name"), Selector: v.field("selector"), Settings: v.settings(nil)})
+	q := ask(v, admin.CreateQueue, admin.NewQueue{VHost: v.VHost, Queue: define.Queue{Name: v.field("name"), Selector: v.field("selector"), Settings: v.settings(nil)}})
 	v.flash(v.Say("The queue has been created."))
 	return v.At("queues", q.Name)
 }
@@ -90,15 +91,15 @@ func createQueue(v *visit) string {
 func editQueue(v *visit) data {
 	d := queueFrame(v)
 	q := d["Queue"].(admin.QueueDetail)
-	d["Groups"] = v.settingGroups(admin.SettingsOf(q.Changed), q.InForce)
+	d["Groups"] = v.settingGroups(q.Changed, q.InForce)
 	return d
 }
 
 func changeQueue(v *visit) string {
 	q := ask(v, admin.GetQueue, v.named())
-	change := admin.QueueChange{VHost: v.VHost, Name: q.Name, Set: v.settings(admin.SettingsOf(q.Changed))}
+	change := admin.QueueChange{VHost: v.VHost, Name: q.Name, Set: v.settings(q.Changed)}
 	for name := range q.Changed {
-		if change.Set[name] == nil {
+		if _, kept := change.Set[name]; !kept {
 			change.Unset = append(change.Unset, name)
 		}
 	}

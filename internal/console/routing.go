@@ -4,11 +4,12 @@ import (
 	"cmp"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/phrase"
 )
 
 func listTopics(v *visit) data {
-	return data{"List": ask(v, admin.ListTopics, v.listing()), "Rules": ask(v, admin.GetFileRules, admin.InVHost{VHost: v.VHost})}
+	return data{"List": ask(v, admin.ListTopics, v.listing()), "Rules": ask(v, admin.GetRules, admin.InVHost{VHost: v.VHost})}
 }
 
 func showTopic(v *visit) data {
@@ -19,7 +20,11 @@ func showTopic(v *visit) data {
 func listExchanges(v *visit) data { return data{"List": ask(v, admin.ListExchanges, v.listing())} }
 
 func createExchange(v *visit) string {
-	e := ask(v, admin.CreateExchange, admin.Exchange{VHost: v.VHost, Name: v.field("name"), Type: v.field("type"), Alternate: v.field("alternate")})
+	exchange := define.Exchange{Name: v.field("name"), Alternate: v.field("alternate")}
+	if err := exchange.Kind.UnmarshalText([]byte(v.field("type"))); err != nil {
+		v.err = admin.Invalid("type", "%v", err)
+	}
+	e := ask(v, admin.CreateExchange, admin.Exchange{VHost: v.VHost, Exchange: exchange})
 	return v.At("exchanges", e.Name)
 }
 
@@ -46,9 +51,13 @@ func deleteExchange(v *visit) string {
 }
 
 func bind(v *visit) string {
+	headers, err := v.properties("headers").Headers()
+	if err != nil {
+		v.err = admin.Invalid("headers", "%v", err)
+	}
 	ask(v, admin.CreateBinding, admin.NewBinding{
-		VHost: v.VHost, Exchange: v.named().Name, Queue: v.field("queue"), Key: v.field("binding_key"), Selector: v.field("selector"),
-		Headers: v.properties("headers"),
+		VHost:   v.VHost,
+		Binding: define.Binding{Exchange: v.named().Name, Queue: v.field("queue"), Key: v.field("binding_key"), Selector: v.field("selector"), Headers: headers},
 	})
 	v.flash(v.Say("The changes are in force."))
 	return v.At("exchanges", v.named().Name)

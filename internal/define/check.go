@@ -7,27 +7,28 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
 )
 
 var errTwice = errors.New("it is defined twice: keep one")
 
-// Check says whether definitions are right in themselves, and fit together.
+// Check says whether definitions are right in themselves, and fit together. If one of them is wrong, the error is an
+// *Error.
 func (d Definitions) Check() error {
 	for _, name := range slices.Sorted(maps.Keys(d)) {
-		err := cmp.Or(VHost{name}.Check(), cmp.Or(d[name], &VHostDefinitions{}).check())
-		if err != nil && name != DefaultVHost {
-			err = fmt.Errorf("virtual host %q: %w", name, err)
-		}
-		if err != nil {
+		if err := VHosts.Check(VHost{name}); err != nil {
 			return err
+		}
+		if wrong := cmp.Or(d[name], &VHostDefinitions{}).check(); wrong != nil {
+			wrong.VHost = name
+			return wrong
 		}
 	}
 	return nil
 }
 
-// checker remembers the definitions of one virtual host that it has seen.
+// checker remembers the definitions of one virtual host that it has seen. Each of its methods says whether one more
+// fits with those.
 type checker struct {
 	queues        map[string]bool
 	exchanges     map[string]route.Kind
@@ -37,33 +38,34 @@ type checker struct {
 	factories     factoryNames
 }
 
-func (d *VHostDefinitions) check() error {
+func (d *VHostDefinitions) check() *Error {
 	c := checker{
 		queues: map[string]bool{}, exchanges: maps.Clone(BuiltInExchanges), aliases: map[string][]Alias{},
 		subscriptions: map[[2]string]bool{}, composites: map[Destination]bool{}, factories: factoryNames{},
 	}
-	_, err := policy.Compile(d.Policies)
 	return cmp.Or(
-		err,
-		checkEach(d.Queues, c.queue),
-		checkEach(d.Topics, func(t Topic) (string, error) { return "topic", t.Check() }),
-		checkEach(d.Aliases, c.alias),
-		checkEach(d.Subscriptions, c.subscription),
-		checkEach(d.Exchanges, c.exchange),
-		checkEach(d.Bindings, c.binding),
-		checkEach(d.VirtualTopics, func(t VirtualTopic) (string, error) {
-			return fmt.Sprintf("virtual topic %q", t.Complete().Topics), t.Check()
-		}),
-		checkEach(d.Composites, c.composite),
-		checkEach(d.Factories, c.factory),
+		checkEach(Policies, d.Policies, nil),
+		checkEach(Queues, d.Queues, c.queue),
+		checkEach(Topics, d.Topics, nil),
+		checkEach(Aliases, d.Aliases, c.alias),
+		checkEach(Subscriptions, d.Subscriptions, c.subscription),
+		checkEach(Exchanges, d.Exchanges, c.exchange),
+		checkEach(Bindings, d.Bindings, c.binding),
+		checkEach(VirtualTopics, d.VirtualTopics, nil),
+		checkEach(Composites, d.Composites, c.composite),
+		checkEach(Factories, d.Factories, c.factory),
 	)
 }
 
-// checkEach takes a function that checks a definition, and describes it for an error.
-func checkEach[T any](list []T, check func(T) (string, error)) error {
-	for _, definition := range list {
-		if what, err := check(definition); err != nil {
-			return fmt.Errorf("%s: %w", what, err)
+// checkEach checks each definition in itself, and then with fits, unless that is nil.
+func checkEach[T any](kind KindOf[T], list []T, fits func(T) error) *Error {
+	for i, value := range list {
+		err := kind.Check(value)
+		if err == nil && fits != nil {
+			err = fits(value)
+		}
+		if err != nil {
+			return &Error{Kind: kind.Kind, Index: i, What: kind.Describe(value), Err: err}
 		}
 	}
 	return nil
@@ -78,23 +80,22 @@ func once[K comparable](seen map[K]bool, key K) error {
 	return nil
 }
 
-func (c checker) queue(q Queue) (string, error) {
-	err := cmp.Or(once(c.queues, q.Name), q.Check())
-	if err == nil && (q.Settings["remove_unused_after"] != "" || q.Settings["remove_idle_after"] != "") {
-		err = errors.New("a queue of the file is never removed: take out remove_unused_after and remove_idle_after")
+func (c checker) queue(q Queue) error {
+	if q.Settings["remove_unused_after"] != "" || q.Settings["remove_idle_after"] != "" {
+		return errors.New("a queue of the file is never removed: take out remove_unused_after and remove_idle_after")
 	}
-	return fmt.Sprintf("queue %q", q.Name), err
+	return once(c.queues, q.Name)
 }
 
-func (c checker) subscription(s Subscription) (string, error) {
-	return fmt.Sprintf("subscription %q", s.Name), cmp.Or(once(c.subscriptions, [2]string{s.ClientID, s.Name}), s.Check())
+func (c checker) subscription(s Subscription) error {
+	return once(c.subscriptions, [2]string{s.ClientID, s.Name})
 }
 
-func (c checker) alias(a Alias) (string, error) {
+func (c checker) alias(a Alias) error {
 	key := AliasKey(a.Name)
 	err := a.CheckAmong(c.aliases[key], c.queues[a.Name])
 	c.aliases[key] = append(c.aliases[key], a)
-	return fmt.Sprintf("alias %q", a.Name), err
+	return err
 }
 
 func (c checker) hasExchange(name string) bool {
@@ -102,37 +103,36 @@ func (c checker) hasExchange(name string) bool {
 	return ok
 }
 
-func (c checker) exchange(e Exchange) (string, error) {
-	err := e.Check()
+func (c checker) exchange(e Exchange) error {
 	if c.hasExchange(e.Name) {
-		err = errors.New("it is built in, or defined twice")
+		return errors.New("it is built in, or defined twice")
 	}
 	c.exchanges[e.Name] = e.Kind
-	return fmt.Sprintf("exchange %q", e.Name), err
+	return nil
 }
 
-func (c checker) binding(b Binding) (string, error) {
-	err := b.Check()
+func (c checker) binding(b Binding) error {
 	switch {
-	case err != nil:
+	case (b.AnyHeader || len(b.Headers) > 0) && c.exchanges[b.Exchange] != route.Headers:
+		return inField("headers", fmt.Errorf(
+			`headers and any_header need an exchange of type "headers"; on %.64q, use a selector`, b.Exchange))
 	case !c.hasExchange(b.Exchange):
-		err = fmt.Errorf("define the exchange %q too", b.Exchange)
+		return inField("exchange", fmt.Errorf("define the exchange %q too", b.Exchange))
 	case b.ToExchange != "" && !c.hasExchange(b.ToExchange):
-		err = fmt.Errorf("define the exchange %q too", b.ToExchange)
+		return inField("to_exchange", fmt.Errorf("define the exchange %q too", b.ToExchange))
 	case b.Queue != "" && !c.queues[b.Queue]:
-		err = fmt.Errorf("define the queue %q too", b.Queue)
+		return inField("queue", fmt.Errorf("define the queue %q too", b.Queue))
 	}
-	return fmt.Sprintf("binding of %q to %q", b.Exchange, b.Queue+b.ToExchange), err
+	return nil
 }
 
-func (c checker) composite(composite Composite) (string, error) {
-	return "composite " + composite.Address().String(), cmp.Or(once(c.composites, composite.Destination), composite.Check())
+func (c checker) composite(composite Composite) error {
+	return once(c.composites, composite.Destination)
 }
 
-func (c checker) factory(f ConnectionFactory) (string, error) {
-	what := fmt.Sprintf("connection factory %q", f.Name)
+func (c checker) factory(f ConnectionFactory) error {
 	if c.factories[AliasKey(f.Name)] == f.Name {
-		return what, errTwice
+		return errTwice
 	}
-	return what, c.factories.add(f)
+	return c.factories.add(f)
 }

@@ -1,6 +1,9 @@
 // Package define holds the definitions of a broker as plain values, with their checks. The configuration file, the
 // API, the importer and the store all use these values.
 //
+// Kinds is the table of what can be defined. To add a kind, give it a row there; the tests then ask for its reader in
+// the file, its routes, its commands and its place in the export.
+//
 // A value's Check says whether it is right in itself. Definitions.Check also says whether those of a file fit
 // together. Whether they fit what a running broker has is for the broker to say.
 package define

@@ -10,52 +10,58 @@ import (
 
 // VHost is a name space of queues, topics and exchanges.
 type VHost struct {
-	Name string `json:"name"`
+	Name string `json:"name" minLength:"1"`
 }
 
 // Check says whether a virtual host is right in itself.
-func (v VHost) Check() error { return CheckName("virtual host", v.Name) }
+func (v VHost) Check() error { return inField("name", CheckName("virtual host", v.Name)) }
 
 // Queue is a durable queue that takes the messages which its selector matches.
 type Queue struct {
-	Name     string       `json:"name"`
-	Selector string       `json:"selector,omitempty"`
+	Name     string       `json:"name" minLength:"1"`
+	Selector string       `json:"selector,omitempty" doc:"It takes only the messages that match"`
 	Settings policy.Layer `json:"settings,omitempty"`
 }
 
 // Check says whether a queue is right in itself.
-func (q Queue) Check() error { return cmp.Or(CheckQueueName(q.Name), checkSelector(q.Selector)) }
+func (q Queue) Check() error {
+	return cmp.Or(inField("name", CheckQueueName(q.Name)), checkSelector(q.Selector))
+}
 
 // Topic is a topic that is listed before anyone uses it.
 type Topic struct {
-	Name     string       `json:"name"`
-	Defaults policy.Layer `json:"defaults,omitempty"` // for its durable subscriptions, in place of their client's
+	Name     string       `json:"name" minLength:"1"`
+	Defaults policy.Layer `json:"defaults,omitempty" doc:"For its durable subscriptions; any policy overrides them"`
 }
 
 // Check says whether a topic is right in itself.
-func (t Topic) Check() error { return CheckName("topic", t.Name) }
+func (t Topic) Check() error { return inField("name", CheckName("topic", t.Name)) }
 
 // Subscription is a durable subscription that collects messages before its client first connects.
 type Subscription struct {
-	ClientID string `json:"client_id"`
-	Name     string `json:"name"`
-	Topic    string `json:"topic"`
-	Selector string `json:"selector,omitempty"`
-	NoLocal  bool   `json:"no_local,omitempty"`
+	ClientID string `json:"client_id" minLength:"1"`
+	Name     string `json:"name" minLength:"1"`
+	Topic    string `json:"topic" minLength:"1"`
+	Selector string `json:"selector,omitempty" doc:"It takes only the messages that match"`
+	NoLocal  bool   `json:"no_local,omitempty" doc:"It leaves out what its own client sends"`
 }
 
 // Check says whether a subscription is right in itself.
 func (s Subscription) Check() error {
-	return cmp.Or(CheckName("client", s.ClientID), CheckName("subscription", s.Name), CheckName("topic", s.Topic),
-		checkSelector(s.Selector))
+	return cmp.Or(
+		inField("client_id", CheckName("client", s.ClientID)),
+		inField("name", CheckName("subscription", s.Name)),
+		inField("topic", CheckName("topic", s.Topic)),
+		checkSelector(s.Selector),
+	)
 }
 
 // Alias is another name for a queue or a topic, such as its JNDI name.
 type Alias struct {
-	Name     string `json:"name"`
+	Name     string `json:"name" minLength:"1"`
 	Target   string `json:"target"`
-	Topic    bool   `json:"topic,omitempty"`
-	Position int    `json:"position,omitempty"` // orders the aliases of one destination
+	Topic    bool   `json:"topic,omitempty" doc:"The target is a topic"`
+	Position int    `json:"position,omitempty" doc:"Orders the aliases of one destination"`
 }
 
 // AliasKey drops the prefixes under which application servers bind one name. So java:/jms/Orders and jms/Orders are
@@ -67,7 +73,7 @@ func AliasKey(name string) string {
 
 // Check says whether an alias is right in itself.
 func (a Alias) Check() error {
-	return cmp.Or(CheckName("alias", a.Name), CheckName("destination", a.Target))
+	return cmp.Or(inField("name", CheckName("alias", a.Name)), inField("target", CheckName("destination", a.Target)))
 }
 
 // CheckAmong says whether an alias is right, agrees with the others that have its AliasKey, and hides no queue. It
@@ -89,5 +95,8 @@ func (a Alias) CheckAmong(sameKey []Alias, namesQueue bool) error {
 // CheckPolicy says whether a policy is right in itself.
 func CheckPolicy(p policy.Policy) error {
 	_, err := policy.Compile([]policy.Policy{p})
-	return err
+	if p.Regexp != "" {
+		return inField("regexp", err)
+	}
+	return inField("pattern", err)
 }

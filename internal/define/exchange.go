@@ -1,7 +1,12 @@
 package define
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
@@ -9,13 +14,13 @@ import (
 
 // Exchange routes messages by its bindings.
 type Exchange struct {
-	Name       string     `json:"name"`
-	Kind       route.Kind `json:"type"`
-	Transient  bool       `json:"transient,omitempty"`
-	AutoDelete bool       `json:"auto_delete,omitempty"` // it ends when its last binding is removed
-	Internal   bool       `json:"internal,omitempty"`    // clients cannot publish to it
-	Delayed    bool       `json:"delayed,omitempty"`     // it routes a message only at its DeliverAt
-	Alternate  string     `json:"alternate,omitempty"`   // the exchange for what it routes nowhere
+	Name       string     `json:"name" minLength:"1"`
+	Kind       route.Kind `json:"type" required:"false" enum:"direct,fanout,topic,headers" doc:"direct if left out"`
+	Transient  bool       `json:"transient,omitempty" doc:"It is gone after a restart"`
+	AutoDelete bool       `json:"auto_delete,omitempty" doc:"It ends when its last binding is removed"`
+	Internal   bool       `json:"internal,omitempty" doc:"Clients cannot publish to it"`
+	Delayed    bool       `json:"delayed,omitempty" doc:"It holds a message for its x-delay"`
+	Alternate  string     `json:"alternate,omitempty" doc:"The exchange for what it routes nowhere"`
 }
 
 // BuiltInExchanges are those that every virtual host has.
@@ -25,27 +30,72 @@ var BuiltInExchanges = map[string]route.Kind{
 }
 
 // Check says whether an exchange is right in itself.
-func (e Exchange) Check() error { return CheckName("exchange", e.Name) }
+func (e Exchange) Check() error { return inField("name", CheckName("exchange", e.Name)) }
 
 // Binding leads from an exchange to a queue or another exchange. All of its fields together identify it.
 type Binding struct {
-	Exchange   string  `json:"exchange"`
+	Exchange   string  `json:"exchange" minLength:"1"`
 	Queue      string  `json:"queue,omitempty"`
-	ToExchange string  `json:"to_exchange,omitempty"`
-	Key        string  `json:"key,omitempty"`
-	Headers    Headers `json:"headers,omitempty"`
-	AnyHeader  bool    `json:"any_header,omitempty"`
+	ToExchange string  `json:"to_exchange,omitempty" doc:"In place of a queue"`
+	Key        string  `json:"key,omitempty" maxLength:"255"`
 	Selector   string  `json:"selector,omitempty"`
+	Headers    Headers `json:"headers,omitempty" doc:"What a headers exchange asks of a message"`
+	AnyHeader  bool    `json:"any_header,omitempty" doc:"One of the headers is enough"`
 }
 
-// Headers is what a binding on a headers exchange asks of a message. The values are nil, bools, numbers, strings,
-// bytes or times.
-type Headers []message.Field
+// maxHeaderNameBytes is AMQP's limit.
+const maxHeaderNameBytes = 255
 
 // Check says whether a binding is right in itself.
 func (b Binding) Check() error {
 	if (b.Queue == "") == (b.ToExchange == "") {
-		return errors.New("give it either a queue or an exchange to lead to")
+		return inField("queue", errors.New("give either queue or to_exchange"))
+	}
+	for _, h := range b.Headers {
+		if h.Name == "" || len(h.Name) > maxHeaderNameBytes {
+			return inField("headers", fmt.Errorf("the name of a header has 1 to %d bytes", maxHeaderNameBytes))
+		}
+		switch h.Value.(type) {
+		case []any, map[string]any, json.Number:
+			return inField("headers."+h.Name, errors.New("it must be a string, a number of 64 bits, a boolean or null"))
+		}
 	}
 	return checkSelector(b.Selector)
+}
+
+// Headers is what a binding on a headers exchange asks of a message. The values are nil, bools, numbers, strings,
+// bytes or times. In JSON it is an object.
+type Headers []message.Field
+
+// MarshalJSON implements json.Marshaler.
+func (h Headers) MarshalJSON() ([]byte, error) {
+	return message.AppendJSON(nil, []message.Field(h)), nil
+}
+
+// UnmarshalJSON keeps whole numbers whole. It leaves it to Binding.Check to refuse a value that cannot be matched.
+func (h *Headers) UnmarshalJSON(data []byte) error {
+	var values map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(&values); err != nil {
+		return err
+	}
+	*h = nil
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		*h = append(*h, message.Field{Name: name, Value: withGoNumber(values[name])})
+	}
+	return nil
+}
+
+// withGoNumber turns a json.Number into an int64 or a float64, if it fits one.
+func withGoNumber(value any) any {
+	if number, ok := value.(json.Number); ok {
+		if whole, err := number.Int64(); err == nil {
+			return whole
+		}
+		if fraction, err := number.Float64(); err == nil {
+			return fraction
+		}
+	}
+	return value
 }

@@ -13,14 +13,14 @@ import (
 // ConnectionFactory says how JMS clients that look it up by name are to connect. The broker only keeps it.
 type ConnectionFactory struct {
 	Name     string   `json:"name"`
-	Aliases  []string `json:"aliases,omitempty"`  // its other JNDI names
-	Listener string   `json:"listener,omitempty"` // the first if empty
-	Type     string   `json:"type,omitempty"`     // one of FactoryTypes; the first if empty
+	Aliases  []string `json:"aliases,omitempty" doc:"Its other JNDI names"`
+	Listener string   `json:"listener,omitempty" doc:"The first listener if left out"`
+	Type     string   `json:"type,omitempty" doc:"nonxa, xa, queue, topic, xaqueue or xatopic; nonxa if left out"`
 	ClientID string   `json:"client_id,omitempty"`
 
 	Reconnect         bool  `json:"reconnect,omitempty"`
-	ReconnectMillis   int64 `json:"reconnect_interval_ms,omitempty"` // the client's own if zero
-	ReconnectAttempts int   `json:"reconnect_attempts,omitempty"`    // no limit if zero
+	ReconnectMillis   int64 `json:"reconnect_interval_ms,omitempty" doc:"The client's own if left out"`
+	ReconnectAttempts int   `json:"reconnect_attempts,omitempty" doc:"No limit if left out"`
 }
 
 // FactoryTypes names the interfaces that a connection factory may have.

@@ -50,5 +50,5 @@ func CompileSelector(text string) (*selector.Selector, error) {
 
 func checkSelector(text string) error {
 	_, err := CompileSelector(text)
-	return err
+	return inField("selector", err)
 }

@@ -11,10 +11,10 @@ import (
 
 // VirtualTopic feeds the queues that are named Prefix, then the name of a topic that matches Topics, then Postfix.
 type VirtualTopic struct {
-	Topics        string `json:"topics"` // a wildcard; ">" if empty
-	Prefix        string `json:"prefix"` // words, of which * stands for the consumer group; "Consumer.*." if empty
-	Postfix       string `json:"postfix"`
-	SelectorAware bool   `json:"selector_aware"` // a queue gets a copy only if the selector of one of its consumers matches
+	Topics        string `json:"topics" required:"false" doc:"A wildcard of topics; > if left out"`
+	Prefix        string `json:"prefix" required:"false" doc:"Words, of which * stands for the consumer group; Consumer.*. if left out"`
+	Postfix       string `json:"postfix" required:"false" doc:"What follows the topic in the name of a queue"`
+	SelectorAware bool   `json:"selector_aware" required:"false" doc:"A queue gets a copy only if the selector of one of its consumers matches"`
 }
 
 // DefaultVirtualTopics are ActiveMQ's rule and Amazon MQ's. They apply where the file defines none.
@@ -38,15 +38,15 @@ func (t VirtualTopic) Key() string {
 // Check says whether a virtual topic is right in itself.
 func (t VirtualTopic) Check() error {
 	if prefix := t.Complete().Prefix; !strings.HasSuffix(prefix, ".") {
-		return fmt.Errorf("its prefix must end with a dot, as in %q", prefix+".")
+		return inField("prefix", fmt.Errorf("its prefix must end with a dot, as in %.100q", prefix+"."))
 	}
-	return CheckName("virtual topic", t.Key())
+	return inField("topics", CheckName("virtual topic", t.Key()))
 }
 
 // Destination is a queue or a topic.
 type Destination struct {
 	Name  string `json:"name"`
-	Topic bool   `json:"topic"`
+	Topic bool   `json:"topic" required:"false" doc:"It is a topic, not a queue"`
 }
 
 // Address returns the destination as messages are sent to it.
@@ -66,25 +66,25 @@ func (d Destination) Key() string {
 type Composite struct {
 	Destination
 	To          []Forward `json:"to"`
-	ForwardOnly bool      `json:"forward_only"` // the destination itself does not get it
+	ForwardOnly bool      `json:"forward_only" required:"false" doc:"The destination itself does not get the message; true if left out"`
 }
 
 // Forward is one target of a composite, for the messages that its selector matches.
 type Forward struct {
 	Destination
-	Selector  string `json:"selector,omitempty"`
-	Exclusive bool   `json:"exclusive,omitempty"` // what it matches goes to exclusive targets only, and not to the destination itself
+	Selector  string `json:"selector,omitempty" doc:"It gets only the messages that match"`
+	Exclusive bool   `json:"exclusive,omitempty" doc:"What it matches goes to exclusive targets only"`
 }
 
 // Check says whether a composite is right in itself.
 func (c Composite) Check() error {
 	if len(c.To) == 0 {
-		return errors.New("give it a destination to forward to")
+		return inField("to", errors.New("give it a destination to forward to"))
 	}
 	for _, to := range c.To {
 		if err := cmp.Or(checkSelector(to.Selector), CheckName("destination", to.Name)); err != nil {
-			return err
+			return inField("to", err)
 		}
 	}
-	return CheckName("destination", c.Name)
+	return inField("name", CheckName("destination", c.Name))
 }

@@ -7,7 +7,7 @@
 // reported as unknown. A misspelt node is renamed and the tree is read again, so that one run finds the mistakes
 // inside it too.
 //
-// The readers fill one plan, which is written as TOML and then loaded as "pabal serve" would load it.
+// The readers fill one plan, whose values pass the checks of "pabal serve" and are then written as TOML.
 package importer
 
 import (
@@ -16,6 +16,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/pabal-mq/pabal/internal/config"
 )
 
 // The limits on one file.
@@ -134,8 +136,13 @@ func (p *plan) result(from *origin, roots []*node, err error) (Result, error) {
 			return Result{}, fmt.Errorf("--datasource names %.64q, which no store in the files uses; without it, the report gives the name", name)
 		}
 	}
-	if r.TOML, err = p.write(from, roots); err != nil {
+	if err := p.check(roots[0]); err != nil {
 		return Result{}, err
+	}
+	r.TOML = p.write(from, roots)
+	if len(r.TOML) > config.MaxFileBytes {
+		return Result{}, fmt.Errorf("%s: the configuration would be larger than the %d MiB that Pabal reads: "+
+			"leave out the queues and bindings that clients declare themselves", roots[0].file, config.MaxFileBytes>>20)
 	}
 	return r, nil
 }

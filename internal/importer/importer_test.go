@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pabal-mq/pabal/internal/config"
+
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/japanese"
@@ -59,7 +61,39 @@ func imported(t *testing.T, files []File, o Options) Result {
 	if err != nil || r.TOML == "" {
 		t.Fatalf("not imported:\n%s", show(files, o))
 	}
+	mustLoad(t, r.TOML)
 	return r
+}
+
+// mustLoad checks that what has been printed is as acceptable as the values were.
+func mustLoad(t *testing.T, text string) {
+	t.Helper()
+	var values map[string]any
+	err := toml.Unmarshal([]byte(text), &values)
+	if err == nil {
+		err = config.Check(values)
+	}
+	if err != nil {
+		t.Errorf("%v:\n%s", err, text)
+	}
+}
+
+func TestWhatTheBrokerWouldRefuseIsBlamedOnItsSource(t *testing.T) {
+	definitions := "{\"queues\": [\n{\"name\": \"q\", \"durable\": true},\n{\"name\": \"q\", \"durable\": true}]}"
+	p := newPlan(Options{})
+	root, err := parse(File{"f.json", []byte(definitions)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for n := range root.all() {
+		if n.name == "name" {
+			p.add(queue, n, "name", "q")
+		}
+	}
+	const want = `f.json:3: Pabal cannot take this: queue "q": it is defined twice: keep one`
+	if err := p.check(root); err == nil || err.Error() != want {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestFixtures(t *testing.T) {
@@ -241,9 +275,10 @@ func FuzzImport(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, content []byte, profile string) {
 		r, err := Import([]File{{"f", content}}, Options{Profile: profile})
-		if err != nil && strings.Contains(err.Error(), "not valid TOML") || err == nil && (r.TOML == "") != (r.Report.Count(Mistake) > 0) {
-			t.Errorf("%v: %+v", err, r)
+		if err == nil && (r.TOML == "") != (r.Report.Count(Mistake) > 0) {
+			t.Errorf("%+v", r)
 		}
+		mustLoad(t, r.TOML)
 	})
 }
 

@@ -1,17 +1,15 @@
 package importer
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"sort"
-	"strconv"
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/bridge"
 	"github.com/pabal-mq/pabal/internal/config"
-	"github.com/pabal-mq/pabal/internal/mtls"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 // plan is the new configuration, while the readers fill it.
@@ -35,11 +33,15 @@ type claim struct{ kind, name string }
 // The kinds of table, in the order of the file.
 var (
 	sections = []string{"", "journal", "sql", "stomp"}
-	arrays   = []string{
-		"listener", "link", "vhost", "role", "user", "connection_factory", "policy", "queue", "topic", "alias", "subscription",
-		"exchange", "binding", "virtual_topic", "composite", "bridge",
-	}
+	arrays   = slices.Concat([]string{"listener", "link"}, definitionTables(), []string{"bridge"})
 )
+
+func definitionTables() (names []string) {
+	for _, kind := range define.Kinds {
+		names = append(names, kind.Table)
+	}
+	return names
+}
 
 func newPlan(o Options) *plan {
 	p := &plan{Options: o, tables: map[string][]*table{}, byName: map[claim]*table{}, taken: map[claim]bool{}}
@@ -121,46 +123,48 @@ func (p *plan) finish(root *node) {
 	p.finishAccess(root)
 }
 
-var errorLine = regexp.MustCompile(`^toml:(\d+): `)
+// check says whether the broker would take the plan. An error names the place in the old files that led to it.
+func (p *plan) check(root *node) error {
+	values := p.tables[""][0].values()
+	for _, name := range sections[1:] {
+		values[name] = p.tables[name][0].values()
+	}
+	for _, kind := range arrays {
+		if tables := p.tables[kind]; len(tables) > 0 {
+			values[kind] = tomlValue(tables)
+		}
+	}
+	err := config.Check(values)
+	if err == nil {
+		return nil
+	}
+	place := root.file
+	if wrong, ok := errors.AsType[*config.Error](err); ok {
+		err = wrong.Err
+		if kind, i := wrong.Table(); i < len(p.tables[kind]) && p.tables[kind][i].from != nil {
+			from := p.tables[kind][i].from
+			place = fmt.Sprintf("%s:%d", from.file, from.line)
+		}
+	}
+	return fmt.Errorf("%s: Pabal cannot take this: %w", place, err)
+}
 
-// write returns the file, if the broker would take it.
-func (p *plan) write(from *origin, roots []*node) (string, error) {
+// write returns the file.
+func (p *plan) write(from *origin, roots []*node) string {
 	var names []string
 	for _, root := range roots {
 		names = append(names, filepath.Base(root.file))
 	}
 	var out strings.Builder
 	fmt.Fprintf(&out, "# Imported from %s: %s\n", from.name, printable(strings.Join(names, ", ")))
-	var written []*table
-	var starts []int // the line before each
-	lines := 1
 	for _, kind := range slices.Concat(sections, arrays) {
 		header := "[[" + kind + "]]\n"
 		if slices.Contains(sections, kind) {
 			header = strings.TrimPrefix("["+kind+"]\n", "[]\n")
 		}
 		for _, t := range p.tables[kind] {
-			written, starts = append(written, t), append(starts, lines)
-			before := out.Len()
 			t.writeTo(&out, header)
-			lines += strings.Count(out.String()[before:], "\n")
 		}
 	}
-	// With listen replaced no key store is opened: those, and the secret, are on the broker's machine.
-	_, err := config.Sources{
-		File: "toml", Text: []byte(out.String()), Flags: map[string]string{"listen": "127.0.0.1:0"},
-		Environ: []string{mtls.Variable + "=" + strings.Repeat("0123456789", 4)},
-	}.Load()
-	if err == nil {
-		return out.String(), nil
-	}
-	place, cause := roots[0].file, strings.TrimPrefix(err.Error(), "toml: ")
-	if m := errorLine.FindStringSubmatch(cause); m != nil {
-		line, _ := strconv.Atoi(m[1])
-		if n := written[max(0, sort.SearchInts(starts, line)-1)].from; n != nil {
-			place = fmt.Sprintf("%s:%d", n.file, n.line)
-		}
-		cause = cause[len(m[0]):]
-	}
-	return "", fmt.Errorf("%s: Pabal cannot take this: %s", place, cause)
+	return out.String()
 }

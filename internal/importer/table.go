@@ -82,7 +82,8 @@ func (t *table) set(key string, value any, from *node) {
 			return
 		}
 	}
-	if t.put(key, value); isSecret(key) && value != "memory" {
+	t.put(key, value)
+	if isSecret(key) && value != "memory" {
 		from.carried("%s", key)
 	} else {
 		from.carried("%s = %.200s", key, literal(value))
@@ -100,6 +101,34 @@ func (t *table) fill(n *node, rows ...row) {
 		kid := n.get(strings.Fields(r.from)...)
 		t.set(r.to, r.read(kid), kid)
 	}
+}
+
+// values returns the table as reading its TOML would give it.
+func (t *table) values() map[string]any {
+	values := map[string]any{}
+	for _, p := range t.pairs {
+		values[p.key] = tomlValue(p.value)
+	}
+	return values
+}
+
+func tomlValue(value any) any {
+	list := []any{}
+	switch v := value.(type) {
+	case *table:
+		return v.values()
+	case []*table:
+		for _, item := range v {
+			list = append(list, item.values())
+		}
+	case []string:
+		for _, item := range v {
+			list = append(list, item)
+		}
+	default:
+		return value
+	}
+	return list
 }
 
 var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
@@ -158,7 +187,8 @@ func (t *table) writeTo(out *strings.Builder, header string) {
 	}
 	out.WriteString(header)
 	for _, p := range t.pairs {
-		if out.WriteString(p.String()); p.comment != "" {
+		out.WriteString(p.String())
+		if p.comment != "" {
 			out.WriteString(" # " + printable(p.comment))
 		}
 		out.WriteString("\n")

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/language"
 )
 
 // Language is one that the catalogue has. The zero value is English.
@@ -35,24 +36,20 @@ func (l Language) Tag() string { return [...]string{"en", "ko", "ja"}[l] }
 // Name returns what the language calls itself.
 func (l Language) Name() string { return [...]string{"English", "한국어", "日本語"}[l] }
 
+// matcher has the tags in the order of Languages.
+var matcher = language.NewMatcher([]language.Tag{language.English, language.Korean, language.Japanese})
+
 // Match returns the best language for an Accept-Language header, or for a locale such as ko_KR.UTF-8.
-func Match(wanted string) (best Language) {
-	var bestWeight float64
-	for choice := range strings.SplitSeq(strings.ToLower(wanted), ",") {
-		tag, weight := strings.TrimSpace(choice), 1.0
-		if _, q, weighted := strings.Cut(tag, "q="); weighted {
-			weight, _ = strconv.ParseFloat(q, 64)
-		}
-		if end := strings.IndexAny(tag, "-_.; "); end >= 0 {
-			tag = tag[:end]
-		}
-		for _, l := range Languages {
-			if l.Tag() == tag && weight > bestWeight {
-				best, bestWeight = l, weight
-			}
-		}
+func Match(wanted string) Language {
+	if !strings.Contains(wanted, ";") {
+		wanted, _, _ = strings.Cut(wanted, ".") // a locale's character set
 	}
-	return best
+	tags, _, _ := language.ParseAcceptLanguage(wanted) // there are none if it is malformed
+	_, i, confidence := matcher.Match(tags...)
+	if confidence == language.No {
+		return English
+	}
+	return Languages[i]
 }
 
 //go:embed catalogue/*.toml
@@ -84,7 +81,8 @@ func (l Language) Say(english string, args ...any) string {
 	var said strings.Builder
 	for {
 		before, after, found := strings.Cut(rest, "{")
-		if said.WriteString(before); !found {
+		said.WriteString(before)
+		if !found {
 			return said.String()
 		}
 		var slot string

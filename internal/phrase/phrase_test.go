@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/pabal-mq/pabal/internal/policy"
 )
 
 func TestMatch(t *testing.T) {
@@ -54,6 +56,12 @@ var said = regexp.MustCompile(`(?:\.Say\(|[{(]t )("(?:[^"\\]|\\.)*")`)
 
 func phrasesInUse(t *testing.T) map[string]string {
 	used := map[string]string{}
+	for _, group := range policy.Groups {
+		used[group.Title] = "policy.Groups"
+		for _, s := range group.Settings {
+			used[s.Help] = "policy.Groups"
+		}
+	}
 	for _, pattern := range []string{"*.go", "../console/*.go", "../console/pages/*.html", "../console/pages/*/*.html"} {
 		paths, _ := filepath.Glob(pattern)
 		for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,63 +10,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // Layer is some settings, each by its name and in its canonical text. That form is stored, and is comparable.
 // Build one with Set.
 type Layer map[string]string
-
-// setting describes one name: which values it takes, and where they go.
-type setting struct {
-	allowed string
-	parse   func(text string) (canonical string, ok bool)
-	apply   func(s *Settings, canonical string)
-	lower   func(a, b string) string // for a limit, which of two values is the stricter
-}
-
-var settings = map[string]setting{
-	"redelivery_delay":      duration(0, func(s *Settings) *time.Duration { return &s.RedeliveryDelay }),
-	"redelivery_multiplier": number(1, 1000, func(s *Settings) *float64 { return &s.RedeliveryMultiplier }),
-	"redelivery_max_delay":  timeLimit(0, func(s *Settings) *time.Duration { return &s.RedeliveryMaxDelay }),
-	"redelivery_jitter":     number(0, 1, func(s *Settings) *float64 { return &s.RedeliveryJitter }),
-	"delivery_limit":        countLimit(1, func(s *Settings) *int64 { return &s.DeliveryLimit }),
-
-	"dead_letter_queue":       name(func(s *Settings, v string) { s.DeadLetterQueue = v }),
-	"dead_letter_exchange":    name(func(s *Settings, v string) { s.DeadLetterExchange = &v }),
-	"dead_letter_routing_key": name(func(s *Settings, v string) { s.DeadLetterRoutingKey = &v }),
-
-	"ttl":          timeLimit(0, func(s *Settings) *time.Duration { return &s.TTL }),
-	"default_ttl":  timeLimit(0, func(s *Settings) *time.Duration { return &s.DefaultTTL }),
-	"forced_ttl":   timeLimit(0, func(s *Settings) *time.Duration { return &s.ForcedTTL }),
-	"on_expiry":    choice(func(s *Settings) *OnExpiry { return &s.OnExpiry }, Redirect, RedirectPersistent, Delete),
-	"expiry_queue": name(func(s *Settings, v string) { s.ExpiryQueue = v }),
-
-	"max_priority": count(0, 255, func(s *Settings) *int64 { return &s.MaxPriority }),
-
-	"always_persistent": flag(func(s *Settings) *bool { return &s.AlwaysPersistent }),
-
-	"max_messages": countLimit(0, func(s *Settings) *int64 { return &s.MaxMessages }),
-	"max_bytes":    sizeLimit(func(s *Settings) *int64 { return &s.MaxBytes }),
-	"overflow": choice(func(s *Settings) *Overflow { return &s.Overflow },
-		Refuse, Block, DropOldest, RefuseDeadLetter),
-
-	"memory_low":  size(func(s *Settings) *int64 { return &s.MemoryLow }),
-	"memory_high": size(func(s *Settings) *int64 { return &s.MemoryHigh }),
-
-	"max_pending":            countLimit(1, func(s *Settings) *int64 { return &s.MaxPending }),
-	"resume_factor":          number(0, 1, func(s *Settings) *float64 { return &s.ResumeFactor }),
-	"consumer_timeout":       timeLimit(time.Millisecond, func(s *Settings) *time.Duration { return &s.ConsumerTimeout }),
-	"max_consumers":          countLimit(1, func(s *Settings) *int64 { return &s.MaxConsumers }),
-	"single_active_consumer": flag(func(s *Settings) *bool { return &s.SingleActive }),
-
-	"last_value_key":   name(func(s *Settings, v string) { s.LastValueKey = v }),
-	"duplicate_key":    name(func(s *Settings, v string) { s.DuplicateKey = v }),
-	"duplicate_window": count(1, 1_000_000, func(s *Settings) *int64 { return &s.DuplicateWindow }),
-
-	"remove_unused_after": timeLimit(time.Millisecond, func(s *Settings) *time.Duration { return &s.RemoveUnusedAfter }),
-	"remove_idle_after":   timeLimit(time.Millisecond, func(s *Settings) *time.Duration { return &s.RemoveIdleAfter }),
-}
 
 // exclusive pairs the settings of which only one can be in force.
 var exclusive = map[string]string{"dead_letter_queue": "dead_letter_exchange", "dead_letter_exchange": "dead_letter_queue"}
@@ -104,6 +54,25 @@ func (l *Layer) Set(name string, value any) error {
 		*l = Layer{}
 	}
 	(*l)[name] = canonical
+	return nil
+}
+
+// UnmarshalJSON takes a number or a boolean as its text. It checks no setting: pass a user's through Set.
+func (l *Layer) UnmarshalJSON(data []byte) error {
+	var values map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(&values); err != nil || values == nil {
+		return err
+	}
+	*l = Layer{}
+	for name, value := range values {
+		text, single := textOf(value)
+		if !single {
+			return &json.UnmarshalTypeError{Value: "null, list or object", Type: reflect.TypeFor[string](), Field: name}
+		}
+		(*l)[name] = text
+	}
 	return nil
 }
 

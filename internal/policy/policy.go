@@ -16,13 +16,13 @@ import (
 // Policy gives settings to the destinations whose names it matches. On a topic, they apply to the queue of each
 // subscription.
 type Policy struct {
-	Name           string `json:"name"`
-	Pattern        string `json:"pattern,omitempty"` // a wildcard in either dialect; or
-	Regexp         string `json:"regexp,omitempty"`  // a regular expression, which may match anywhere in the name
-	ApplyTo        Scope  `json:"apply_to,omitempty"`
-	Rank           int    `json:"rank,omitempty"`            // a higher rank comes first, however specific the others are
-	InheritNothing bool   `json:"inherit_nothing,omitempty"` // where it matches, the policies after it do not count
-	Settings       Layer  `json:"settings"`
+	Name           string `json:"name" minLength:"1"`
+	Pattern        string `json:"pattern,omitempty" doc:"A wildcard, such as orders.# or orders.>"`
+	Regexp         string `json:"regexp,omitempty" doc:"In place of a pattern; it may match anywhere in the name"`
+	ApplyTo        Scope  `json:"apply_to,omitempty" enum:"all,queues,topics,classic_queues,quorum_queues"`
+	Rank           int    `json:"rank,omitempty" doc:"A higher rank comes first, however specific the others are"`
+	InheritNothing bool   `json:"inherit_nothing,omitempty" doc:"Where it matches, the policies after it do not count"`
+	Settings       Layer  `json:"settings,omitempty"`
 }
 
 // Scope is the kind of destination that a policy is for.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/admin/rabbit"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/test/harness"
 )
 
@@ -73,7 +74,7 @@ func TestEveryRouteAsAnonymousAsTheWrongUserAndAsTheRightOne(t *testing.T) {
 func TestTheAuditLogNamesWhoTriedWhatAndKeepsNoSecret(t *testing.T) {
 	a, b := start(t, users)
 	ops := a.as("ops", "ops-secret")
-	do(ops, admin.CreateQueue, admin.NewQueue{Name: "q\nforged"})
+	do(ops, admin.CreateQueue, admin.NewQueue{Queue: define.Queue{Name: "q\nforged"}})
 	do(ops, admin.Publish, admin.NewMessage{Queue: "q\nforged", Body: "body-secret", Properties: admin.Properties{"p": "property-secret"}})
 	do(ops, admin.CreateUser, admin.UserChange{Name: "new", Password: new("new-secret")})
 	do(ops, admin.ImportDefinitions, do(ops, admin.ExportDefinitions, admin.None{}))
@@ -91,7 +92,7 @@ func TestTheAuditLogNamesWhoTriedWhatAndKeepsNoSecret(t *testing.T) {
 func TestAMonitorIsNotShownTheMessageThatExplainsAQueue(t *testing.T) {
 	a, b := start(t, users)
 	ops := a.as("ops", "ops-secret")
-	do(ops, admin.CreateQueue, admin.NewQueue{Name: "q"})
+	do(ops, admin.CreateQueue, admin.NewQueue{Queue: define.Queue{Name: "q"}})
 	do(ops, admin.Publish, admin.NewMessage{Queue: "q", Body: "body-secret"})
 	stomp, err := net.Dial("tcp", b.Addr())
 	a.ok(err)

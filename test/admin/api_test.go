@@ -11,12 +11,14 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/test/harness"
 )
 
 func TestAWrongRequestNamesItsField(t *testing.T) {
 	a, _ := start(t, `max_message_size = "1KiB"`)
-	do(a, admin.CreateQueue, admin.NewQueue{Name: "orders"})
+	do(a, admin.CreateQueue, admin.NewQueue{Queue: define.Queue{Name: "orders"}})
 	for _, c := range []struct{ route, body, want string }{
 		{"GET /queues/ordres", "", "404 name orders"},
 		{"GET /queues?vhost=nope", "", "404 vhost "},
@@ -48,6 +50,17 @@ func TestAWrongRequestNamesItsField(t *testing.T) {
 		{"POST /queues/orders/messages/remove", `{"ids": []}`, "400 all "},
 		{"POST /queues/orders/messages/remove", `{"ids": ["x"]}`, "400 ids "},
 		{"POST /queues/orders/messages/move", `{"all": true, "to": "nope"}`, "404 to "},
+		{"POST /queues", `{"name": "q", "settings": {"dead_letter_queue": ["a"]}}`, "400 settings.dead_letter_queue "},
+		{"POST /exchanges", `{"name": "x", "type": "round"}`, "400 type "},
+		{"POST /exchanges", `{"name": "x", "type": 1}`, "400 type "},
+		{"POST /exchanges?name=x&type=round", "", "400 type "},
+		{"POST /bindings", `{"exchange": "amq.match", "queue": "orders", "headers": {"a": [1]}}`, "400 headers.a "},
+		{"PUT /virtual-topics", `{"prefix": "G"}`, "400 prefix "},
+		{"DELETE /virtual-topics/Consumer.*.VirtualTopic.%3E", "", "409 name "},
+		{"PUT /composites/c", `{"to": []}`, "400 to "},
+		{"PUT /composites/c", `{"to": [{"name": "q", "selector": "("}]}`, "400 to "},
+		{"PUT /composites/c", `{"to": [{"name": "q"}], "forward_onl": true}`, "400 forward_onl forward_only"},
+		{"DELETE /composites/c", "", "404 name "},
 		{"PUT /policies/p", `{"regexp": "("}`, "400 regexp "},
 		{"POST /bindings", `{"exchange": "amq.drect", "queue": "orders"}`, "404 exchange amq.direct"},
 		{"POST /publish", `{"queue": "orders", "topic": "t"}`, "400 queue "},
@@ -69,11 +82,11 @@ func TestAnyNameWorksInEveryPlace(t *testing.T) {
 	a, _ := start(t)
 	for _, name := range []string{"/", "a/b", "a b", ".", "..", "a/../b", "%2F", "?#&+", `"'\`, "\x00\x1b\n", "주문", "{name}", "messages"} {
 		do(a, admin.CreateVHost, admin.Global{Name: name})
-		do(a, admin.CreateQueue, admin.NewQueue{VHost: name, Name: name})
+		do(a, admin.CreateQueue, admin.NewQueue{VHost: name, Queue: define.Queue{Name: name}})
 		do(a, admin.Publish, admin.NewMessage{VHost: name, Queue: name, Body: name})
 		page := do(a, admin.Browse, admin.Browsing{Selection: admin.Selection{VHost: name, Name: name}})
 		equal(a, "the body", *page.Items[0].Body, name)
-		equal(a, "the policy", do(a, admin.PutPolicy, admin.Policy{VHost: name, Name: name, Pattern: "#"}).Name, name)
+		equal(a, "the policy", do(a, admin.PutPolicy, admin.Policy{VHost: name, Policy: policy.Policy{Name: name, Pattern: "#"}}).Name, name)
 		equal(a, "the deleted", do(a, admin.DeleteQueue, admin.QueueDeletion{Purge: admin.Purge{VHost: name, Name: name}}).Queue, name)
 	}
 }
@@ -82,7 +95,7 @@ func TestAListIsFilteredSortedAndPaged(t *testing.T) {
 	a, _ := start(t)
 	d := admin.Definitions{Version: 1}
 	for i := range 250 {
-		d.Queues = append(d.Queues, admin.QueueDefinition{NewQueue: admin.NewQueue{Name: fmt.Sprintf("Q%03d", i)}})
+		d.Queues = append(d.Queues, admin.QueueDefinition{NewQueue: admin.NewQueue{Queue: define.Queue{Name: fmt.Sprintf("Q%03d", i)}}})
 	}
 	equal(a, "imported", do(a, admin.ImportDefinitions, d).Applied, 250)
 	for _, name := range []string{"Q100", "Q200", "Q200"} {
@@ -105,8 +118,8 @@ func TestAListIsFilteredSortedAndPaged(t *testing.T) {
 func TestADeepQueueIsBrowsedAndSortedOutWithoutDisturbingIt(t *testing.T) {
 	a, b := start(t, "[[policy]]\npattern = '#'\nmemory_low = '1KiB'\nmemory_high = '4KiB'")
 	const depth = 3000
-	do(a, admin.CreateQueue, admin.NewQueue{Name: "q"})
-	do(a, admin.CreateQueue, admin.NewQueue{Name: "thirds"})
+	do(a, admin.CreateQueue, admin.NewQueue{Queue: define.Queue{Name: "q"}})
+	do(a, admin.CreateQueue, admin.NewQueue{Queue: define.Queue{Name: "thirds"}})
 	_, ch := a.channel(b.AMQP(), amqp.Config{})
 	for i := range depth {
 		a.ok(ch.Publish("", "q", false, false, amqp.Publishing{Body: fmt.Append(nil, i), DeliveryMode: amqp.Persistent, Headers: amqp.Table{"rest": i % 3}}))
@@ -142,7 +155,7 @@ func TestADeepQueueIsBrowsedAndSortedOutWithoutDisturbingIt(t *testing.T) {
 func TestARunningJobIsAcceptedAndDoesNotHoldUpAStop(t *testing.T) {
 	a, b := start(t)
 	for _, name := range []string{"from", "to"} {
-		do(a, admin.CreateQueue, admin.NewQueue{Name: name})
+		do(a, admin.CreateQueue, admin.NewQueue{Queue: define.Queue{Name: name}})
 		do(a, admin.Publish, admin.NewMessage{Queue: "from"})
 	}
 	status, _ := a.raw("POST /api/v1/queues/from/messages/move", `{"to": "to", "all": true, "rate": 0.001, "wait_ms": 1}`)
@@ -163,7 +176,7 @@ func TestAClientDeclaresAnImportedQueueAsItDidTheOriginal(t *testing.T) {
 	}
 	arguments := amqp.Table{"x-max-length": 5, "x-queue-type": "quorum"}
 	a.ok(declare(b.AMQP(), arguments))
-	do(a, admin.ChangeQueue, admin.QueueChange{Name: "q", Set: admin.Settings{"max_messages": 9}})
+	do(a, admin.ChangeQueue, admin.QueueChange{Name: "q", Set: policy.Layer{"max_messages": "9"}})
 
 	second := harness.Start(t)
 	copied := connect(t, second.Addr())

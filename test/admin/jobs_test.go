@@ -10,6 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 func publish(a api, queue string, bodies ...string) {
@@ -65,7 +66,7 @@ func TestAJobThatStopsAtALimitFailsItsRequest(t *testing.T) {
 
 func TestAnUndoNamesTheQueueThatItFills(t *testing.T) {
 	a, b := start(t)
-	do(a, admin.CreateQueue, admin.NewQueue{Name: "q"})
+	do(a, admin.CreateQueue, admin.NewQueue{Queue: define.Queue{Name: "q"}})
 	publish(a, "q", "a", "b")
 	id := do(a, admin.DeleteQueue, admin.QueueDeletion{Purge: admin.Purge{Name: "q"}}).Undo
 	_, ch := a.channel(b.AMQP(), amqp.Config{})

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/test/harness"
 )
 
@@ -71,7 +72,7 @@ func (t *terminal) press(keys string, texts ...string) {
 func TestThePromptCompletesAsksAndRemembers(t *testing.T) {
 	a, _ := start(t, users)
 	a = a.as("ops", "ops-secret")
-	do(a, admin.CreateQueue, admin.NewQueue{Name: "주문 서"})
+	do(a, admin.CreateQueue, admin.NewQueue{Queue: define.Queue{Name: "주문 서"}})
 	do(a, admin.Publish, admin.NewMessage{Queue: "주문 서"})
 	home := t.TempDir()
 	s := openShell(a, home)
@@ -100,7 +101,7 @@ func TestThePromptCompletesAsksAndRemembers(t *testing.T) {
 func TestWhatArrivesDuringAQuestionStays(t *testing.T) {
 	a, _ := start(t, users)
 	a = a.as("ops", "ops-secret")
-	do(a, admin.CreateQueue, admin.NewQueue{Name: "q"})
+	do(a, admin.CreateQueue, admin.NewQueue{Queue: define.Queue{Name: "q"}})
 	s := openShell(a, t.TempDir())
 	send := func(body string) {
 		do(a, admin.Publish, admin.NewMessage{Queue: "q", Body: body, Properties: admin.Properties{"region": "EU"}})

@@ -12,6 +12,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/test/harness"
 )
 
@@ -25,7 +26,7 @@ func shop(t *testing.T) (api, *rabbithole.Client, *amqp.Connection) {
 	a.ok(err)
 	a.ok(ch.ExchangeDeclare("events", "topic", true, false, false, false, amqp.Table{"alternate-exchange": "amq.fanout"}))
 	a.ok(ch.QueueBind("orders/eu", "order.#", "events", false, nil))
-	do(a, admin.CreateQueue, admin.NewQueue{Name: "empty"})
+	do(a, admin.CreateQueue, admin.NewQueue{Queue: define.Queue{Name: "empty"}})
 	for range 3 {
 		do(a, admin.Publish, admin.NewMessage{Exchange: "events", RoutingKey: "order.new"})
 	}
@@ -111,7 +112,7 @@ func TestRabbitHoleChecksHealth(t *testing.T) {
 	} {
 		equal(a, what, passes, true)
 	}
-	do(a, admin.CreateQueue, admin.NewQueue{Name: "q"})
+	do(a, admin.CreateQueue, admin.NewQueue{Queue: define.Queue{Name: "q"}})
 	var err error
 	for err == nil {
 		_, err = admin.Publish.Do(t.Context(), a, admin.NewMessage{Queue: "q", BodyBase64: make([]byte, 8<<10)})

@@ -5,8 +5,10 @@ package audit
 import (
 	"errors"
 	"net/http"
+	"strconv"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/policy"
 )
 
 // chore is one thing that an administrator does while the clients work.
@@ -80,7 +82,7 @@ func (r *run) undo(n *node, queues string) (found int, err error) {
 func changePolicy(pattern string) chore {
 	return func(a *actor) (err error) {
 		for _, n := range a.stores() {
-			p := admin.Policy{Name: a.flow.name, Pattern: pattern, Settings: admin.Settings{"max_consumers": 100 + a.random.IntN(100)}}
+			p := admin.Policy{Policy: policy.Policy{Name: a.flow.name, Pattern: pattern, Settings: policy.Layer{"max_consumers": strconv.Itoa(100 + a.random.IntN(100))}}}
 			_, failed := admin.PutPolicy.Do(a.ctx, n.api, p)
 			err = errors.Join(err, failed)
 		}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/test/harness"
 )
 
@@ -30,11 +32,11 @@ func (r *run) persist(what string, step func() error) {
 // define makes the queues and subscriptions that are not in the file, on the home broker alone.
 func (r *run) define() {
 	ctx := r.t.Context()
-	create := func(name string, settings admin.Settings) {
+	create := func(name string, settings policy.Layer) {
 		r.persist("creating "+name, func() error {
 			_, err := admin.GetQueue.Do(ctx, r.home.api, admin.Named{Name: name})
 			if admin.IsNotFound(err) {
-				_, err = admin.CreateQueue.Do(ctx, r.home.api, admin.NewQueue{Name: name, Settings: settings})
+				_, err = admin.CreateQueue.Do(ctx, r.home.api, admin.NewQueue{Queue: define.Queue{Name: name, Settings: settings}})
 			}
 			return err
 		})

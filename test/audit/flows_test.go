@@ -9,17 +9,19 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
 )
 
 // flow is some destinations with their clients. No setting in any flow lets a message end unseen, so consumers and the
 // last drain together must get every copy. To audit another feature, add a flow.
 type flow struct {
 	name          string
-	toml          string                    // definitions for every broker
-	queues        map[string]admin.Settings // and those that the API makes, on the home broker alone
-	subscriptions []admin.NewSubscription   // likewise; each is an account
-	accounts      [][]string                // queues among which a copy may travel, named for the first
+	toml          string                  // definitions for every broker
+	queues        map[string]policy.Layer // and those that the API makes, on the home broker alone
+	subscriptions []admin.NewSubscription // likewise; each is an account
+	accounts      [][]string              // queues among which a copy may travel, named for the first
 
 	write     func(*rand.Rand, *draft) // addresses a message, and says where its copies belong
 	burst     int                      // the most messages in one; 16 by default
@@ -117,7 +119,7 @@ func topic() *flow {
 	for i := range 6 {
 		name, region := fmt.Sprint("prices", i), regions[i%2]
 		accounts[region] = append(accounts[region], name)
-		f.subscriptions = append(f.subscriptions, admin.NewSubscription{ClientID: name, Name: name, Topic: "prices", Selector: "region = '" + region + "'"})
+		f.subscriptions = append(f.subscriptions, admin.NewSubscription{Subscription: define.Subscription{ClientID: name, Name: name, Topic: "prices", Selector: "region = '" + region + "'"}})
 		if i < 4 {
 			f.consumers = append(f.consumers, consumer{connect: stompConsumer, queue: name, visit: 20})
 		}
@@ -133,7 +135,7 @@ func topic() *flow {
 func numericSelector() *flow {
 	return &flow{
 		name: "numeric-selector", remote: true, ordered: true,
-		subscriptions: []admin.NewSubscription{{ClientID: "billing", Name: "large", Topic: "bills", Selector: "amount > 100"}},
+		subscriptions: []admin.NewSubscription{{Subscription: define.Subscription{ClientID: "billing", Name: "large", Topic: "bills", Selector: "amount > 100"}}},
 		write: func(random *rand.Rand, d *draft) {
 			amount := random.Int32N(400)
 			if d.exchange, d.key, d.headers["amount"] = message.TopicExchange, "bills", amount; amount > 100 {
@@ -147,7 +149,7 @@ func numericSelector() *flow {
 func virtualTopic() *flow {
 	const a, b = "Consumer.A.VirtualTopic.news", "Consumer.B.VirtualTopic.news"
 	return &flow{
-		name: "virtual-topic", toml: "[[queue]]\nname = '" + a + "'", queues: map[string]admin.Settings{b: nil}, accounts: [][]string{{a}, {b}},
+		name: "virtual-topic", toml: "[[queue]]\nname = '" + a + "'", queues: map[string]policy.Layer{b: nil}, accounts: [][]string{{a}, {b}},
 		remote: true, ordered: true, burst: 40,
 		write: func(_ *rand.Rand, d *draft) {
 			d.exchange, d.key, d.must = message.TopicExchange, "VirtualTopic.news", []string{a, b}
@@ -180,7 +182,7 @@ func composite() *flow {
 // bindings has a queue that gets one copy whether one of its bindings matches or two, and another that is bound now and then.
 func bindings() *flow {
 	return &flow{
-		name: "bindings", accounts: [][]string{{"steady"}, {"fickle"}}, queues: map[string]admin.Settings{"fickle": nil}, ordered: true, burst: 40,
+		name: "bindings", accounts: [][]string{{"steady"}, {"fickle"}}, queues: map[string]policy.Layer{"fickle": nil}, ordered: true, burst: 40,
 		toml: `[[exchange]]
 			name = "events"
 			type = "topic"
@@ -201,7 +203,7 @@ func bindings() *flow {
 
 func transactions() *flow {
 	return &flow{
-		name: "transactions", toml: "[[queue]]\nname = 'debits'", queues: map[string]admin.Settings{"credits": nil},
+		name: "transactions", toml: "[[queue]]\nname = 'debits'", queues: map[string]policy.Layer{"credits": nil},
 		accounts: [][]string{{"debits"}, {"credits"}}, ordered: true,
 		write:     func(random *rand.Rand, d *draft) { to(pick(random, "debits", "credits"))(random, d) },
 		producers: []producer{amqpTransactions, stompTransactions}, consumers: []consumer{{connect: stompConsumer, queue: "debits"}},
@@ -290,7 +292,7 @@ func overflowing() *flow {
 func movedToLimit() *flow {
 	return &flow{
 		name: "moved-to-limit", accounts: [][]string{{"inbox", "tray"}},
-		queues: map[string]admin.Settings{"inbox": nil, "tray": {"max_messages": 5, "overflow": "drop-oldest"}},
+		queues: map[string]policy.Layer{"inbox": nil, "tray": {"max_messages": "5", "overflow": "drop-oldest"}},
 		write:  to("inbox"), producers: []producer{amqpConfirms}, chores: []chore{move("inbox", "tray"), move("tray", "inbox")},
 	}
 }
@@ -298,7 +300,7 @@ func movedToLimit() *flow {
 // undoneInOrder has no consumer, so after all its undos the queue must be as if nothing had happened.
 func undoneInOrder() *flow {
 	return &flow{
-		name: "undone-in-order", queues: map[string]admin.Settings{"archive": nil}, accounts: [][]string{{"archive"}},
+		name: "undone-in-order", queues: map[string]policy.Layer{"archive": nil}, accounts: [][]string{{"archive"}},
 		remote: true, ordered: true, vanishes: true,
 		write: to("archive"), producers: []producer{amqpConfirms, amqpConfirms}, chores: []chore{discardAndUndo("archive", purge, remove)},
 	}

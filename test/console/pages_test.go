@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/test/harness"
 )
@@ -115,7 +116,7 @@ func TestRoutesAreDrawnAndTested(t *testing.T) {
 	v.get("/route?name=events&key=oder.paid").says("It would reach no queue.")
 
 	v.post("/exchanges", "name", "loop", "type", "fanout").is(http.StatusOK, "/exchanges/loop").says("a message goes nowhere")
-	call(s, admin.CreateBinding, admin.NewBinding{Exchange: "loop", ToExchange: "loop"})
+	call(s, admin.CreateBinding, admin.NewBinding{Binding: define.Binding{Exchange: "loop", ToExchange: "loop"}})
 	links := v.post("/exchanges/loop", "queue", "emails", "selector", "amount > 1").says("amount > 1 emails").links()
 	slices.Reverse(links)
 	v.post(links[slices.IndexFunc(links, func(l string) bool { return strings.Contains(l, "unbind") })]).omits("emails")

@@ -4,6 +4,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/policy"
 )
 
 // shop is the file of a broker that has some of everything.
@@ -81,6 +82,6 @@ func (s *site) openShop() {
 	c.send("reports.nightly", 30)
 	s.awaitReady("reports.nightly", 30)
 	call(s, admin.PurgeQueue, admin.Purge{Name: "reports.nightly"})
-	call(s, admin.PutPolicy, admin.Policy{Name: "thumbnails", Pattern: "thumbnails", Settings: admin.Settings{"ttl": "1h", "max_messages": 500_000}})
+	call(s, admin.PutPolicy, admin.Policy{Policy: policy.Policy{Name: "thumbnails", Pattern: "thumbnails", Settings: policy.Layer{"ttl": "1h", "max_messages": "500000"}}})
 	call(s, admin.CreateUser, admin.UserChange{Name: "analyst", Roles: &[]string{"reporting"}})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 // OpenAPI describes every operation. It is made anew each time, because few ask for it.
@@ -20,6 +21,9 @@ func OpenAPI(version string) *huma.OpenAPI {
 			"password": {Type: "http", Scheme: "basic"}, "certificate": {Type: "mutualTLS"},
 		}},
 		Security: []map[string][]string{{"password": {}}, {"certificate": {}}},
+	}
+	for _, kind := range define.Kinds {
+		document.Tags = append(document.Tags, &huma.Tag{Name: strings.TrimPrefix(kind.Path, "/"), Description: kind.Help})
 	}
 	for _, op := range admin.Operations() {
 		words := strings.FieldsFunc(op.Path, func(r rune) bool { return strings.ContainsRune("/{}", r) })

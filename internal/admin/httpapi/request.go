@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	routing "github.com/pabal-mq/pabal/internal/route"
 	"github.com/pabal-mq/pabal/internal/spelling"
 )
 
@@ -76,6 +77,8 @@ func setField(field reflect.Value, name string, texts []string) error {
 	case t == reflect.TypeFor[[]string]():
 		field.Set(reflect.ValueOf(texts))
 		return nil
+	case t == reflect.TypeFor[routing.Kind]():
+		text = strconv.Quote(text)
 	case t.Kind() == reflect.Slice:
 		text = "[" + strings.Join(texts, ",") + "]"
 	case len(texts) > 1:
@@ -96,6 +99,9 @@ func setField(field reflect.Value, name string, texts []string) error {
 }
 
 func describe(t reflect.Type) string {
+	if t == reflect.TypeFor[routing.Kind]() {
+		return "direct, fanout, topic or headers"
+	}
 	switch t.Kind() {
 	case reflect.Pointer:
 		return describe(t.Elem())
@@ -157,6 +163,9 @@ func DecodeJSON(text []byte, into any, strict bool) error {
 	}
 	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return admin.Invalid("", "this is not JSON: line %d: %v", 1+bytes.Count(text[:e.Offset], []byte("\n")), e)
+	}
+	if errors.Is(err, routing.ErrUnknownKind) {
+		return admin.Invalid("type", "%v", err)
 	}
 	if quoted, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
 		name, _ := strconv.Unquote(quoted)

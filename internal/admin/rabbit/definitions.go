@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/admin"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 )
 
@@ -22,7 +23,7 @@ func exportDefinitions(r request) (any, error) {
 		"bindings":  r.within(each(slices.DeleteFunc(d.Bindings, hasSelector), binding)),
 	}
 	if r.VHost == "" {
-		o["vhosts"] = each(d.VHosts, func(v admin.Global) Object { return Object{"name": v.Name} })
+		o["vhosts"] = each(d.VHosts, func(v define.VHost) Object { return Object{"name": v.Name} })
 	}
 	return o, err
 }
@@ -52,6 +53,7 @@ func leftOut(d admin.Definitions) []string {
 	for what, n := range map[string]int{
 		"users": len(d.Users), "roles": len(d.Roles), "policies": len(d.Policies), "aliases": len(d.Aliases), "topics": len(d.Topics),
 		"connection factories": len(d.Factories), "subscriptions": len(d.Subscriptions), "bindings with a selector": countFunc(d.Bindings, hasSelector),
+		"virtual topics": len(d.VirtualTopics), "composites": len(d.Composites),
 		"settings of queues that are no arguments": countFunc(d.Queues, func(q admin.QueueDefinition) bool { return len(q.Settings) > 0 || q.Selector != "" }),
 	} {
 		if n > 0 {

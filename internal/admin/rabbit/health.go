@@ -17,7 +17,7 @@ const (
 
 // checkServing has little to do: where no broker serves clients, all of HTTP answers 503.
 func checkServing(r request) (any, error) {
-	_, err := do(r, admin.GetFileRules, admin.InVHost{VHost: r.VHost})
+	_, err := do(r, admin.GetRules, admin.InVHost{VHost: r.VHost})
 	return Object{"status": passed}, err
 }
 

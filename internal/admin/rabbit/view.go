@@ -14,6 +14,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 )
 
@@ -85,7 +86,7 @@ func (v View) Exchanges() (objects []Object, err error) {
 	vhosts, vhostsErr := v.vhosts()
 	for _, host := range vhosts {
 		if v.VHost == "" || v.VHost == host.Name {
-			objects = append(objects, exchange(admin.Exchange{VHost: host.Name, Type: "direct"}))
+			objects = append(objects, exchange(admin.Exchange{VHost: host.Name}))
 		}
 	}
 	list, err := admin.All(v.Context, v.Caller, admin.ListExchanges, v.listing())
@@ -97,11 +98,12 @@ func exchange(e admin.Exchange) Object {
 	if e.Alternate != "" {
 		arguments["alternate-exchange"] = e.Alternate
 	}
+	kind := e.Kind.String()
 	if e.Delayed {
-		e.Type, arguments["x-delayed-type"] = "x-delayed-message", e.Type
+		kind, arguments["x-delayed-type"] = "x-delayed-message", kind
 	}
 	return Object{
-		"name": e.Name, "vhost": e.VHost, "type": e.Type, "durable": !e.Transient, "auto_delete": e.AutoDelete, "internal": e.Internal,
+		"name": e.Name, "vhost": e.VHost, "type": kind, "durable": !e.Transient, "auto_delete": e.AutoDelete, "internal": e.Internal,
 		"arguments": arguments,
 	}
 }
@@ -110,7 +112,7 @@ func exchange(e admin.Exchange) Object {
 func (v View) Bindings() ([]Object, error) {
 	queues, queuesErr := v.queues()
 	objects := each(queues, func(q admin.Queue) Object {
-		return binding(admin.NewBinding{VHost: q.VHost, Queue: q.Name, Key: q.Name})
+		return binding(admin.NewBinding{VHost: q.VHost, Binding: define.Binding{Queue: q.Name, Key: q.Name}})
 	})
 	list, err := admin.All(v.Context, v.Caller, admin.ListBindings, admin.BindingListing{Listing: v.listing()})
 	return append(objects, each(list, func(b admin.Binding) Object { return binding(b.NewBinding) })...), cmp.Or(err, queuesErr)
@@ -124,8 +126,9 @@ func binding(b admin.NewBinding) Object {
 	if b.AnyHeader {
 		match = "any"
 	}
-	for name, value := range b.Headers {
-		if arguments[name] = value; strings.HasPrefix(name, "x-") && !strings.HasSuffix(match, "-x") {
+	for name, value := range admin.PropertiesOf(b.Headers) {
+		arguments[name] = value
+		if strings.HasPrefix(name, "x-") && !strings.HasSuffix(match, "-x") {
 			match += "-with-x"
 		}
 	}

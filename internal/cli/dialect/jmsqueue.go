@@ -57,7 +57,8 @@ func addQueue(c call) (any, error) {
 	durable, err := c.flag("durable", true)
 	if err == nil {
 		_, err = manage.Do(c.Env, admin.CreateQueue, admin.NewQueue{
-			Name: c.name, Selector: c.text("selector"), Aliases: c.list("entries"), Defaults: admin.SettingsOf(hornetq.Defaults),
+			Aliases: c.list("entries"), Defaults: hornetq.Defaults,
+			Queue: define.Queue{Name: c.name, Selector: c.text("selector")},
 		})
 	}
 	if !durable {

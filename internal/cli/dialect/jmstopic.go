@@ -7,12 +7,13 @@ import (
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/cli/manage"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq"
 )
 
 var jmsTopic = &resource{kind: "jms-topic", read: readTopic, operations: map[string]operation{
 	"add": {"Create a topic with HornetQ's defaults", "entries", func(c call) (any, error) {
-		_, err := manage.Do(c.Env, admin.CreateTopic, admin.NewTopic{Name: c.name, Aliases: c.list("entries"), Defaults: admin.SettingsOf(hornetq.Defaults)})
+		_, err := manage.Do(c.Env, admin.CreateTopic, admin.NewTopic{Aliases: c.list("entries"), Topic: define.Topic{Name: c.name, Defaults: hornetq.Defaults}})
 		return nil, err
 	}},
 	"remove":          {"Delete it with its JNDI names and its durable subscriptions", "", removeTopic},

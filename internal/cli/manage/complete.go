@@ -19,7 +19,8 @@ var nameLists = map[string]*admin.Operation{
 	"QUEUE": admin.ListQueues.Operation, "TARGET": admin.ListQueues.Operation, "TOPIC": admin.ListTopics.Operation,
 	"EXCHANGE": admin.ListExchanges.Operation, "ALIAS": admin.ListAliases.Operation, "POLICY": admin.ListPolicies.Operation,
 	"VHOST": admin.ListVHosts.Operation, "USER": admin.ListUsers.Operation, "ROLE": admin.ListRoles.Operation,
-	"FACTORY": admin.ListFactories.Operation,
+	"FACTORY": admin.ListFactories.Operation, "VIRTUAL-TOPIC": admin.ListVirtualTopics.Operation,
+	"COMPOSITE": admin.ListComposites.Operation,
 }
 
 func completion(words []string) cobra.CompletionFunc {

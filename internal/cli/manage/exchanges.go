@@ -8,14 +8,14 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/broker"
-	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 // shortID is how much of a binding's id a table shows, which is enough to delete it.
 const shortID = 12
 
 var exchangeColumns = Columns[admin.ExchangeStatus]{"NAME TYPE UNROUTABLE ALTERNATE FLAGS", func(x admin.ExchangeStatus) []any {
-	return []any{x.Name, x.Type, cmp.Or(x.Unroutable, &broker.Unroutable{}).Count, x.Alternate, words(
+	return []any{x.Name, x.Kind.String(), cmp.Or(x.Unroutable, &broker.Unroutable{}).Count, x.Alternate, words(
 		"durable", !x.Transient, "auto-delete", x.AutoDelete, "internal", x.Internal, "delayed", x.Delayed, "built-in", x.BuiltIn, "file", x.FromFile)}
 }}
 
@@ -34,7 +34,7 @@ func exchangeCommands() *cobra.Command {
 	})
 	AddYes(remove)
 	remove.Flags().BoolVar(&r.IfUnused, "if-unused", false, "fail if it has bindings")
-	return ui.Group("exchange", "List and change exchanges", createExchange(), remove,
+	return kindGroup(define.Exchanges.Kind, "List and change exchanges", createExchange(), remove,
 		List("List exchanges", admin.ListExchanges, new(admin.Listing), exchangeColumns),
 		Command(InVHost, "show EXCHANGE", "Show an exchange with its bindings", func(e *Env) error {
 			return Show(e, admin.GetExchange, admin.Named{Name: e.Args[0]}, func(e *Env, x admin.ExchangeStatus) error {
@@ -52,7 +52,7 @@ func createExchange() *cobra.Command {
 		return Change(e, admin.CreateExchange, x, "created the exchange %q", x.Name)
 	})
 	flags := cmd.Flags()
-	flags.StringVar(&x.Type, "type", "direct", "its `TYPE`: direct, fanout, topic or headers")
+	flags.TextVar(&x.Kind, "type", x.Kind, "its `TYPE`: direct, fanout, topic or headers")
 	flags.StringVar(&x.Alternate, "alternate", "", "the `EXCHANGE` for what it routes nowhere")
 	flags.BoolVar(&x.Transient, "transient", false, "it is gone after a restart")
 	flags.BoolVar(&x.AutoDelete, "auto-delete", false, "it ends when its last binding is removed")
@@ -62,7 +62,7 @@ func createExchange() *cobra.Command {
 }
 
 var bindingColumns = Columns[admin.Binding]{"BINDING EXCHANGE KEY TO NAME CONDITION", func(b admin.Binding) []any {
-	id, headers := b.ID[:min(len(b.ID), shortID)], pairs(b.Headers)
+	id, headers := b.ID[:min(len(b.ID), shortID)], pairs(admin.PropertiesOf(b.Headers))
 	if b.Derived {
 		id = "derived"
 	}
@@ -78,7 +78,7 @@ func bindingCommands() *cobra.Command {
 	list := List("List bindings", admin.ListBindings, &r, bindingColumns)
 	list.Flags().StringVar(&r.Exchange, "exchange", "", "only those from `EXCHANGE`")
 	list.Flags().StringVar(&r.Queue, "queue", "", "only those to `QUEUE`")
-	return ui.Group("binding", "List and change bindings", list, createBinding(),
+	return kindGroup(define.Bindings.Kind, "List and change bindings", list, createBinding(),
 		Command(InVHost, "delete ID", "Delete a binding", func(e *Env) error {
 			return Change(e, admin.DeleteBinding, admin.BindingID{ID: e.Args[0]}, "deleted the binding %s", e.Args[0])
 		}))
@@ -86,16 +86,22 @@ func bindingCommands() *cobra.Command {
 
 func createBinding() *cobra.Command {
 	var b admin.NewBinding
+	var headers admin.Properties
 	var toExchange bool
-	cmd := Command(InVHost, "create EXCHANGE TARGET [KEY]", "Bind a queue to an exchange", func(e *Env) error {
-		if b.Exchange, b.Queue, b.Key = e.Args[0], e.Args[1], append(e.Args, "")[2]; toExchange {
+	cmd := Command(InVHost, "create EXCHANGE TARGET [KEY]", "Bind a queue to an exchange", func(e *Env) (err error) {
+		b.Exchange, b.Queue, b.Key = e.Args[0], e.Args[1], append(e.Args, "")[2]
+		if toExchange {
 			b.Queue, b.ToExchange = "", b.Queue
+		}
+		b.Headers, err = headers.Headers()
+		if err != nil {
+			return err
 		}
 		return Change(e, admin.CreateBinding, b, "bound %q to %q", e.Args[1], b.Exchange)
 	})
 	cmd.Flags().BoolVar(&toExchange, "to-exchange", false, "the target is another exchange")
 	cmd.Flags().StringVar(&b.Selector, "selector", "", "only for the messages that match the JMS `SELECTOR`")
 	cmd.Flags().BoolVar(&b.AnyHeader, "any-header", false, "one of the headers is enough")
-	propertiesFlag(cmd, "header", "on a headers exchange, ask for a property", &b.Headers)
+	propertiesFlag(cmd, "header", "on a headers exchange, ask for a property", &headers)
 	return cmd
 }

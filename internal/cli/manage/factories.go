@@ -16,7 +16,7 @@ var factoryColumns = Columns[admin.FactoryStatus]{"NAME TYPE ALIASES LISTENER CL
 }}
 
 func factoryCommands() *cobra.Command {
-	return ui.Group("factory", "List and change JMS connection factories", putFactory(),
+	return kindGroup(define.Factories.Kind, "List and change JMS connection factories", putFactory(),
 		List("List connection factories", admin.ListFactories, new(admin.Paging), factoryColumns),
 		Command(WholeBroker, "show FACTORY", "Show a connection factory", func(e *Env) error {
 			return Show(e, admin.GetFactory, admin.Global{Name: e.Args[0]}, func(e *Env, f admin.FactoryStatus) error {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 // Commands returns a new tree for each noun.
@@ -21,10 +22,18 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		statusCommand(), whoAmICommand(), diskCommand(), historyCommand(), auditCommand(),
 		queueCommands(), messageCommands(), deadLetterCommands(), undoCommands(), jobCommands(),
-		topicCommands(), subscriptionCommands(), exchangeCommands(), bindingCommands(), aliasCommands(), policyCommands(), ruleCommands(),
+		topicCommands(), subscriptionCommands(), exchangeCommands(), bindingCommands(), aliasCommands(), policyCommands(),
+		virtualTopicCommands(), compositeCommands(), ruleCommands(),
 		vhostCommands(), connectionCommands(), consumerCommands(), transactionCommands(), listenerCommands(), linkCommands(), bridgeCommands(),
 		userCommands(), roleCommands(), definitionsCommands(), factoryCommands(), jndiCommand(),
 	}
+}
+
+// kindGroup returns the noun for a kind of definition.
+func kindGroup(kind *define.Kind, summary string, verbs ...*cobra.Command) *cobra.Command {
+	cmd := ui.Group(kind.Command, summary, verbs...)
+	cmd.Long = summary + ".\n\n" + kind.Help
+	return cmd
 }
 
 // Env is a command while it runs.

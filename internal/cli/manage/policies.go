@@ -1,22 +1,19 @@
 package manage
 
 import (
-	"cmp"
-
 	"github.com/spf13/cobra"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/cli/ui"
 	"github.com/pabal-mq/pabal/internal/define"
 )
 
 var policyColumns = Columns[admin.PolicyStatus]{"NAME PATTERN APPLY-TO RANK FLAGS SETTINGS", func(p admin.PolicyStatus) []any {
 	flags := words("regexp", p.Regexp != "", "inherit-nothing", p.InheritNothing, "file", p.FromFile)
-	return []any{p.Name, p.Pattern + p.Regexp, p.ApplyTo, p.Rank, flags, pairs(p.Settings)}
+	return []any{p.Name, p.Pattern + p.Regexp, string(p.ApplyTo), p.Rank, flags, pairs(p.Settings)}
 }}
 
 func policyCommands() *cobra.Command {
-	return ui.Group("policy", "List and change policies", putPolicy(),
+	return kindGroup(define.Policies.Kind, "List and change policies", putPolicy(),
 		List("List policies", admin.ListPolicies, new(admin.Listing), policyColumns),
 		Command(InVHost, "show POLICY", "Show a policy", func(e *Env) error {
 			return Show(e, admin.GetPolicy, admin.Named{Name: e.Args[0]}, func(e *Env, p admin.PolicyStatus) error {
@@ -39,10 +36,11 @@ func putPolicy() *cobra.Command {
 		return Change(e, admin.PutPolicy, p, "the policy %q is in force", p.Name)
 	})
 	cmd.Aliases, cmd.Example = []string{"create", "set"}, "  pabal policy put retries --pattern 'orders.#' delivery_limit=5 redelivery_delay=10s"
+	cmd.Long = withSettings(cmd.Short)
 	flags := cmd.Flags()
 	flags.StringVar(&p.Pattern, "pattern", "", "for the names that match the `WILDCARD`")
 	flags.StringVar(&p.Regexp, "regexp", "", "for the names that match the `REGEXP`")
-	flags.StringVar(&p.ApplyTo, "apply-to", "all", "which `KIND`: queues, classic_queues, quorum_queues, topics or all")
+	flags.StringVar((*string)(&p.ApplyTo), "apply-to", "all", "which `KIND`: queues, classic_queues, quorum_queues, topics or all")
 	flags.IntVar(&p.Rank, "rank", 0, "a higher `RANK` comes first")
 	flags.BoolVar(&p.InheritNothing, "inherit-nothing", false, "where it matches, the policies after it do not count")
 	cmd.MarkFlagsOneRequired("pattern", "regexp")
@@ -57,7 +55,7 @@ func aliasCommands() *cobra.Command {
 	})
 	put.Aliases = []string{"create", "set"}
 	put.Flags().BoolVar(&a.Topic, "topic", false, "the target is a topic")
-	return ui.Group("alias", "List and change aliases, such as JNDI names", put,
+	return kindGroup(define.Aliases.Kind, "List and change aliases, such as JNDI names", put,
 		List("List aliases", admin.ListAliases, new(admin.Listing), Columns[admin.AliasStatus]{"NAME KIND TARGET FROM", func(a admin.AliasStatus) []any {
 			return []any{a.Name, kindOf(a.Topic), a.Target, source(a.FromFile)}
 		}}),
@@ -65,25 +63,4 @@ func aliasCommands() *cobra.Command {
 			return Change(e, admin.DeleteAlias, admin.Named{Name: e.Args[0]}, "deleted the alias %q", e.Args[0])
 		}),
 	)
-}
-
-func ruleCommands() *cobra.Command {
-	virtual := Columns[define.VirtualTopic]{"VIRTUAL-TOPICS PREFIX POSTFIX SELECTOR-AWARE", func(t define.VirtualTopic) []any {
-		return []any{t.Topics, t.Prefix, t.Postfix, t.SelectorAware}
-	}}
-	composites := Columns[define.Composite]{"COMPOSITE KIND FORWARD-ONLY TO", func(c define.Composite) []any {
-		var targets []string
-		for _, to := range c.To {
-			if targets = append(targets, kindOf(to.Topic)+":"+to.Name); to.Selector != "" {
-				targets[len(targets)-1] += " (" + to.Selector + ")"
-			}
-		}
-		return []any{c.Name, kindOf(c.Topic), c.ForwardOnly, targets}
-	}}
-	return ui.Group("rule", "List the routing that only the file defines",
-		Command(InVHost, "list", "List virtual topics and composite destinations", func(e *Env) error {
-			return Show(e, admin.GetFileRules, admin.InVHost{}, func(e *Env, rules admin.FileRules) error {
-				return cmp.Or(virtual.Print(e, rules.VirtualTopics), composites.Section(e, rules.Composites))
-			})
-		}))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
 
@@ -26,7 +27,7 @@ func queueCommands() *cobra.Command {
 			return Change(e, admin.ChangeQueue, admin.QueueChange{Name: e.Args[0], Paused: &paused}, "%sd %q", verb, e.Args[0])
 		})
 	}
-	return ui.Group("queue", "List, explain and change queues",
+	return kindGroup(define.Queues.Kind, "List, explain and change queues",
 		listQueues(), createQueue(), changeQueue(), purgeQueue(), deleteQueue(),
 		Command(InVHost, "show QUEUE", "Show a queue with its settings, bindings and consumers", func(e *Env) error {
 			return Show(e, admin.GetQueue, admin.Named{Name: e.Args[0]}, showQueue)
@@ -78,6 +79,7 @@ func createQueue() *cobra.Command {
 		}
 		return Change(e, admin.CreateQueue, r, "created the queue %q", r.Name)
 	})
+	cmd.Long = withSettings(cmd.Short)
 	cmd.Example = "  pabal queue create orders delivery_limit=5 dead_letter_queue=orders.dead"
 	cmd.Flags().StringVar(&r.Selector, "selector", "", "take only the messages that match the JMS `SELECTOR`")
 	cmd.Flags().StringArrayVar(&r.Aliases, "alias", nil, "also call it `NAME`; may be repeated")
@@ -97,6 +99,7 @@ func changeQueue() *cobra.Command {
 		}
 		return Change(e, admin.ChangeQueue, r, "changed %q", r.Name)
 	})
+	cmd.Long = withSettings(cmd.Short)
 	cmd.Flags().StringVar(&selector, "selector", "", "from now on take only the messages that match the JMS `SELECTOR`; all if it is empty")
 	cmd.Flags().StringSliceVar(&r.Unset, "unset", nil, "take back a `SETTING`; may be repeated")
 	return cmd

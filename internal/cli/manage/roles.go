@@ -11,7 +11,6 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/cli/ui"
 	"github.com/pabal-mq/pabal/internal/define"
 )
 
@@ -65,7 +64,7 @@ var roleColumns = Columns[admin.RoleStatus]{"NAME ACCESS PERMISSIONS USERS FROM"
 }}
 
 func roleCommands() *cobra.Command {
-	cmd := ui.Group("role", "List and change roles", putRole(),
+	cmd := kindGroup(define.Roles.Kind, "List and change roles", putRole(),
 		List("List roles", admin.ListRoles, new(admin.Paging), roleColumns),
 		Command(WholeBroker, "show ROLE", "Show a role with its permissions", func(e *Env) error {
 			return Show(e, admin.GetRole, admin.Global{Name: e.Args[0]}, func(e *Env, r admin.RoleStatus) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/listener"
 	"github.com/pabal-mq/pabal/internal/monitor"
 )
@@ -102,7 +103,7 @@ func vhostCommands() *cobra.Command {
 		return Change(e, admin.DeleteVHost, admin.Global{Name: e.Args[0]}, "deleted the virtual host %q", e.Args[0])
 	})
 	AddYes(remove)
-	return ui.Group("vhost", "List and change virtual hosts", remove,
+	return kindGroup(define.VHosts.Kind, "List and change virtual hosts", remove,
 		List("List virtual hosts", admin.ListVHosts, new(admin.Paging), Columns[admin.VHost]{"NAME QUEUES CONNECTIONS READY UNACKED FROM", func(v admin.VHost) []any {
 			return []any{v.Name, v.Queues, v.Connections, v.Ready, v.Unacknowledged, source(v.FromFile)}
 		}}),

@@ -8,6 +8,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 func topicFlags(t broker.TopicStatus) []string {
@@ -21,7 +22,7 @@ func topicCommands() *cobra.Command {
 		return Change(e, admin.CreateTopic, r, "created the topic %q", r.Name)
 	})
 	create.Flags().StringArrayVar(&r.Aliases, "alias", nil, "also call it `NAME`; may be repeated")
-	return ui.Group("topic", "List and change topics", create, deleteTopic(),
+	return kindGroup(define.Topics.Kind, "List and change topics", create, deleteTopic(),
 		List("List topics", admin.ListTopics, new(admin.Listing), Columns[broker.TopicStatus]{"NAME QUEUES FLAGS", func(t broker.TopicStatus) []any {
 			return []any{t.Name, len(t.Queues), topicFlags(t)}
 		}}),
@@ -74,7 +75,7 @@ func subscriptionCommands() *cobra.Command {
 	for _, cmd := range []*cobra.Command{show, remove} {
 		cmd.Flags().StringVar(&r.ClientID, "client-id", "", "the client's `ID`, if several have a subscription of that name")
 	}
-	return ui.Group("subscription", "List and change durable subscriptions", show, remove, createSubscription(),
+	return kindGroup(define.Subscriptions.Kind, "List and change durable subscriptions", show, remove, createSubscription(),
 		List("List durable subscriptions", admin.ListSubscriptions, new(admin.Listing), subscriptionColumns))
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/define"
 )
 
 var userColumns = Columns[admin.User]{"NAME ACCESS ROLES PERMISSIONS LOGIN FROM", func(u admin.User) []any {
@@ -31,7 +32,7 @@ func userCommands() *cobra.Command {
 		return Change(e, admin.DeleteUser, r, "deleted the user %q", r.Name)
 	})
 	AddYes(remove)
-	cmd := ui.Group("user", "List and change users", remove, putUser(true), putUser(false),
+	cmd := kindGroup(define.Users.Kind, "List and change users", remove, putUser(true), putUser(false),
 		List("List users", admin.ListUsers, new(admin.Paging), userColumns),
 		Command(WholeBroker, "show USER", "Show a user with its own permissions", func(e *Env) error {
 			return Show(e, admin.GetUser, admin.Global{Name: e.Args[0]}, func(e *Env, u admin.User) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/policy"
 )
 
 // Number reads the id of something.
@@ -35,8 +36,8 @@ func byNumber(kind string, run func(e *Env, id uint64) error) func(*Env) error {
 }
 
 // settingsOf reads arguments like max_messages=1000.
-func settingsOf(args []string) (admin.Settings, error) {
-	settings := admin.Settings{}
+func settingsOf(args []string) (policy.Layer, error) {
+	settings := policy.Layer{}
 	for _, arg := range args {
 		name, value, ok := strings.Cut(arg, "=")
 		if !ok {
@@ -45,6 +46,19 @@ func settingsOf(args []string) (admin.Settings, error) {
 		settings[strings.ReplaceAll(name, "-", "_")] = value
 	}
 	return settings, nil
+}
+
+// withSettings returns the help of a command that takes such arguments.
+func withSettings(summary string) string {
+	var help strings.Builder
+	help.WriteString(summary + ". The settings are:")
+	for _, group := range policy.Groups {
+		fmt.Fprintf(&help, "\n\n%s:", group.Title)
+		for _, s := range group.Settings {
+			fmt.Fprintf(&help, "\n  %-24s %s", s.Name, s.Help)
+		}
+	}
+	return help.String()
 }
 
 // pairs writes a map as NAME=VALUE words.
