@@ -108,7 +108,7 @@ func (e *ending) enter() {
 		e.follow(e.anew(), func(*topology) []string { return []string{n.job.target(e.Message)} })
 	case e.Fate == queue.FateForwarded && !strings.HasPrefix(e.Name, linkPrefix):
 		e.forward()
-	case e.stored && (e.permit == nil || !e.permit.durable):
+	case e.stored && (e.permit == nil || !e.permit.durable), e.First == 0 && e.life.dead.Load():
 		n.addGhost(e)
 	}
 }

@@ -136,7 +136,7 @@ func (s settings) overflow() (int64, policy.Overflow) {
 		return limit, policy.DropOldest
 	case chosen != "":
 		return limit, chosen
-	case s.defaults["overflow"] != "" && s.changed["max_messages"] == "" && parseAmount(s.arguments["max_messages"]) == limit:
+	case s.defaults["overflow"] != "" && parseAmount(s.arguments["max_messages"]) == limit:
 		return limit, policy.Overflow(s.defaults["overflow"]) // a creation default is only for a limit that the client declared
 	}
 	return limit, policy.Refuse

@@ -181,6 +181,9 @@ func (n *node) crashInDiscard() {
 		n.say("the administrator begins to make %d final", id)
 		t.mayGo = true
 		n.mayEmpty[t.place.queue] += t.messages
+		for _, h := range n.holdsOf(func(h *hold) bool { return h.consumer.trash == id }) {
+			h.letter.owe(h.place, stay{})
+		}
 		go func() { _ = admin.Finalize(id) }()
 	case n.oneIn(2):
 		n.say("the administrator begins to purge %s", name)
