@@ -63,6 +63,13 @@ type Batch struct {
 	Unsynced bool
 }
 
+// HasRecords reports whether applying the batch could change anything. One that has none may still give back a
+// reservation, or wait with its Done for the batches before it.
+func (b *Batch) HasRecords() bool {
+	return b.Stage != 0 || b.Prepare != nil || b.Outcome != nil ||
+		len(b.Definitions)+len(b.Enqueues)+len(b.Updates)+len(b.Settles)+len(b.Purges) > 0
+}
+
 // Definition puts a value under a kind and a key, or with a nil Value deletes it. Stores keep all definitions
 // in memory. Keys are arbitrary bytes.
 type Definition struct {

@@ -66,8 +66,9 @@ func inspect(o Options, repair bool) (report *Report, err error) {
 			return nil, err
 		}
 	}
-	w := newWriter(j, &in.recovery)
-	if err := in.dropUnreadable(w); err != nil {
+	w := in.takeOver(j)
+	w.offline = true
+	if err := in.dropUnreadable(j); err != nil {
 		return nil, err
 	}
 	report = in.report()
@@ -99,11 +100,11 @@ func (in *inspection) beforeCheckpoint(enter func(segment uint32), visit func(se
 }
 
 // dropUnreadable removes the entries whose message is in a damaged part of a segment.
-func (in *inspection) dropUnreadable(w *writer) error {
+func (in *inspection) dropUnreadable(j *Journal) error {
 	for id := range in.damaged {
-		c, _, err := w.survey(id)
-		for err == nil && len(c.survivors) > 0 {
-			err = in.dropFrom(w, id, c.survivors.next(writeBytes))
+		found, err := j.survey(id)
+		for err == nil && len(found) > 0 {
+			err = in.dropFrom(j, id, found.next(writeBytes))
 		}
 		if err != nil {
 			return err
@@ -112,14 +113,14 @@ func (in *inspection) dropUnreadable(w *writer) error {
 	return in.state.err
 }
 
-func (in *inspection) dropFrom(w *writer, segment uint32, survivors []survivor) error {
+func (in *inspection) dropFrom(j *Journal, segment uint32, survivors []survivor) error {
 	places := make([]index.Place, len(survivors))
 	for i, s := range survivors {
 		if i == 0 || s.offset != survivors[i-1].offset {
 			places[i] = index.Place{Segment: segment, Offset: s.offset, Length: s.length}
 		}
 	}
-	messages, err := w.read(places)
+	messages, err := j.read(places)
 	if err != nil && !errors.Is(err, store.ErrDamaged) {
 		return err
 	}

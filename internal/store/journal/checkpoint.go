@@ -7,6 +7,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/codec"
 	"github.com/pabal-mq/pabal/internal/store/disk"
+	"github.com/pabal-mq/pabal/internal/store/journal/index"
 )
 
 // The fields of a checkpoint. The numbers are stored, so they never change.
@@ -29,8 +30,8 @@ type checkpoint struct {
 	state      *state
 }
 
-// encode must directly follow a flush of the index.
-func (c *checkpoint) encode(buf []byte) []byte {
+// begin encodes all but the directory of the index, which is known only once the index has been flushed.
+func (c *checkpoint) begin(buf []byte) []byte {
 	field := func(tag uint64, value func([]byte) []byte) {
 		var start int
 		buf, start = codec.BeginField(buf, tag)
@@ -60,8 +61,13 @@ func (c *checkpoint) encode(buf []byte) []byte {
 			return codec.AppendBatch(buf, &store.Batch{Outcome: commit.outcome})
 		})
 	}
-	field(tagIndex, c.state.index.AppendDirectory)
-	return seal(buf, checkpointMagic)
+	return buf
+}
+
+// finishCheckpoint completes what begin returned, given the flush that began at the same moment.
+func finishCheckpoint(buf []byte, flush *index.Flush) []byte {
+	buf, start := codec.BeginField(buf, tagIndex)
+	return seal(codec.EndField(flush.AppendDirectory(buf), start), checkpointMagic)
 }
 
 // decodeCheckpoint reads a checkpoint into an empty state. Its error is codec.ErrMalformed or codec.ErrNewer.

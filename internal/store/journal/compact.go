@@ -2,126 +2,163 @@ package journal
 
 import (
 	"cmp"
+	"context"
 	"errors"
 
 	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/store/journal/index"
 )
 
-// compaction empties a sealed segment by enqueuing its entries again, each in place of itself. Only the writer
-// changes entries, so none can be settled between being read and being written.
-type compaction struct {
-	segment   uint32
-	survivors survivors // still to be moved, by offset
+// compactor is upkeep's knowledge of compaction, which empties a sealed segment by moving its entries to the end of
+// the log.
+type compactor struct {
+	source    uint32    // the segment that is being emptied
+	survivors survivors // of the source, still to be moved, by offset
+
+	review     bool             // the segments may have changed enough to look at them again
+	compacted  int64            // the log's length when compaction last paused
+	passedOver map[uint32]int64 // segments that were not worth compacting, or could not be, with their live bytes then
 }
 
-// planCompaction starts on the sparsest segment, if enough is wasted or someone waits for room. It reports
-// whether it looked at one.
-func (w *writer) planCompaction() (bool, error) {
-	id := w.sparsest()
-	if id == 0 {
-		return false, nil
+// compact moves survivors for a while: for longer after more batches, so that it keeps up with any load. If there
+// may be more to do then, it asks for another round.
+func (u *upkeep) compact(ctx context.Context) error {
+	budget := min(2*(u.seen.length-u.compacted), u.options.checkpointBytes())
+	defer func() { u.compacted = u.seen.length }()
+	for budget >= 0 && ctx.Err() == nil {
+		if len(u.survivors) == 0 {
+			if err := u.chooseSource(); err != nil || len(u.survivors) == 0 {
+				return err
+			}
+		}
+		part := u.survivors.next(min(writeBytes, u.options.FileBytes/8))
+		budget -= part.bytes()
+		if err := u.move(ctx, part); err != nil {
+			return err
+		}
+		signal(u.wake)
+		if len(u.survivors) == 0 {
+			u.review = true
+			if err := u.look(); err != nil {
+				return err
+			}
+		}
 	}
-	w.review = true
-	c, bytes, err := w.survey(id)
-	if err != nil {
-		return true, w.passOver(id, err)
+	return nil
+}
+
+// chooseSource starts on the sparsest segment, if enough is wasted or someone waits for room.
+func (u *upkeep) chooseSource() error {
+	if !u.review && !u.full {
+		return nil
 	}
-	// The live bytes of a segment leave out the shares of entries that are gone, so they can be too low.
-	if room, _ := w.writable(); bytes > int64(w.log.sealed[id])*3/4 {
-		return true, w.passOver(id, nil)
-	} else if bytes > room-w.log.FileBytes/4 {
-		w.review = false
-		return false, nil
+	if u.full && len(u.dead()) > 0 && !u.postponed {
+		return nil // a checkpoint makes room with no copying
 	}
-	w.compaction = c
-	return true, nil
+	u.review = false
+	for id := u.sparsest(); id != 0; id = u.sparsest() {
+		found, err := u.survey(id)
+		// The live bytes of a segment leave out the shares of entries that are gone, so they can be too low.
+		if err != nil || found.bytes() > int64(u.seen.sealed[id])*3/4 {
+			if err := u.passOver(id, err); err != nil {
+				return err
+			}
+			continue
+		}
+		if found.bytes() <= u.space.writable()-u.options.FileBytes/4 {
+			u.source, u.survivors = id, found
+		}
+		break
+	}
+	return nil
 }
 
 // sparsest returns the segment to compact, or zero.
-func (w *writer) sparsest() (sparsest uint32) {
+func (u *upkeep) sparsest() (sparsest uint32) {
 	var waste int64
-	for id, end := range w.log.sealed {
-		live, limit := w.state.live[id], int64(end)/2
-		if w.full {
+	for id, end := range u.seen.sealed {
+		live, limit := u.seen.live[id], int64(end)/2
+		if u.full {
 			limit = int64(end) * 3 / 4
-		} else if id == w.log.id-1 {
+		} else if id == u.seen.segment-1 {
 			continue // what lives in the newest is likely on its way to a consumer
 		}
-		if _, passed := w.passedOver[id]; passed || live == 0 || live > limit {
+		if _, passed := u.passedOver[id]; passed || live == 0 || live > limit {
 			continue
 		}
 		waste += int64(end) - live
-		if sparsest == 0 || cmp.Or(cmp.Compare(live, w.state.live[sparsest]), cmp.Compare(id, sparsest)) < 0 {
+		if sparsest == 0 || cmp.Or(cmp.Compare(live, u.seen.live[sparsest]), cmp.Compare(id, sparsest)) < 0 {
 			sparsest = id
 		}
 	}
-	if waste <= w.log.checkpointBytes() && !w.full {
+	if waste <= u.options.checkpointBytes() && !u.full {
 		return 0
 	}
 	return sparsest
 }
 
-// survey finds a segment's entries, and how many bytes it takes to copy them.
-func (w *writer) survey(segment uint32) (c *compaction, bytes int64, err error) {
-	c = &compaction{segment: segment}
-	w.state.mu.Lock()
-	err = w.state.index.InSegment(segment, c.survivors.add)
-	w.state.mu.Unlock()
-	c.survivors.sort()
-	for i, s := range c.survivors {
-		if bytes += entryBytes; i == 0 || s.offset != c.survivors[i-1].offset {
-			bytes += int64(s.length)
-		}
-	}
-	return c, bytes, err
+// survey finds a segment's entries.
+func (j *Journal) survey(segment uint32) (found survivors, err error) {
+	err = j.withState(func(s *state) error { return s.index.InSegment(segment, found.add) })
+	found.sort()
+	return found, err
 }
 
 // passOver leaves a segment alone until it changes. Damage in it is logged, and any other error returned.
-func (w *writer) passOver(segment uint32, err error) error {
-	if err != nil && (!errors.Is(err, store.ErrDamaged) || errors.Is(err, errUnknownOutcome)) {
+func (u *upkeep) passOver(segment uint32, err error) error {
+	if err != nil && !errors.Is(err, store.ErrDamaged) {
 		return err
 	}
 	if err != nil {
-		w.log.Logger.Error("a journal file cannot be compacted", "error", err)
+		u.options.Logger.Error("a journal file cannot be compacted", "error", err)
 	}
-	if w.passedOver == nil {
-		w.passedOver = map[uint32]int64{}
+	if u.passedOver == nil {
+		u.passedOver = map[uint32]int64{}
 	}
-	w.passedOver[segment] = w.state.live[segment]
+	u.passedOver[segment] = u.seen.live[segment]
 	return nil
 }
 
-// compact moves some survivors: more after more bytes of batches, so that it keeps up with any load.
-func (w *writer) compact(bytes int64) error {
-	c := w.compaction
-	for goal := w.written + 2*bytes; len(c.survivors) > 0 && w.written <= goal; {
-		if err := w.move(c.segment, c.survivors.next(min(writeBytes, w.log.FileBytes/8))); err != nil {
-			w.compaction = nil
-			return w.passOver(c.segment, err)
+// move has the writer enqueue some of the source's survivors again, and waits for that.
+func (u *upkeep) move(ctx context.Context, part survivors) error {
+	m, err := u.prepareMove(u.source, part)
+	if err != nil {
+		u.survivors = nil
+		return u.passOver(u.source, err)
+	}
+	u.intake.notify()
+	for {
+		select {
+		case <-m.written:
+			return nil
+		case <-ctx.Done():
+			return nil
+		case answer := <-u.roomWanted:
+			if err := u.makeRoom(answer); err != nil {
+				return err
+			}
 		}
 	}
-	if len(c.survivors) == 0 {
-		w.compaction, w.review = nil, true
-	}
-	return nil
 }
 
-// move enqueues again those of some survivors that are still in a segment.
-func (w *writer) move(segment uint32, part survivors) error {
-	w.state.mu.Lock()
-	enqueues, places, err := part.remaining(w.state.index, segment)
-	w.state.mu.Unlock()
-	if err != nil || len(enqueues) == 0 {
+// prepareMove reads the messages of those survivors that are still in a segment, and leaves the move in the backlog
+// for the writer to take.
+func (j *Journal) prepareMove(segment uint32, part survivors) (m *move, err error) {
+	var places []index.Place
+	err = j.withState(func(s *state) (err error) {
+		var enqueues []store.Enqueue
+		enqueues, places, err = part.remaining(s.index, segment)
+		m = s.newMove(part[0].list.Tx, enqueues)
+		j.backlog.watch(m)
 		return err
-	}
-	if err := w.fill(enqueues, places); err != nil {
-		return err
-	}
-	if err = w.add(&store.Batch{Stage: part[0].list.Tx, Enqueues: enqueues}); err == nil {
-		err = w.flush()
+	})
+	if err == nil {
+		err = j.fill(m.batch.Enqueues, places)
 	}
 	if err != nil {
-		return unknownOutcome(err)
+		j.backlog.watch(nil)
+		return nil, err
 	}
-	return nil
+	m.ready.Store(true)
+	return m, nil
 }

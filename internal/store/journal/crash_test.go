@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -50,8 +51,9 @@ func (h *history) play(j *Journal, random *rand.Rand) {
 	synctest.Wait()
 }
 
-// verify says how a disk fails to recover as exactly some first batches, with all the confirmed among them.
-func (h *history) verify(fs disk.FS) error {
+// verify says how a disk fails to recover as exactly some first batches, with all among them that were
+// confirmed before the disk was copied.
+func (h *history) verify(fs disk.FS, confirmed int64) error {
 	j, err := Open(small(fs))
 	if err != nil {
 		return err
@@ -60,7 +62,7 @@ func (h *history) verify(fs disk.FS) error {
 	if err = errors.Join(err, j.Close()); err != nil {
 		return err
 	}
-	model, n := memory.New(), max(got.Progress(), int(h.confirmed.Load()))
+	model, n := memory.New(), max(got.Progress(), int(confirmed))
 	for _, b := range h.batches[:n] {
 		model.Append(b)
 	}
@@ -71,10 +73,20 @@ func (h *history) verify(fs disk.FS) error {
 			return err
 		}
 		if n == len(h.batches) || h.batches[n].Stage == 0 {
-			return fmt.Errorf("%d batches were confirmed and %d recovered: %s", h.confirmed.Load(), got.Progress(), diff)
+			return fmt.Errorf("%d batches were confirmed and %d recovered: %s", confirmed, got.Progress(), diff)
 		}
 		model.Append(h.batches[n])
 	}
+}
+
+// beforeEach sets a disk's hook, and lets one goroutine at a time into it.
+func beforeEach(d *simulated.Disk, hook func(simulated.Op) error) {
+	var mu sync.Mutex
+	d.Before(func(op simulated.Op) error {
+		mu.Lock()
+		defer mu.Unlock()
+		return hook(op)
+	})
 }
 
 // crashAtEveryWrite cuts the power before each change that a workload makes to the disk. It returns the first
@@ -82,10 +94,12 @@ func (h *history) verify(fs disk.FS) error {
 func crashAtEveryWrite(t *testing.T, seed uint64, batches int, wrap func(disk.FS) disk.FS) (ops map[string]int, wrong error) {
 	d, h, crashes := simulated.New(), newHistory(seed, batches), rand.New(rand.NewPCG(seed, 1))
 	ops = map[string]int{}
-	d.Before(func(op simulated.Op) error {
+	beforeEach(d, func(op simulated.Op) error {
 		kind, _, _ := strings.Cut(op.Path, "-")
-		if ops[op.Name+" "+kind]++; wrong == nil {
-			if err := h.verify(d.Crashed(crashes)); err != nil {
+		ops[op.Name+" "+kind]++
+		if wrong == nil {
+			confirmed := h.confirmed.Load()
+			if err := h.verify(d.Crashed(crashes), confirmed); err != nil {
 				wrong = fmt.Errorf("seed %d, crash before %v: %w", seed, op, err)
 			}
 		}
@@ -125,18 +139,19 @@ func TestPowerCutTestNoticesMissingSyncs(t *testing.T) {
 func TestPowerCutDuringRecoveryLosesNothingConfirmed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, h, crashes := simulated.New(), newHistory(7, 200), rand.New(rand.NewPCG(7, 1))
-		d.Before(func(op simulated.Op) error {
+		beforeEach(d, func(op simulated.Op) error {
 			if crashes.IntN(12) > 0 || t.Failed() {
 				return nil
 			}
+			confirmed := h.confirmed.Load()
 			stopped := []*simulated.Disk{d.Killed(), d.Crashed(crashes)}[crashes.IntN(2)]
-			stopped.Before(func(again simulated.Op) error {
-				if err := h.verify(stopped.Crashed(crashes)); err != nil {
+			beforeEach(stopped, func(again simulated.Op) error {
+				if err := h.verify(stopped.Crashed(crashes), confirmed); err != nil {
 					t.Errorf("stop before %v, crash before %v: %v", op, again, err)
 				}
 				return nil
 			})
-			if err := h.verify(stopped); err != nil {
+			if err := h.verify(stopped, confirmed); err != nil {
 				t.Errorf("stop before %v: %v", op, err)
 			}
 			return nil
@@ -146,32 +161,36 @@ func TestPowerCutDuringRecoveryLosesNothingConfirmed(t *testing.T) {
 }
 
 func TestAnyFailingCallStopsTheJournalAndLosesNothingConfirmed(t *testing.T) {
-	for nth, reached := 1, true; reached; nth += failureStride {
+	for nth, reached := int64(1), true; reached; nth += failureStride {
 		synctest.Test(t, func(t *testing.T) {
-			d, h, calls := simulated.New(), newHistory(3, 130), 0
-			var failed simulated.Op
+			d, h := simulated.New(), newHistory(3, 130)
+			var calls atomic.Int64
+			var failed atomic.Pointer[simulated.Op]
 			d.Before(func(op simulated.Op) error {
-				if calls++; calls == nth {
-					failed = op
+				if calls.Add(1) == nth {
+					time.Sleep(time.Nanosecond) // the other goroutines come to rest, so any later call is begun after the failure
+					failed.Store(&op)
 					return syscall.EIO
 				}
-				if calls > nth && op.Name != "remove" {
-					t.Errorf("%v follows the failed %v", op, failed)
+				if failed.Load() != nil && op.Name != "remove" {
+					t.Errorf("%v follows the failed %v", op, failed.Load())
 				}
 				return nil
 			})
 			j, err := Open(small(d))
 			if err == nil {
 				h.play(j, rand.New(rand.NewPCG(3, 2)))
-				if calls >= nth && !isClosed(j.Failed()) {
-					t.Errorf("the journal goes on after the failed %v", failed)
+				time.Sleep(time.Millisecond)
+				if failed.Load() != nil && !isClosed(j.Failed()) {
+					t.Errorf("the journal goes on after the failed %v", failed.Load())
 				}
 				err = j.Close()
 			}
-			if reached = calls >= nth; reached != errors.Is(err, syscall.EIO) {
-				t.Fatalf("call %d of %d, %v, failed, and the journal says: %v", nth, calls, failed, err)
+			reached = failed.Load() != nil
+			if reached != errors.Is(err, syscall.EIO) {
+				t.Fatalf("call %d of %d, %v, failed, and the journal says: %v", nth, calls.Load(), failed.Load(), err)
 			}
-			check(t, h.verify(d.Crashed(rand.New(rand.NewPCG(uint64(nth), 1)))))
+			check(t, h.verify(d.Crashed(rand.New(rand.NewPCG(uint64(nth), 1))), h.confirmed.Load()))
 		})
 	}
 }

@@ -305,7 +305,7 @@ func TestUnknownRecordStopsTheStartOnlyIfRequired(t *testing.T) {
 		j := open(t, o)
 		check(t, j.Close())
 		rewrite(t, o, o.numbered(segmentPrefix, 1), func(data []byte) []byte {
-			copy(data[segmentHeaderBytes:], frameOf(j.salt.mark(1), segmentHeaderBytes, []byte{0, tag, 1, 9}))
+			copy(data[segmentHeaderBytes:], frameOf(j.salt.seed(1), segmentHeaderBytes, []byte{0, tag, 1, 9}))
 			return data
 		})
 		j, err := Open(o)

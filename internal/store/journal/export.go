@@ -11,7 +11,7 @@ import (
 
 var errClosed = errors.New("the journal was closed")
 
-// export is the state as of one moment. The writer keeps the files that it still needs.
+// export is the state as of one moment. Upkeep keeps the files that it still needs.
 type export struct {
 	records []*store.Batch // the definitions, then what each transaction holds besides entries
 	index   *index.Index
@@ -23,7 +23,14 @@ type export struct {
 
 // Export implements store.Store. It reads the log from old to new, which also keeps a fan-out together.
 func (j *Journal) Export(emit func(*store.Batch) error) error {
-	e := j.state.beginExport()
+	var e *export
+	err := j.withState(func(s *state) error {
+		e = s.beginExport()
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	defer j.state.endExport(e)
 	x := &store.Exporter{Emit: emit}
 	for _, b := range e.records {
@@ -43,8 +50,6 @@ func (j *Journal) Export(emit func(*store.Batch) error) error {
 }
 
 func (s *state) beginExport() *export {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	e := &export{
 		records: []*store.Batch{{Definitions: s.definitions.List()}}, index: s.index.Snapshot(),
 		segments: slices.Sorted(maps.Keys(s.live)), indexFiles: s.index.Files(),

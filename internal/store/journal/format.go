@@ -82,33 +82,33 @@ func newSalt() salt {
 	return salt(le.Uint64(random[:]) | 1)
 }
 
-// mark starts each frame of one segment.
-type mark uint64
+// seed starts each frame of one segment, and each checksum in it.
+type seed uint64
 
-// mark mixes the salt and a segment's id as SplitMix64 does.
-func (s salt) mark(segment uint32) mark {
+// seed mixes the salt and a segment's id as SplitMix64 does.
+func (s salt) seed(segment uint32) seed {
 	z := uint64(s) + uint64(segment)*0x9e3779b97f4a7c15
 	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
 	z = (z ^ z>>27) * 0x94d049bb133111eb
-	return mark(z ^ z>>31)
+	return seed(z ^ z>>31)
 }
 
-func (m mark) checksum(offset uint32, data []byte) uint32 {
-	return crc32.Update(uint32(m)^offset, castagnoli, data)
+func (s seed) checksum(offset uint32, data []byte) uint32 {
+	return crc32.Update(uint32(s)^offset, castagnoli, data)
 }
 
-func (m mark) frameChecksum(offset uint32, header, records []byte) uint32 {
-	return crc32.Update(m.checksum(offset, header[:frameHeaderBytes-checksumBytes]), castagnoli, records)
+func (s seed) frameChecksum(offset uint32, header, records []byte) uint32 {
+	return crc32.Update(s.checksum(offset, header[:frameHeaderBytes-checksumBytes]), castagnoli, records)
 }
 
 // intact verifies a payload that was read at an offset.
-func (m mark) intact(offset uint32, payload []byte) bool {
-	return len(payload) >= checksumBytes && le.Uint32(payload) == m.checksum(offset, payload[checksumBytes:])
+func (s seed) intact(offset uint32, payload []byte) bool {
+	return len(payload) >= checksumBytes && le.Uint32(payload) == s.checksum(offset, payload[checksumBytes:])
 }
 
 // framer encodes batches for one write to a segment.
 type framer struct {
-	mark         mark
+	seed         seed
 	segment      uint32
 	base, synced uint32 // where buf will be written, and how far the segment is durable
 
@@ -116,15 +116,15 @@ type framer struct {
 	places []index.Place // of the message of each enqueue so far
 }
 
-// add appends a frame, and reports whether the batch had any record for it.
-func (f *framer) add(b *store.Batch) bool {
+// add appends the frame of a batch.
+func (f *framer) add(b *store.Batch) {
 	start, first := len(f.buf), len(f.places)
 	buf := append(f.buf, make([]byte, frameHeaderBytes)...)
 	for i := range b.Enqueues {
 		at := len(buf)
 		offset := f.base + uint32(at)
 		buf = codec.AppendMessage(append(buf, 0, 0, 0, 0), b.Enqueues[i].Message)
-		le.PutUint32(buf[at:], f.mark.checksum(offset, buf[at+checksumBytes:]))
+		le.PutUint32(buf[at:], f.seed.checksum(offset, buf[at+checksumBytes:]))
 		f.places = append(f.places, index.Place{Segment: f.segment, Offset: offset, Length: uint32(len(buf) - at)})
 	}
 	records := len(buf)
@@ -135,12 +135,11 @@ func (f *framer) add(b *store.Batch) bool {
 	f.buf = codec.AppendBatch(buf, b)
 
 	header := f.buf[start:]
-	le.PutUint64(header, uint64(f.mark))
+	le.PutUint64(header, uint64(f.seed))
 	le.PutUint32(header[8:], uint32(records-start-frameHeaderBytes))
 	le.PutUint32(header[12:], uint32(len(f.buf)-records))
 	le.PutUint32(header[16:], f.synced)
-	le.PutUint32(header[20:], f.mark.frameChecksum(f.base+uint32(start), header, f.buf[records:]))
-	return len(f.buf) > len(buf)
+	le.PutUint32(header[20:], f.seed.frameChecksum(f.base+uint32(start), header, f.buf[records:]))
 }
 
 // frame is one that was read, and whose header and records are intact.
@@ -158,9 +157,9 @@ func frameBytes(header []byte) int64 {
 }
 
 // decodeFrame reads the frame that data holds exactly. Its error is codec.ErrMalformed or codec.ErrNewer.
-func decodeFrame(data []byte, m mark, segment, offset uint32) (*frame, error) {
+func decodeFrame(data []byte, s seed, segment, offset uint32) (*frame, error) {
 	payloadsEnd := frameHeaderBytes + uint64(le.Uint32(data[8:]))
-	if le.Uint32(data[20:]) != m.frameChecksum(offset, data, data[payloadsEnd:]) {
+	if le.Uint32(data[20:]) != s.frameChecksum(offset, data, data[payloadsEnd:]) {
 		return nil, codec.ErrMalformed
 	}
 	d := codec.NewDecoder(data[payloadsEnd:])
@@ -173,7 +172,7 @@ func decodeFrame(data []byte, m mark, segment, offset uint32) (*frame, error) {
 			return nil, codec.ErrMalformed
 		}
 		f.places[i] = index.Place{Segment: segment, Offset: offset + uint32(at), Length: uint32(length)}
-		if !m.intact(f.places[i].Offset, data[at:at+length]) {
+		if !s.intact(f.places[i].Offset, data[at:at+length]) {
 			f.broken = append(f.broken, i)
 		}
 		at += length

@@ -12,16 +12,16 @@ import (
 )
 
 // frameOf returns a sound frame with any records, and no payloads.
-func frameOf(m mark, offset uint32, records []byte) []byte {
-	header := le.AppendUint64(make([]byte, 0, frameHeaderBytes), uint64(m))[:frameHeaderBytes]
+func frameOf(s seed, offset uint32, records []byte) []byte {
+	header := le.AppendUint64(make([]byte, 0, frameHeaderBytes), uint64(s))[:frameHeaderBytes]
 	le.PutUint32(header[12:], uint32(len(records)))
-	le.PutUint32(header[20:], m.frameChecksum(offset, header, records))
+	le.PutUint32(header[20:], s.frameChecksum(offset, header, records))
 	return append(header, records...)
 }
 
 // Journals that exist hold these bytes. If this fails, the format needs a new version.
 func TestFormatOneIsUnchanged(t *testing.T) {
-	f := framer{mark: salt(1).mark(2), base: segmentHeaderBytes, synced: segmentHeaderBytes}
+	f := framer{seed: salt(1).seed(2), base: segmentHeaderBytes, synced: segmentHeaderBytes}
 	f.add(&store.Batch{Enqueues: []store.Enqueue{storetest.Enqueue(7, 3, 1)}, Settles: settle(1, 5, 6).Settles})
 	const want = "504142414c4c4f47" + "01000000" + "e4ded5e1" + "02000000" + "64000000" + "0100000000000000" + // segment header
 		"67ec8e65a18debbe" + "1a000000" + "11000000" + "20000000" + "673b6757" + // frame header

@@ -13,6 +13,8 @@ type intake struct {
 	mu      sync.Mutex
 	batches []*store.Batch
 	closed  bool
+	writing bool // one of the two goroutines is having its turn as the writer
+	again   bool // there has been a reason for another turn since that one began
 
 	room     room
 	reserved int64
@@ -26,31 +28,70 @@ type room struct {
 	alone int64 // for one reservation with no other beside it
 }
 
-func (in *intake) signal() {
+// signal leaves a token in a channel that holds one, unless it is there already.
+func signal(wake chan<- struct{}) {
 	select {
-	case in.wake <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
+	}
+}
+
+// notify makes sure that a turn of the writer begins after this call.
+func (in *intake) notify() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.notifyLocked()
+}
+
+func (in *intake) notifyLocked() {
+	if in.writing {
+		in.again = true
+	} else {
+		signal(in.wake)
+	}
+}
+
+// beginTurn makes the caller the writer, unless the other goroutine is. That one then leads to a further turn.
+func (in *intake) beginTurn() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	busy := in.writing
+	in.writing, in.again = true, busy
+	return !busy
+}
+
+func (in *intake) endTurn() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.writing = false
+	if in.again {
+		signal(in.wake)
 	}
 }
 
 func (in *intake) add(b *store.Batch) {
 	in.mu.Lock()
-	first := len(in.batches) == 0
-	if !in.closed {
-		in.batches = append(in.batches, b)
+	if in.closed {
+		in.mu.Unlock()
+		return
 	}
+	in.batches = append(in.batches, b)
+	wake := len(in.batches) == 1 && !in.writing
+	in.again = true
 	in.mu.Unlock()
-	if first {
-		in.signal()
+	if wake {
+		signal(in.wake)
 	}
 }
 
-// take returns the waiting batches in exchange for an empty slice. If closed is set, they are the last.
-func (in *intake) take(empty []*store.Batch) (batches []*store.Batch, closed bool) {
+// take appends the waiting batches to a queue. If closed is set, they are the last.
+func (in *intake) take(queue []*store.Batch) (_ []*store.Batch, closed bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	batches, in.batches = in.batches, empty
-	return batches, in.closed
+	queue = append(queue, in.batches...)
+	clear(in.batches)
+	in.batches = in.batches[:0]
+	return queue, in.closed
 }
 
 func (in *intake) fits(bytes int64) bool {
@@ -68,7 +109,7 @@ func (in *intake) reserve(bytes, loan int64) (retry <-chan struct{}) {
 	}
 	if in.retry == nil {
 		in.retry, in.wanted = make(chan struct{}), wanted
-		in.signal()
+		in.notifyLocked()
 	}
 	in.wanted = min(in.wanted, wanted)
 	return in.retry
@@ -96,7 +137,7 @@ func (in *intake) close() {
 	defer in.mu.Unlock()
 	in.closed = true
 	in.admit()
-	in.signal()
+	in.notifyLocked()
 }
 
 func (in *intake) isClosed() bool {

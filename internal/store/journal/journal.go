@@ -1,12 +1,15 @@
 package journal
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/pabal-mq/pabal/internal/store"
 )
@@ -17,14 +20,20 @@ type Journal struct {
 	salt    salt
 	lock    io.Closer // of the directory; a volatile journal has none until it is used
 	intake  intake
+	syncer  *syncer
+	backlog backlog
 	state   *state
+	space   *space
 	reading sync.RWMutex
 	usage   atomic.Pointer[store.Usage]
 
-	start   func() // starts the writer, once
+	ctx  context.Context         // ends with the first failure
+	fail context.CancelCauseFunc // any goroutine may call it
+
+	start   func() // starts the goroutines, once
 	running sync.WaitGroup
 	failed  chan struct{}
-	err     error // set by the writer before it ends
+	err     error // set before running ends
 	close   func() error
 }
 
@@ -54,13 +63,14 @@ func Open(o Options) (*Journal, error) {
 		return nil, errors.Join(err, j.lock.Close())
 	}
 	j.start = func() {}
-	j.running.Go(func() { j.finish(w.run()) })
+	j.running.Go(func() { j.finish(j.run(w)) })
 	return j, nil
 }
 
 func newJournal(o Options) *Journal {
 	j := &Journal{options: o, failed: make(chan struct{})}
-	j.intake.wake = make(chan struct{}, 1)
+	j.ctx, j.fail = context.WithCancelCause(context.Background())
+	j.intake.wake, j.backlog.wake = make(chan struct{}, 1), make(chan struct{}, 1)
 	j.close = sync.OnceValue(j.shutDown)
 	return j
 }
@@ -71,15 +81,32 @@ func (j *Journal) recover() (*writer, error) {
 	if err := r.run(); err != nil {
 		return nil, err
 	}
-	w := newWriter(j, r)
+	w := r.takeOver(j)
 	err := r.resume(w.log)
 	if err == nil {
-		err = w.begin()
+		err = j.prepare(w)
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.log.close())
 	}
 	return w, nil
+}
+
+// prepare makes a recovered log ready for batches.
+func (j *Journal) prepare(w *writer) error {
+	if w.log.segment == 0 {
+		if err := w.log.roll(); err != nil {
+			return fmt.Errorf("cannot start the journal: %w; it needs room for a file of %d bytes", err, j.options.FileBytes)
+		}
+		j.backlog.push(nil, nil, w.log.position)
+	}
+	if !j.options.Replica {
+		w.queue = j.state.aborts()
+	}
+	if err := w.upkeep.look(); err != nil {
+		return err
+	}
+	return w.upkeep.provide()
 }
 
 // openVolatile removes what an earlier process left, and puts everything else off until the first use.
@@ -93,10 +120,11 @@ func (j *Journal) openVolatile() (*Journal, error) {
 			return nil, errors.Join(err, j.lock.Close())
 		}
 	}
-	w := newWriter(j, &recovery{Options: o, checkpoint: checkpoint{salt: newSalt(), state: newState(o, 0)}})
-	j.intake.room.bytes = math.MaxInt64 // until the writer has looked
+	r := &recovery{Options: o, checkpoint: checkpoint{salt: newSalt(), state: newState(o, 0)}}
+	w := r.takeOver(j)
+	j.intake.room.bytes = math.MaxInt64 // until upkeep has looked at the volume
 	j.start = sync.OnceFunc(func() {
-		j.intake.mu.Lock() // so that Close waits for the writer, or there is none
+		j.intake.mu.Lock() // so that Close waits for the goroutines, or there are none
 		defer j.intake.mu.Unlock()
 		if !j.intake.closed {
 			j.running.Go(func() { j.finish(j.runVolatile(w)) })
@@ -111,11 +139,40 @@ func (j *Journal) runVolatile(w *writer) (err error) {
 			return err
 		}
 	}
-	return w.run()
+	if err := w.upkeep.provide(); err != nil {
+		return err
+	}
+	return j.run(w)
+}
+
+// run starts the journal's goroutines, and waits for them. They end when it is closed, or when one of them fails.
+func (j *Journal) run(w *writer) error {
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	ctx, finished := context.WithCancel(j.ctx)
+	defer finished()
+	serve := func(ctx context.Context) error { return w.serve(ctx, ticker.C, finished) }
+
+	var all sync.WaitGroup
+	for _, run := range []func(context.Context) error{serve, serve, j.runApplier, w.upkeep.run} {
+		all.Go(func() {
+			if err := run(ctx); err != nil {
+				j.fail(err)
+			}
+		})
+	}
+	all.Wait()
+	if j.ctx.Err() == nil {
+		if err := w.upkeep.end(); err != nil {
+			j.fail(err)
+		}
+	}
+	return errors.Join(context.Cause(j.ctx), w.log.close())
 }
 
 func (j *Journal) finish(err error) {
-	if j.err = err; err != nil {
+	j.err = err
+	if err != nil {
 		j.options.Logger.Error("the journal has stopped", "dir", j.options.Dir, "error", err)
 		close(j.failed)
 		j.intake.close()

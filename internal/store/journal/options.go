@@ -79,7 +79,10 @@ func (o Options) complete() (Options, error) {
 	return o, o.validate()
 }
 
-// checkpointBytes is how much log a restart may have to replay, and how much waste compaction lets be.
+// segmentLimit is the offset from which a segment takes no further frame.
+func (o *Options) segmentLimit() int64 { return o.FileBytes - o.FileBytes/64 }
+
+// checkpointBytes is how much log makes a checkpoint due, and how much waste compaction lets be.
 func (o *Options) checkpointBytes() int64 { return min(64<<20, 4*o.FileBytes) }
 
 // cacheItems is how many index items stay decoded: 7 MiB of them, or fewer beside small files.

@@ -24,10 +24,12 @@ const (
 var readBuffers = sync.Pool{New: func() any { return new([readBytes]byte) }}
 
 // State implements store.Store.
-func (j *Journal) State() (*store.State, error) {
-	j.state.mu.Lock()
-	defer j.state.mu.Unlock()
-	return j.state.summary()
+func (j *Journal) State() (summary *store.State, err error) {
+	err = j.withState(func(s *state) (err error) {
+		summary, err = s.summary()
+		return err
+	})
+	return summary, err
 }
 
 // Scan implements store.Store.
@@ -44,9 +46,7 @@ func (j *Journal) scan(id index.ID, after index.Key, limit int) (entries []store
 	if limit <= 0 {
 		return nil, nil
 	}
-	j.state.mu.Lock()
-	defer j.state.mu.Unlock()
-	err = j.state.index.Ascend(id, after, func(it *index.Item) bool {
+	collect := func(it *index.Item) bool {
 		if it.Seq == after.Seq && (id.Lane != index.Timed || it.At == after.At) {
 			return true
 		}
@@ -55,7 +55,8 @@ func (j *Journal) scan(id index.ID, after index.Key, limit int) (entries []store
 		}
 		entries = append(entries, it.Entry)
 		return len(entries) < limit
-	})
+	}
+	err = j.withState(func(s *state) error { return s.index.Ascend(id, after, collect) })
 	return entries, err
 }
 
@@ -71,12 +72,13 @@ func (j *Journal) Load(queue store.QueueID, entries []store.Entry) ([]*message.M
 // locate returns the place of each entry's message, which is zero where there is none.
 func (j *Journal) locate(queue store.QueueID, entries []store.Entry) (places []index.Place, err error) {
 	places = make([]index.Place, len(entries))
-	j.state.mu.Lock()
-	defer j.state.mu.Unlock()
-	for i := range entries {
-		it, _, getErr := j.state.index.Get(index.ID{Queue: queue, Lane: entries[i].Lane}, index.Key{Seq: entries[i].Seq})
-		places[i], err = it.Place, worse(err, getErr)
-	}
+	err = j.withState(func(s *state) (err error) {
+		for i := range entries {
+			it, _, getErr := s.index.Get(index.ID{Queue: queue, Lane: entries[i].Lane}, index.Key{Seq: entries[i].Seq})
+			places[i], err = it.Place, worse(err, getErr)
+		}
+		return err
+	})
 	return places, err
 }
 
@@ -121,13 +123,13 @@ type reader struct {
 	err      error
 
 	path string // of the current segment
-	mark mark
+	seed seed
 }
 
 // readSegment reads some of the places, which are in one segment and in order.
 func (r *reader) readSegment(order []int) {
 	o, first := &r.journal.options, r.places[order[0]]
-	r.path, r.mark = o.numbered(segmentPrefix, first.Segment), r.journal.salt.mark(first.Segment)
+	r.path, r.seed = o.numbered(segmentPrefix, first.Segment), r.journal.salt.seed(first.Segment)
 	file, err := o.FS.Open(r.path, os.O_RDONLY)
 	if disk.IsMissing(err) {
 		err = r.damage(first, "the file is missing")
@@ -178,7 +180,7 @@ func (r *reader) readRun(file disk.File, buf []byte, order []int) (rest []int) {
 }
 
 func (r *reader) decode(place index.Place, payload []byte) (*message.Message, error) {
-	if !r.mark.intact(place.Offset, payload) {
+	if !r.seed.intact(place.Offset, payload) {
 		return nil, r.damage(place, brokenMessage)
 	}
 	m, err := codec.DecodeMessage(payload[checksumBytes:], r.previous)

@@ -172,7 +172,7 @@ func (r *recovery) header(id uint32) (h segmentHeader, sound bool, err error) {
 
 // scan opens a segment and checks its header. If the file is there, it calls read.
 func (r *recovery) scan(id uint32, read func(*scanner) error) (err error) {
-	s := &scanner{path: r.numbered(segmentPrefix, id), segment: id, mark: r.salt.mark(id), window: r.window[:0]}
+	s := &scanner{path: r.numbered(segmentPrefix, id), segment: id, seed: r.salt.seed(id), window: r.window[:0]}
 	if s.file, err = r.FS.Open(s.path, os.O_RDONLY); errors.Is(err, os.ErrNotExist) {
 		return r.missing(id)
 	} else if err != nil {

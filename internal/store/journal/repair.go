@@ -95,24 +95,27 @@ func (in *inspection) fill(gap index.Gap, logged *state, r *rebuilt) error {
 // mend writes what the inspection found to be sound, and sets the damaged segments aside. Nothing that a start
 // relies on changes before the new checkpoint is in place.
 func (in *inspection) mend(w *writer) (setAside []string, err error) {
-	if err := w.log.roll(); err != nil {
+	if err := w.roll(); err != nil {
 		return nil, err
 	}
 	damaged := slices.Sorted(maps.Keys(in.damaged))
 	for _, id := range damaged {
-		c, _, err := w.survey(id)
-		for err == nil && len(c.survivors) > 0 {
-			err = w.move(id, c.survivors.next(writeBytes))
+		found, err := w.survey(id)
+		for err == nil && len(found) > 0 {
+			if _, err = w.prepareMove(id, found.next(writeBytes)); err == nil {
+				err = w.writeMove()
+			}
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	if err := w.save(); err != nil {
+	if err := w.upkeep.save(); err != nil {
 		return nil, err
 	}
 	for _, id := range damaged {
-		w.log.forget(id)
+		w.space.forget(id)
+		delete(w.upkeep.seen.sealed, id)
 		path := in.numbered(damagedPrefix+segmentPrefix, id)
 		if err := in.FS.Rename(in.numbered(segmentPrefix, id), path); err == nil {
 			setAside = append(setAside, path)
@@ -120,5 +123,5 @@ func (in *inspection) mend(w *writer) (setAside []string, err error) {
 			return setAside, err
 		}
 	}
-	return setAside, errors.Join(w.release(), in.FS.SyncDir(in.Dir))
+	return setAside, errors.Join(w.upkeep.removeUnused(), in.FS.SyncDir(in.Dir))
 }

@@ -16,10 +16,12 @@ import (
 const ReplicaKind = "cluster"
 
 // Aborts returns the batches that end the transactions that are not prepared.
-func (j *Journal) Aborts() []*store.Batch {
-	j.state.mu.Lock()
-	defer j.state.mu.Unlock()
-	return j.state.aborts()
+func (j *Journal) Aborts() (batches []*store.Batch, err error) {
+	err = j.withState(func(s *state) error {
+		batches = s.aborts()
+		return nil
+	})
+	return batches, err
 }
 
 // Exists reports whether a directory holds a journal.

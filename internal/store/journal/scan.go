@@ -16,7 +16,7 @@ type scanner struct {
 	file    disk.File
 	path    string
 	segment uint32
-	mark    mark
+	seed    seed
 	size    int64
 
 	window []byte
@@ -46,13 +46,13 @@ func (s *scanner) frame(offset, limit int64) (*frame, error) {
 		return nil, err
 	}
 	length := frameBytes(data)
-	if mark(le.Uint64(data)) != s.mark || offset+length > limit {
+	if seed(le.Uint64(data)) != s.seed || offset+length > limit {
 		return nil, nil
 	}
 	if data, err = s.at(offset, length); err != nil {
 		return nil, err
 	}
-	f, err := decodeFrame(data[:length], s.mark, s.segment, uint32(offset))
+	f, err := decodeFrame(data[:length], s.seed, s.segment, uint32(offset))
 	if errors.Is(err, codec.ErrNewer) {
 		return nil, newer(s.path, err)
 	} else if err != nil {
@@ -61,9 +61,9 @@ func (s *scanner) frame(offset, limit int64) (*frame, error) {
 	return f, nil
 }
 
-// nextMark returns the offset of the first mark from an offset on, or limit if there is none before it.
-func (s *scanner) nextMark(offset, limit int64) (int64, error) {
-	pattern := le.AppendUint64(nil, uint64(s.mark))
+// nextSeed returns the offset of the first seed from an offset on, or limit if there is none before it.
+func (s *scanner) nextSeed(offset, limit int64) (int64, error) {
+	pattern := le.AppendUint64(nil, uint64(s.seed))
 	for n := int64(len(pattern)); offset+n <= min(limit, s.size); {
 		data, err := s.at(offset, n)
 		if err != nil {
@@ -85,7 +85,7 @@ func (s *scanner) walk(from, to int64, visit func(*frame) error, gap func(from, 
 		case err != nil:
 			return err
 		case f == nil:
-			at, err = s.nextMark(at+1, to)
+			at, err = s.nextSeed(at+1, to)
 		case from < at:
 			from, err = at, gap(from, at)
 		default:
@@ -103,7 +103,7 @@ func (s *scanner) walk(from, to int64, visit func(*frame) error, gap func(from, 
 
 // tail describes the end of a segment that may have been written when the process or the machine stopped.
 type tail struct {
-	vouched int64 // it is known to have been durable up to here
+	durable int64 // it is known to have been durable up to here
 	end     int64 // the first flaw after that
 	torn    int64 // what was written after the flaw reaches to here
 }
@@ -111,9 +111,9 @@ type tail struct {
 // findTail looks at a segment from an offset up to which it is known to have been durable.
 func (s *scanner) findTail(from int64) (t tail, err error) {
 	var flaws []int64
-	t = tail{vouched: from, torn: from}
+	t = tail{durable: from, torn: from}
 	err = s.walk(from, s.size, func(f *frame) error {
-		t.vouched, t.torn = max(t.vouched, int64(f.synced)), int64(f.end)
+		t.durable, t.torn = max(t.durable, int64(f.synced)), int64(f.end)
 		if len(f.broken) > 0 {
 			flaws = append(flaws, int64(f.offset))
 		}
@@ -126,17 +126,17 @@ func (s *scanner) findTail(from int64) (t tail, err error) {
 		return t, err
 	}
 	t.end = t.torn
-	if i, _ := slices.BinarySearch(flaws, t.vouched); i < len(flaws) {
+	if i, _ := slices.BinarySearch(flaws, t.durable); i < len(flaws) {
 		t.end = flaws[i]
 	}
 	return t, s.includeFragments(&t)
 }
 
-// includeFragments extends a tail over the frames that follow the last whole one, and of which a mark is left.
+// includeFragments extends a tail over the frames that follow the last whole one, and of which the seed is left.
 func (s *scanner) includeFragments(t *tail) error {
 	for at := t.torn; ; at++ {
 		var err error
-		if at, err = s.nextMark(at, s.size); err != nil || at >= s.size {
+		if at, err = s.nextSeed(at, s.size); err != nil || at >= s.size {
 			return err
 		}
 		end := s.size

@@ -1,7 +1,7 @@
 package journal
 
 import (
-	"fmt"
+	"sync"
 	"time"
 )
 
@@ -9,132 +9,144 @@ import (
 // journal, and one for compaction to copy into.
 const headroomFiles = 2
 
-// space is what the writer knows about room.
+// space keeps account of the log's files and of the volume, and tells the intake how much room is left. The writer
+// and upkeep share it. Each changes the files without the lock, and then the account with it.
 type space struct {
-	freeBytes int64 // on the volume, when it last looked
-	full      bool  // someone waits for room
-	warned    time.Time
+	*Options
+	intake *intake
+
+	mu          sync.Mutex
+	active      position          // the end of the log
+	sealed      map[uint32]uint32 // the end of each earlier segment
+	sealedBytes int64
+	spares      []spare // the last is used first
+	claimed     int     // 1 while the writer turns a spare into a segment
+	lastSpare   uint32
+
+	freeBytes      int64 // on the volume: as last measured, less what the log has taken since
+	takenBytes     int64 // by the log from the volume, ever
+	checkpointSize int64
+
+	// Lengths of the log: after its last message, and when upkeep last saw the state without entries.
+	lastMessage, lastEmpty int64
+
+	stalled bool // a write has found no room
+	warned  time.Time
 }
 
-// provide allocates the spares that are due, as far as they fit, and looks at the volume. One spare is always
-// due, so that the journal can be drained after another program has filled the disk.
-func (w *writer) provide() error {
-	l := w.log
-	for l.id != 0 && len(l.spares) < w.minSpares() && (l.MaxFiles == 0 || w.allowance() >= l.FileBytes) {
-		if err := w.measure(); err != nil || w.freeBytes < l.FileBytes+w.margin() {
-			return err
-		}
-		if err := l.addSpare(); lacksRoom(err) {
-			break
-		} else if err != nil {
-			return err
-		}
+// wrote notes a write that ends at a position.
+func (s *space) wrote(end position, messages bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.active = end
+	if messages {
+		s.lastMessage = end.length
 	}
-	return w.measure()
 }
 
-func (w *writer) measure() error {
-	volume, err := w.log.FS.Volume(w.log.Dir)
-	w.freeBytes = volume.FreeBytes
-	w.publishUsage()
+// sawEmpty notes that the log up to a length leaves no entry.
+func (s *space) sawEmpty(length int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastEmpty = length
+}
+
+func (s *space) setCheckpointSize(bytes int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.checkpointSize = bytes
+}
+
+// setStalled says whether the writer waits for room. While it does, nothing is reserved and no spare is made.
+func (s *space) setStalled(stalled bool) {
+	s.mu.Lock()
+	s.stalled = stalled
+	s.mu.Unlock()
+	s.report(0)
+}
+
+// measure looks at the volume.
+func (s *space) measure() error {
+	s.mu.Lock()
+	taken := s.takenBytes
+	s.mu.Unlock()
+	volume, err := s.FS.Volume(s.Dir)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.freeBytes = volume.FreeBytes - (s.takenBytes - taken) // the answer may be from before the writer took that
 	return err
 }
 
-func (w *writer) minSpares() int { return max(1, w.log.InitialFiles-1-len(w.log.sealed)) }
-
-// surplus reports whether there is a spare too many. A busy journal keeps enough to last from one checkpoint to
-// the next, because writing over a used file is what makes a sync fast.
-func (w *writer) surplus() bool {
-	l, keep := w.log, w.minSpares()
-	if !w.idle {
-		keep = max(keep, int(l.checkpointBytes()/l.FileBytes)+2)
-	}
-	return len(l.spares) > keep || len(l.spares) > 0 && l.MaxFiles != 0 && w.allowance() <= -l.FileBytes
+// debit accounts for bytes that the log has taken from the volume. The caller holds mu, as for the next four.
+func (s *space) debit(bytes int64) {
+	s.freeBytes -= bytes
+	s.takenBytes += bytes
 }
 
 // margin is the part of the volume that is left for the next checkpoint and its index file.
-func (w *writer) margin() int64 { return w.log.checkpointBytes()/4 + 2*w.checkpointSize }
+func (s *space) margin() int64 { return s.checkpointBytes()/4 + 2*s.checkpointSize }
+
+func (s *space) spareBytes() int64 { return int64(len(s.spares)+s.claimed) * s.FileBytes }
 
 // allowance is how much the files may grow within MaxFiles.
-func (w *writer) allowance() int64 {
-	l := w.log
-	return int64(l.MaxFiles-len(l.spares)-1)*l.FileBytes - l.sealedBytes
+func (s *space) allowance() int64 {
+	return int64(s.MaxFiles-1)*s.FileBytes - s.spareBytes() - s.sealedBytes
 }
 
-// writable returns how many more bytes the log can take, and how many it could without MaxFiles.
-func (w *writer) writable() (bytes, onVolume int64) {
-	l := w.log
-	allocated := l.FileBytes - l.end + int64(len(l.spares))*l.FileBytes
-	growth := w.freeBytes - w.margin()
+// writableLocked returns how many more bytes the log can take, and how many it could without MaxFiles.
+func (s *space) writableLocked() (bytes, onVolume int64) {
+	allocated := s.FileBytes - s.active.end + s.spareBytes()
+	growth := s.freeBytes - s.margin()
 	if growth > 0 {
-		growth -= growth % l.FileBytes
+		growth -= growth % s.FileBytes
 	}
-	if l.MaxFiles == 0 {
+	if s.MaxFiles == 0 {
 		return allocated + growth, allocated + growth
 	}
-	return allocated + min(growth, w.allowance()), allocated + growth
+	return allocated + min(growth, s.allowance()), allocated + growth
 }
 
-// report tells the intake how much room is left, after batches that had reserved some.
-func (w *writer) report(used int64) {
-	bytes, onVolume := w.writable()
-	headroom := headroomFiles * w.log.FileBytes
+// writable returns how many more bytes the log can take, the headroom included.
+func (s *space) writable() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	bytes, _ := s.writableLocked()
+	return bytes
+}
+
+// report tells the intake how much room is left, after batches that had reserved some. It returns whether someone
+// still waits for room.
+func (s *space) report(used int64) (full bool) {
+	s.mu.Lock()
+	bytes, onVolume := s.writableLocked()
+	headroom, stalled := headroomFiles*s.FileBytes, s.stalled
 	left := room{bytes - headroom, bytes - headroom}
-	if len(w.state.live) == 0 && len(w.log.sealed) == 0 {
+	if stalled {
+		left = room{}
+	} else if s.lastEmpty >= s.lastMessage && len(s.sealed) == 0 {
 		left.alone = onVolume - headroom // or a message that is larger than MaxFiles allows would wait for ever
 	}
-	w.full = w.intake.report(left, used)
-	if w.full && bytes < onVolume {
-		w.warn("the journal has reached its maximum file count: producers wait until queues are drained or the maximum is raised")
-	} else if w.full {
-		w.warn("the journal's disk is full: producers wait until queues are drained or space is freed")
+	full = s.intake.report(left, used)
+	s.mu.Unlock()
+	switch {
+	case !full || stalled:
+	case bytes < onVolume:
+		s.warn("the journal has reached its maximum file count: producers wait until queues are drained or the maximum is raised")
+	default:
+		s.warn("the journal's disk is full: producers wait until queues are drained or space is freed")
 	}
+	return full
 }
 
 // warn logs a lack of room, at most once a minute.
-func (w *writer) warn(text string) {
-	if time.Since(w.warned) >= time.Minute {
-		w.warned = time.Now()
-		w.log.Logger.Warn(text, "dir", w.log.Dir, "free_bytes", w.freeBytes, "file_bytes", w.log.FileBytes)
+func (s *space) warn(text string) {
+	s.mu.Lock()
+	due, free := time.Since(s.warned) >= time.Minute, max(0, s.freeBytes)
+	if due {
+		s.warned = time.Now()
 	}
-}
-
-// await repeats a step that needs space until it succeeds. Reservations keep the journal itself from using up the
-// disk, so this waits only when another program has.
-func (w *writer) await(step func() error) error {
-	for {
-		err := step()
-		if !lacksRoom(err) {
-			return err
-		}
-		if w.ticker == nil { // a repair does not wait
-			return err
-		}
-		if freed, err := w.scavenge(); err != nil {
-			return err
-		} else if freed {
-			continue
-		}
-		if w.intake.isClosed() {
-			return fmt.Errorf("the journal could not write its last batches: %w", err)
-		}
-		w.freeBytes = 0
-		w.intake.report(room{}, 0)
-		w.warn("the journal's disk is full: nothing is stored or confirmed until space is freed")
-		<-w.ticker.C
+	s.mu.Unlock()
+	if due {
+		s.Logger.Warn(text, "dir", s.Dir, "free_bytes", free, "file_bytes", s.FileBytes)
 	}
-}
-
-// scavenge frees some space, if the journal holds any that it can do without.
-func (w *writer) scavenge() (freed bool, err error) {
-	if len(w.log.spares) > 0 {
-		return true, w.log.dropSpare()
-	}
-	if len(w.dead()) == 0 {
-		return false, nil
-	}
-	if err = w.checkpoint(); lacksRoom(err) {
-		return false, nil
-	}
-	return true, err
 }

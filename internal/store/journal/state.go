@@ -14,7 +14,7 @@ import (
 // entryBytes is what an entry is taken to cost a segment, besides its share of the message.
 const entryBytes = 16
 
-// state is what replaying the log gives.
+// state is what replaying the log gives. In a running journal it is reached through Journal.withState.
 type state struct {
 	mu           sync.Mutex
 	index        *index.Index
@@ -22,7 +22,7 @@ type state struct {
 	transactions map[store.TxID]*transaction
 	exports      []*export
 
-	// Only the writer uses these, but that an export looks at live, which changes under mu.
+	applied unapplied        // the stretch of the log that was applied last: the state is as of its end
 	live    map[uint32]int64 // for each segment that entries refer to, about how many bytes they need of it
 	commits []commit
 	changes int   // entries put or removed since the last checkpoint, which is the work of a replay

@@ -28,6 +28,17 @@ func (all *survivors) sort() {
 	})
 }
 
+// bytes returns how much it takes to copy sorted survivors.
+func (all *survivors) bytes() (bytes int64) {
+	for i, s := range *all {
+		bytes += entryBytes
+		if i == 0 || s.offset != (*all)[i-1].offset {
+			bytes += int64(s.length)
+		}
+	}
+	return bytes
+}
+
 // next takes the sorted survivors for one batch: about so many bytes, all of one transaction or of none, and with
 // all the holders of each message.
 func (all *survivors) next(bytes int64) survivors {

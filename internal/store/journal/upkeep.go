@@ -1,8 +1,12 @@
 package journal
 
 import (
+	"context"
 	"maps"
+	"math"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/pabal-mq/pabal/internal/store/journal/index"
 )
@@ -13,76 +17,167 @@ const (
 	checkpointPackedBytes = 16 << 20
 )
 
-// upkeep is what the writer knows about checkpoints and compaction.
+// upkeep is the goroutine that takes checkpoints, compacts, and makes and removes files, beside the writer.
 type upkeep struct {
+	*Journal
+	wake       chan struct{}
+	roomWanted chan chan bool // the writer asks for space, and is told whether any was freed
+
+	// Lengths of the log: at which the next checkpoint is due, and at which the writer waits for it. The second
+	// bounds what a restart has to replay.
+	dueAt, overdueAt atomic.Int64
+
+	// The rest belongs to the goroutine.
+	seen overview
+	full bool // someone waits for room
+
 	generation     uint64
-	checkpointed   int64 // what was written at the last checkpoint
+	checkpointed   int64 // the log's length at the last checkpoint
 	checkpointSize int64
 	stale          bool // a checkpoint is due, whatever was written
-	starved        bool // the last one found no room, so the next waits for a tick
+	postponed      bool // the last one found no room, so the next waits for a tick
 
-	review bool  // the segments may have changed enough to look at them again
-	idle   bool  // nothing was written from the last tick but one to the last
-	ticked int64 // what was written at the last tick
+	idle   bool  // nothing has been written since the last tick but one
+	ticked int64 // the log's length at the last tick
 
-	compaction *compaction
-	passedOver map[uint32]int64 // segments that were not worth compacting, or could not be, with their live bytes then
+	compactor
 }
 
-// step does one bounded piece of upkeep after so many bytes of batches, and reports whether it found any to do.
-func (w *writer) step(bytes int64) (busy bool, err error) {
-	w.idle = w.idle && bytes == 0
-	switch {
-	case w.checkpointDue():
-		err = w.tryCheckpoint()
-	case w.surplus():
-		if err = w.log.dropSpare(); err == nil {
-			err = w.measure()
-		}
-	case w.compaction != nil:
-		err = w.compact(bytes)
-	case w.review || w.full:
-		w.review = false
-		if busy, err = w.planCompaction(); !busy {
-			return false, err
-		}
-	default:
-		return false, nil
+// overview is what upkeep needs to know of the state, as of one position in the log.
+type overview struct {
+	position
+	sealed      map[uint32]uint32 // the end of each segment before the position's
+	live        map[uint32]int64
+	changes     int
+	packedBytes int
+}
+
+// due reports whether a log of some length calls for a checkpoint.
+func (u *upkeep) due(length int64) bool { return length >= u.dueAt.Load() }
+
+// overdue reports whether a log of some length must not grow until the checkpoint is taken.
+func (u *upkeep) overdue(length int64) bool { return length >= u.overdueAt.Load() }
+
+// schedule sets when the next checkpoint is due. A large state is saved less often, so that saving it stays a small
+// part of what is written.
+func (u *upkeep) schedule() {
+	interval := max(u.options.checkpointBytes(), 4*u.checkpointSize)
+	due, overdue := u.checkpointed+interval, u.checkpointed+2*interval
+	if u.postponed {
+		due, overdue = math.MaxInt64, math.MaxInt64 // the batches that drain a full journal must get through
 	}
-	w.report(0)
-	return true, err
+	u.dueAt.Store(due)
+	u.overdueAt.Store(overdue)
+	u.intake.notify()
+}
+
+// run does rounds of upkeep until the context ends.
+func (u *upkeep) run(ctx context.Context) error {
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		err := u.round(ctx)
+		if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+		case <-u.wake:
+		case <-ticker.C:
+			err = u.tick()
+		case answer := <-u.roomWanted:
+			err = u.makeRoom(answer)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// round does what is due. If that may have made more due, it asks for another round.
+func (u *upkeep) round(ctx context.Context) error {
+	before := u.seen.position
+	if err := u.look(); err != nil {
+		return err
+	}
+	u.idle = u.idle && u.seen.length == before.length
+	if u.seen.segment != before.segment {
+		u.review = true
+		if err := u.provide(); err != nil {
+			return err
+		}
+	}
+	u.full = u.space.report(0)
+	if err := u.compact(ctx); err != nil { // first, so that the checkpoint frees what it has emptied
+		return err
+	}
+	if u.checkpointDue() {
+		if err := u.tryCheckpoint(); err != nil {
+			return err
+		}
+		signal(u.wake)
+	}
+	if err := u.space.dropSurplus(u.idle); err != nil {
+		return err
+	}
+	u.space.report(0)
+	u.publishUsage()
+	return nil
+}
+
+// look brings the overview up to date.
+func (u *upkeep) look() error {
+	return u.withState(func(s *state) error {
+		u.lookLocked(s)
+		return nil
+	})
+}
+
+func (u *upkeep) lookLocked(s *state) {
+	at := s.applied.end
+	u.seen = overview{at, u.space.sealedBefore(at.segment), maps.Clone(s.live), s.changes, s.index.PackedBytes()}
+	if len(s.live) == 0 {
+		u.space.sawEmpty(at.length)
+	}
+}
+
+// provide replaces the spares that have been used, and tells producers and operators what room there is.
+func (u *upkeep) provide() error {
+	if err := u.space.provide(); err != nil {
+		return err
+	}
+	u.full = u.space.report(0)
+	u.publishUsage()
+	return nil
 }
 
 // tick does what no batch would prompt.
-func (w *writer) tick() error {
-	w.idle, w.ticked = w.written == w.ticked, w.written
-	w.review, w.starved = true, false
-	w.stale = w.stale || len(w.dead()) > 0
-	maps.DeleteFunc(w.passedOver, func(id uint32, live int64) bool { return w.state.live[id] != live })
-	if err := w.vouch(); err != nil {
+func (u *upkeep) tick() error {
+	if err := u.look(); err != nil {
 		return err
 	}
-	return w.provide()
+	u.idle, u.ticked = u.seen.length == u.ticked, u.seen.length
+	u.stale = u.stale || len(u.dead()) > 0
+	if u.postponed {
+		u.postponed = false
+		u.stale = true
+	}
+	u.review = true
+	maps.DeleteFunc(u.passedOver, func(id uint32, live int64) bool { return u.seen.live[id] != live })
+	return u.provide()
 }
 
-func (w *writer) checkpointDue() bool {
-	if w.starved {
-		return false
-	}
-	// A large state is saved less often, so that saving it stays a small part of what is written.
-	if w.stale || w.written-w.checkpointed >= max(w.log.checkpointBytes(), 4*w.checkpointSize) ||
-		w.state.changes >= checkpointChanges || w.full && len(w.dead()) > 0 {
-		return true
-	}
-	w.state.mu.Lock()
-	defer w.state.mu.Unlock()
-	return w.state.index.PackedBytes() >= checkpointPackedBytes
+func (u *upkeep) checkpointDue() bool {
+	return !u.postponed && (u.stale || u.due(u.seen.length) || u.seen.changes >= checkpointChanges ||
+		u.seen.packedBytes >= checkpointPackedBytes || u.full && len(u.dead()) > 0)
 }
 
-// dead returns the sealed segments that hold no entry's message, now or for an export.
-func (w *writer) dead() (ids []uint32) {
-	for id := range w.log.sealed {
-		if w.state.live[id] == 0 && !w.state.exported(segmentPrefix, id) {
+// dead returns the sealed segments that held no entry's message at the last look, and that no export needs. No
+// later batch can give them one.
+func (u *upkeep) dead() (ids []uint32) {
+	for id := range u.seen.sealed {
+		if u.seen.live[id] == 0 && !u.state.exported(segmentPrefix, id) {
 			ids = append(ids, id)
 		}
 	}
@@ -90,89 +185,172 @@ func (w *writer) dead() (ids []uint32) {
 	return ids
 }
 
-// tryCheckpoint takes a checkpoint, at the cost of spares if the disk is full, or else puts it off.
-func (w *writer) tryCheckpoint() error {
+// askForRoom is called by the writer when the disk is full. It reports whether upkeep has freed any space.
+func (u *upkeep) askForRoom() (freed bool) {
+	answer := make(chan bool, 1)
+	select {
+	case u.roomWanted <- answer:
+	case <-u.ctx.Done():
+		return false
+	}
+	select {
+	case freed = <-answer:
+	case <-u.ctx.Done():
+	}
+	return freed
+}
+
+// makeRoom frees some space, if the journal holds any that it can do without, and answers whether it did.
+func (u *upkeep) makeRoom(answer chan<- bool) error {
+	freed, err := u.space.dropSpare()
+	if err == nil {
+		err = u.look()
+	}
+	if err == nil && !freed && len(u.dead()) > 0 {
+		err = u.checkpoint()
+		freed = err == nil
+	}
+	if err != nil && !lacksRoom(err) {
+		return err
+	}
+	answer <- freed
+	return nil
+}
+
+// tryCheckpoint takes a checkpoint, at the cost of spares if the disk is full, or else postpones it.
+func (u *upkeep) tryCheckpoint() error {
 	for {
-		err := w.checkpoint()
+		err := u.checkpoint()
 		if !lacksRoom(err) {
 			return err
 		}
-		if len(w.log.spares) == 0 {
-			w.starved = true
-			return w.measure()
-		}
-		if err := w.log.dropSpare(); err != nil {
+		dropped, err := u.space.dropSpare()
+		if err != nil {
 			return err
+		}
+		if !dropped {
+			u.postponed = true
+			u.schedule()
+			return u.space.measure()
 		}
 	}
 }
 
 // checkpoint saves the state, and then lets go of the files that it does not need.
-func (w *writer) checkpoint() error {
-	if err := w.save(); err != nil {
+func (u *upkeep) checkpoint() error {
+	if err := u.save(); err != nil {
 		return err
 	}
-	return w.release()
-}
-
-func (w *writer) save() error {
-	if err := w.log.sync(); err != nil {
+	if err := u.removeUnused(); err != nil {
 		return err
 	}
-	data, err := w.snapshot()
-	if err == nil && !w.log.Volatile {
-		err = w.log.saveCheckpoint(data)
-	}
-	if err != nil {
-		return err
-	}
-	w.checkpointed, w.checkpointSize, w.state.changes, w.stale = w.written, int64(len(data)), 0, false
+	u.schedule()
 	return nil
 }
 
-// snapshot flushes the index, and returns the checkpoint that goes with it.
-func (w *writer) snapshot() ([]byte, error) {
-	l, s := w.log, w.state
-	w.generation++
-	c := checkpoint{w.generation, l.salt, l.id, map[uint32]uint32{l.id: uint32(l.end)}, s}
-	for id, end := range l.sealed {
+// save writes a checkpoint. It holds the state's lock to take a copy, and again to tell the index where its pages
+// now are, but not while it writes.
+func (u *upkeep) save() error {
+	var data []byte
+	var flush *index.Flush
+	err := u.withState(func(s *state) (err error) {
+		u.lookLocked(s)
+		data = u.encodeState(s)
+		flush, err = s.index.BeginFlush()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// A checkpoint must not reflect a batch that a power cut could still take out of the log.
+	if err := u.syncer.syncTo(u.seen.length); err != nil {
+		return err
+	}
+	if err := flush.Write(); err != nil {
+		return err
+	}
+	u.state.mu.Lock()
+	u.state.index.EndFlush(flush)
+	u.state.mu.Unlock()
+	if !u.options.Volatile {
+		data = finishCheckpoint(data, flush)
+		if err := u.options.saveCheckpoint(data); err != nil {
+			return err
+		}
+	}
+	u.state.mu.Lock()
+	u.state.changes -= u.seen.changes
+	u.state.mu.Unlock()
+	u.checkpointed, u.checkpointSize, u.stale, u.postponed = u.seen.length, int64(len(data)), false, false
+	u.space.setCheckpointSize(u.checkpointSize)
+	return nil
+}
+
+// encodeState returns the part of a checkpoint that precedes the index's directory, as of the last look.
+func (u *upkeep) encodeState(s *state) []byte {
+	u.generation++
+	c := checkpoint{u.generation, u.salt, u.seen.segment, map[uint32]uint32{u.seen.segment: uint32(u.seen.end)}, s}
+	for id, end := range u.seen.sealed {
 		if s.live[id] > 0 {
 			c.ends[id] = end
 		}
 	}
 	s.dropCommits(slices.Sorted(maps.Keys(c.ends)))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.index.Flush(); err != nil || l.Volatile {
-		return nil, err
+	if u.options.Volatile {
+		return nil
 	}
-	return c.encode(make([]byte, 0, w.checkpointSize+w.checkpointSize/4)), nil
+	return c.begin(make([]byte, 0, u.checkpointSize+u.checkpointSize/4))
 }
 
-// release retires the dead segments and removes the unused index files. It must directly follow a save.
-func (w *writer) release() error {
-	l := w.log
-	if dead := w.dead(); len(dead) > 0 {
-		// A reader who found a place in one of them must finish first. No later one can find such a place.
-		w.reading.Lock()
-		defer w.reading.Unlock()
-		for _, id := range dead {
-			if err := l.retire(id); err != nil {
-				return unknownOutcome(err)
-			}
-		}
+// removeUnused retires the dead segments and removes the unused index files. No look may come between the save and
+// this: a segment that has died since is still needed by the checkpoint.
+func (u *upkeep) removeUnused() error {
+	dead := u.dead()
+	if len(dead) > 0 {
+		u.awaitReaders()
 	}
-	names, err := l.FS.List(l.Dir)
+	for _, id := range dead {
+		if err := u.space.retire(id, u.seen.sealed[id]); err != nil {
+			return unknownOutcome(err)
+		}
+		delete(u.seen.sealed, id)
+	}
+	o := &u.options
+	names, err := o.FS.List(o.Dir)
 	if err != nil {
 		return err
 	}
-	used := w.state.index.Files()
+	u.state.mu.Lock()
+	used := u.state.index.Files()
+	u.state.mu.Unlock()
 	for _, n := range listing(names).numbers(index.FilePrefix) {
-		if _, found := slices.BinarySearch(used, n); !found && !w.state.exported(index.FilePrefix, n) {
-			if err := l.FS.Remove(l.numbered(index.FilePrefix, n)); err != nil {
+		if _, found := slices.BinarySearch(used, n); !found && !u.state.exported(index.FilePrefix, n) {
+			if err := o.FS.Remove(o.numbered(index.FilePrefix, n)); err != nil {
 				return err
 			}
 		}
 	}
-	return w.measure()
+	return u.space.measure()
+}
+
+// awaitReaders waits for the readers who may have found a place in a dead segment. No later one can find such a place.
+func (u *upkeep) awaitReaders() {
+	u.reading.Lock()
+	defer u.reading.Unlock()
+}
+
+// end leaves the directory so that the next start has nothing to replay, if there is room for that.
+func (u *upkeep) end() error {
+	if u.options.Volatile {
+		return nil
+	}
+	if err := u.look(); err != nil {
+		return err
+	}
+	if u.stale || u.seen.length > u.checkpointed {
+		if err := u.checkpoint(); err != nil && !lacksRoom(err) {
+			return err
+		}
+	}
+	return u.space.dropSurplus(true)
 }

@@ -10,12 +10,21 @@ func (j *Journal) Usage() store.Usage {
 	return store.Usage{}
 }
 
-func (w *writer) publishUsage() {
-	l := w.log
-	u := store.Usage{SpareBytes: max(0, l.size-l.end) + int64(len(l.spares))*l.FileBytes, FreeBytes: w.freeBytes}
-	u.FileBytes = l.sealedBytes + l.end + u.SpareBytes
-	for _, bytes := range w.state.live {
-		u.LiveBytes += bytes
+func (u *upkeep) publishUsage() {
+	usage := u.space.usage()
+	for _, bytes := range u.seen.live {
+		usage.LiveBytes += bytes
 	}
-	w.usage.Store(&u)
+	u.usage.Store(&usage)
+}
+
+func (s *space) usage() store.Usage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	u := store.Usage{SpareBytes: s.spareBytes(), FreeBytes: max(0, s.freeBytes)}
+	if s.active.segment != 0 {
+		u.SpareBytes += max(0, s.FileBytes-s.active.end)
+	}
+	u.FileBytes = s.sealedBytes + s.active.end + u.SpareBytes
+	return u
 }

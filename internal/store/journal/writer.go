@@ -1,8 +1,10 @@
 package journal
 
 import (
-	"errors"
+	"context"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/store"
@@ -10,238 +12,256 @@ import (
 
 const (
 	writeBytes     = 1 << 20 // frames are gathered into writes of about this size
-	groupBytes     = 8 << 20 // a long queue of batches is synced and answered in parts of about this size
+	groupBytes     = 8 << 20 // a long queue of batches is handed to the syncer in parts of about this size
 	maxBufferBytes = 2 * store.MaxBatchBytes
 	tickInterval   = time.Second
 )
 
-// writer is the part of a journal that belongs to its one writing goroutine.
+// writer turns batches into frames and writes them to the log. It neither reads the disk nor touches the state.
+//
+// Two goroutines run serve, and take turns at being the writer. The one that has written a group goes straight
+// on to sync it, so a lone sender's batch changes goroutines only once. What arrives during that sync wakes the
+// other goroutine, which writes it meanwhile. Under load one of them therefore keeps syncing, and the other
+// keeps writing.
 type writer struct {
 	*Journal
+	upkeep *upkeep
+
+	syncDue   atomic.Bool // a tick has passed
+	markerDue atomic.Bool // the sync that the tick asked for has returned
+
+	// The rest belongs to the goroutine whose turn it is.
 	log    *log
+	queue  []*store.Batch // taken from the intake, and not yet framed
 	framer framer
 	framed []*store.Batch // those in the framer
-	ticker *time.Ticker
+	done   []func()       // of the group that is being written
 
-	written int64 // bytes of frames, ever
-	vouched bool  // every frame that has records is followed by one that says it is durable
+	// Lengths of the log: after the last frame with records, and how much the last sync marker says is durable.
+	recorded, marked int64
 
-	space
-	upkeep
+	offline bool // a repair drives the writer, so there is no upkeep that could make room
 }
 
-// newWriter gives a journal the state that was recovered, and returns its writer.
-func newWriter(j *Journal, r *recovery) *writer {
-	j.salt, j.state = r.salt, r.state
-	w := &writer{Journal: j, log: r.log(), written: r.replayed, vouched: r.replayed == 0}
-	w.generation, w.stale, w.review = r.generation, r.stale, true
-	return w
-}
-
-// begin makes a recovered log ready for batches.
-func (w *writer) begin() error {
-	if w.log.id == 0 {
-		if err := w.log.roll(); err != nil {
-			return fmt.Errorf("cannot start the journal: %w; it needs room for a file of %d bytes", err, w.log.FileBytes)
-		}
-	}
-	if !w.log.Replica {
-		w.intake.batches = w.state.aborts()
-	}
-	if err := w.provide(); err != nil {
-		return err
-	}
-	w.report(0)
-	return nil
-}
-
-// run serves until the journal is closed, or fails.
-func (w *writer) run() (err error) {
-	w.ticker = time.NewTicker(tickInterval)
-	defer w.ticker.Stop()
-	defer func() { err = errors.Join(err, w.log.close()) }()
-	if err := w.provide(); err != nil {
-		return err
-	}
-	var batches []*store.Batch
+// serve writes and syncs until the context ends. It calls finished once the last batch of a closed journal is
+// written.
+func (w *writer) serve(ctx context.Context, ticks <-chan time.Time, finished func()) error {
 	for {
-		var closed bool
-		batches, closed = w.intake.take(batches[:0])
-		busy, err := w.serve(batches)
+		select {
+		case <-w.intake.wake:
+		case <-ticks:
+			w.syncDue.Store(true)
+		case <-ctx.Done():
+			return nil
+		}
+		if ctx.Err() != nil || !w.intake.beginTurn() {
+			continue
+		}
+		last, err := w.turn()
 		if err != nil {
 			return err
 		}
-		if closed {
-			return w.end()
+		if last {
+			finished()
+		} else {
+			w.intake.endTurn()
 		}
-		clear(batches)
-		if err := w.pause(busy); err != nil {
+		if err := w.syncer.confirm(); err != nil {
 			return err
 		}
 	}
 }
 
-// serve commits batches, with a step of upkeep after each group of them. It reports whether upkeep has more to do.
-func (w *writer) serve(batches []*store.Batch) (busy bool, err error) {
-	for {
-		before := w.written
-		if batches, err = w.commit(batches); err != nil {
+// turn writes what is waiting: compaction's move, one group of batches, and a sync marker. It reports whether the
+// journal is closed and has no batch left.
+func (w *writer) turn() (last bool, err error) {
+	if err := w.writeMove(); err != nil {
+		return false, err
+	}
+	var closed bool
+	w.queue, closed = w.intake.take(w.queue)
+	if w.ctx.Err() != nil {
+		return false, context.Cause(w.ctx)
+	}
+	// Whichever of the two is behind wakes the writer when it has caught up.
+	if !w.backlog.full() && !w.upkeep.overdue(w.log.length) {
+		if err := w.writeGroup(); err != nil {
 			return false, err
 		}
-		if busy, err = w.step(w.written - before); err != nil || len(batches) == 0 {
-			return busy, err
-		}
 	}
+	return closed && len(w.queue) == 0, w.keepTime()
 }
 
-// pause waits for work, unless upkeep has some.
-func (w *writer) pause(busy bool) error {
-	if busy {
-		w.intake.signal()
-	}
-	select {
-	case <-w.intake.wake:
-		return nil
-	case <-w.ticker.C:
-		return w.tick()
-	}
-}
-
-// commit writes a group of the first batches, syncs if any of them asks to be told, and returns the rest.
-func (w *writer) commit(batches []*store.Batch) (rest []*store.Batch, err error) {
+// writeGroup writes the first batches of the queue, and gives their Done to the syncer.
+func (w *writer) writeGroup() error {
 	var reserved int64
 	var awaited bool
 	n := 0
-	for limit := w.written + groupBytes; n < len(batches) && w.written < limit; n++ {
-		if err := w.add(batches[n]); err != nil {
-			return nil, err
+	for limit := w.log.length + groupBytes; n < len(w.queue) && w.log.length < limit; n++ {
+		b := w.queue[n]
+		if err := w.add(b); err != nil {
+			return err
 		}
-		reserved += int64(batches[n].Reserved)
-		awaited = awaited || batches[n].Done != nil && !batches[n].Unsynced
+		reserved += int64(b.Reserved)
+		if b.Done != nil {
+			w.done = append(w.done, b.Done)
+			awaited = awaited || !b.Unsynced
+		}
 	}
 	if err := w.flush(); err != nil {
-		return nil, err
+		return err
 	}
-	w.report(reserved)
-	if awaited {
-		if err := w.log.sync(); err != nil {
-			return nil, err
-		}
+	if full := w.space.report(reserved); full {
+		signal(w.upkeep.wake)
 	}
-	for _, b := range batches[:n] {
-		if b.Done != nil {
-			b.Done()
-		}
+	w.syncer.enqueue(awaited, w.done...)
+	clear(w.done)
+	w.done, w.queue = w.done[:0], slices.Delete(w.queue, 0, n)
+	if len(w.queue) > 0 {
+		w.intake.notify()
 	}
-	return batches[n:], nil
+	return nil
 }
 
-// add frames a batch. It takes effect at the next flush, or sooner.
-func (w *writer) add(b *store.Batch) error {
-	if len(w.framed) == 0 {
-		if err := w.aim(); err != nil {
+// writeMove writes the move that compaction has ready, if any. The framer must be empty: the move has been checked
+// against the batches that are written, and against no others.
+func (w *writer) writeMove() error {
+	m := w.backlog.takeMove()
+	if m == nil {
+		return nil
+	}
+	if b := m.unchanged(); len(b.Enqueues) > 0 {
+		if err := w.add(b); err != nil {
 			return err
 		}
 	}
-	start := len(w.framer.buf)
-	if !w.framer.add(b) {
-		w.framer.buf = w.framer.buf[:start]
+	if err := w.flush(); err != nil {
+		return err
+	}
+	close(m.written)
+	return nil
+}
+
+// add frames a batch. It is written at the next flush, or sooner.
+func (w *writer) add(b *store.Batch) error {
+	if !b.HasRecords() {
 		return nil
 	}
-	w.framed, w.vouched = append(w.framed, b), false
+	if len(w.framed) == 0 {
+		if w.log.spent() {
+			if err := w.roll(); err != nil {
+				return err
+			}
+		}
+		w.log.startFrames(&w.framer)
+	}
+	start := len(w.framer.buf)
+	w.framer.add(b)
+	w.framed = append(w.framed, b)
 	if size := int64(len(w.framer.buf) - start); size > maxFrameBytes {
 		return fmt.Errorf("a batch of %d bytes is above the journal's limit of %d", size, int64(maxFrameBytes))
 	}
-	if len(w.framer.buf) >= writeBytes || w.log.end+int64(len(w.framer.buf)) >= w.log.limit() {
+	if len(w.framer.buf) >= writeBytes || w.log.end+int64(len(w.framer.buf)) >= w.log.segmentLimit() {
 		return w.flush()
 	}
 	return nil
 }
 
-// aim points the empty framer at the end of the log, in a new segment if need be.
-func (w *writer) aim() error {
-	l, f := w.log, &w.framer
-	if l.spent() {
-		if err := w.await(l.roll); err != nil {
-			return err
-		}
-		w.review = true
-		if err := w.provide(); err != nil {
-			return err
-		}
+// roll starts the next segment.
+func (w *writer) roll() error {
+	if err := w.withRoom(w.log.roll); err != nil {
+		return err
 	}
-	f.mark, f.segment, f.base, f.synced = l.salt.mark(l.id), l.id, uint32(l.end), uint32(l.synced)
+	w.backlog.push(nil, nil, w.log.position)
+	signal(w.upkeep.wake) // to replace the spare
 	return nil
 }
 
-// flush writes the framed batches, and applies them.
+// flush writes the framed batches, and leaves them in the backlog to be applied.
 func (w *writer) flush() error {
 	f := &w.framer
 	if len(f.buf) == 0 {
 		return nil
 	}
-	if err := w.await(func() error { return w.log.extend(len(f.buf)) }); err != nil {
+	if err := w.withRoom(func() error { return w.log.extend(len(f.buf)) }); err != nil {
 		return err
 	}
-	if err := w.log.write(f.buf); err != nil {
+	if err := w.log.write(f); err != nil {
 		return err
 	}
-	w.written += int64(len(f.buf))
-	err := w.apply()
+	w.recorded = w.log.length
+	w.backlog.push(w.framed, f.places, w.log.position)
+	if w.upkeep.due(w.log.length) {
+		signal(w.upkeep.wake)
+	}
 	if cap(f.buf) > maxBufferBytes {
 		f.buf = nil
 	}
 	clear(w.framed)
 	w.framed, f.buf, f.places = w.framed[:0], f.buf[:0], f.places[:0]
-	return err
+	return nil
 }
 
-func (w *writer) apply() error {
-	w.state.mu.Lock()
-	defer w.state.mu.Unlock()
-	places := w.framer.places
-	for _, b := range w.framed {
-		if err := w.state.apply(b, w.log.id, places); err != nil {
-			return err
-		}
-		places = places[len(b.Enqueues):]
+// keepTime does what is due once a tick: it asks for a sync of the batches that nobody waits for, and when that
+// has returned it writes a sync marker.
+func (w *writer) keepTime() error {
+	if w.log.Volatile {
+		return nil
+	}
+	if w.syncDue.Swap(false) {
+		w.syncer.enqueue(true, func() {
+			w.markerDue.Store(true)
+			w.intake.notify()
+		})
+	}
+	if w.markerDue.Swap(false) && w.marked < w.recorded {
+		return w.writeSyncMarker()
 	}
 	return nil
 }
 
-// vouch makes the log durable, and says so in an empty frame. Without that, damage to the last frames before a
-// crash would look like a torn tail.
-func (w *writer) vouch() error {
-	l := w.log
-	if err := l.sync(); err != nil || w.vouched || l.Volatile {
-		return err
-	}
-	f := framer{mark: l.salt.mark(l.id), base: uint32(l.end), synced: uint32(l.synced)}
+// writeSyncMarker writes an empty frame, whose header says how far the segment is durable. Without it, damage to the
+// last frames before a crash would look like a torn tail.
+func (w *writer) writeSyncMarker() error {
+	var f framer
+	durable := w.log.startFrames(&f)
 	f.add(&store.Batch{})
-	if err := l.extend(len(f.buf)); lacksRoom(err) {
+	if err := w.log.extend(len(f.buf)); lacksRoom(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	w.vouched = true
-	return l.write(f.buf)
+	if err := w.log.write(&f); err != nil {
+		return err
+	}
+	w.marked = durable
+	w.backlog.push(nil, nil, w.log.position)
+	return nil
 }
 
-// end leaves the directory so that the next start has nothing to replay, if there is room for that.
-func (w *writer) end() error {
-	if w.log.Volatile {
-		return nil
+// withRoom repeats a step that needs space until it succeeds. Reservations keep the journal itself from using up
+// the disk, so this waits only when another program has.
+func (w *writer) withRoom(step func() error) error {
+	err := step()
+	if !lacksRoom(err) || w.offline {
+		return err
 	}
-	if w.stale || w.written > w.checkpointed {
-		if err := w.checkpoint(); err != nil && !lacksRoom(err) {
-			return err
+	w.space.setStalled(true)
+	defer w.space.setStalled(false)
+	for ; lacksRoom(err); err = step() {
+		if !w.upkeep.askForRoom() {
+			if w.intake.isClosed() {
+				return fmt.Errorf("the journal could not write its last batches: %w", err)
+			}
+			w.space.warn("the journal's disk is full: nothing is stored or confirmed until space is freed")
+			select {
+			case <-time.After(tickInterval):
+			case <-w.ctx.Done():
+			}
+		}
+		if w.ctx.Err() != nil {
+			return context.Cause(w.ctx)
 		}
 	}
-	w.idle = true
-	for w.surplus() {
-		if err := w.log.dropSpare(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }

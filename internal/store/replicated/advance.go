@@ -134,7 +134,7 @@ func (r *replica) written(err error) {
 	}
 }
 
-// apply hands committed entries to the journal, and calls the Done of their batches.
+// apply hands committed entries to the journal, and the Done of their batches to the tenure.
 func (r *replica) apply(m *pb.Message) {
 	for _, e := range m.Entries {
 		if r.end(r.applyEntry(e)); r.err != nil {

@@ -15,9 +15,10 @@
 //
 // # Concurrency
 //
-// A replica is one goroutine, which owns the Raft state machine and the log and calls every Done. It waits for
-// the disk only to read entries that have left memory. Connections and journals reach it through its inbox and its
-// mailbox. Each lock guards a few fields, and none is held while another is taken.
+// A replica is one goroutine, which owns the Raft state machine and the log, and sends the heartbeats. It hands
+// committed batches to the journal, which applies them on goroutines of its own, and their Done to the tenure's
+// goroutine. It waits for the disk only to read entries that have left memory. Connections and journals reach it
+// through its inbox and its mailbox. Each lock guards a few fields, and none is held while another is taken.
 //
 // # Files
 //

@@ -65,6 +65,10 @@ func membershipDefinition(encoded []byte) store.Definition {
 	return store.Definition{Kind: journal.ReplicaKind, Key: membershipKey, Value: encoded}
 }
 
-func decodeMembership(data []byte) (m membership, err error) { return m, json.Unmarshal(data, &m) }
+func decodeMembership(data []byte) (membership, error) {
+	var m membership
+	err := json.Unmarshal(data, &m)
+	return m, err
+}
 
 func isOwn(d store.Definition) bool { return d.Kind == journal.ReplicaKind }

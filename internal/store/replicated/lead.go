@@ -51,14 +51,26 @@ func (r *replica) lead() {
 		r.handOver()
 		return
 	case r.tenure == nil && r.machine.members.Formed:
-		r.tenure = newTenure(r)
-		r.tenure.Append(&store.Batch{Done: func() { r.offered, r.stale = true, true }})
+		r.beginTenure()
 	}
-	if r.changeMembers(); r.tenure != nil {
+	r.changeMembers()
+	if r.tenure != nil {
 		r.tenure.extend(r.leaseEnd())
 		r.advance()
 		r.propose()
 	}
+}
+
+// beginTenure starts a tenure, and offers it to the broker once its first entry is committed.
+func (r *replica) beginTenure() {
+	t := newTenure(r)
+	offer := func() {
+		if r.tenure == t {
+			r.offered, r.stale = true, true
+		}
+	}
+	r.tenure = t
+	t.Append(&store.Batch{Done: func() { r.mail.post(offer) }})
 }
 
 // propose turns the tenure's waiting batches into entries. The log must have all that Raft has.

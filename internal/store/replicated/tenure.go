@@ -23,18 +23,26 @@ type tenure struct {
 	failed  chan struct{}
 	ended   chan struct{} // closed after a failure, and after Close
 
+	wake      chan struct{} // holds a token when there is a Done to call
+	notifying chan struct{} // closed when the last Done has returned
+
 	mu       sync.Mutex
 	batches  []*store.Batch
-	bytes    int // about how many they make
-	reserved int // in the journal, and not yet claimed
+	done     []func() // of the batches that are committed, for notify to call
+	bytes    int      // about how many they make
+	reserved int      // in the journal, and not yet claimed
 	taken    bool
 	closed   bool // it takes no more batches
 	err      error
 }
 
 func newTenure(r *replica) *tenure {
-	t := &tenure{replica: r, began: r.now, leaving: make(chan struct{}), failed: make(chan struct{}), ended: make(chan struct{})}
+	t := &tenure{
+		replica: r, began: r.now, leaving: make(chan struct{}), failed: make(chan struct{}), ended: make(chan struct{}),
+		wake: make(chan struct{}, 1), notifying: make(chan struct{}),
+	}
 	t.leave = sync.OnceFunc(func() { close(t.leaving) })
+	r.workers.Go(t.notify)
 	return t
 }
 
@@ -47,10 +55,11 @@ func (t *tenure) take() bool {
 	if !free || t.replica.machine.catchUp() != nil {
 		return false
 	}
-	for _, b := range t.replica.machine.Aborts() {
+	aborts, err := t.replica.machine.Aborts()
+	for _, b := range aborts {
 		t.Append(b)
 	}
-	return true
+	return err == nil
 }
 
 // ask asks the owner to stop its broker and close the tenure. It reports whether there is an owner. The broker has a
@@ -106,7 +115,22 @@ func (t *tenure) giveBack() {
 }
 
 // Append implements store.Store.
-func (t *tenure) Append(b *store.Batch) { t.add(b, false) }
+func (t *tenure) Append(b *store.Batch) {
+	if b.HasRecords() || b.Done != nil {
+		t.add(b, false)
+		return
+	}
+	// The batch only gives back a reservation, of which the other nodes know nothing.
+	t.mu.Lock()
+	open := !t.closed // or else giveBack sees to it
+	if open {
+		t.reserved -= b.Reserved
+	}
+	t.mu.Unlock()
+	if open {
+		t.replica.machine.Append(b)
+	}
+}
 
 func (t *tenure) add(b *store.Batch, last bool) {
 	bytes := weigh(b)
@@ -150,19 +174,43 @@ func (t *tenure) next(leastBytes int) []*store.Batch {
 	return batches
 }
 
-// confirm follows the applying of batches that a majority has synced.
+// confirm takes batches that a majority has synced and that the journal has been given, and hands their Done to notify.
 func (t *tenure) confirm(batches []*store.Batch) {
-	claimed := 0
-	for _, b := range batches {
-		claimed += b.Reserved
-	}
 	t.mu.Lock()
-	t.reserved -= claimed
-	t.mu.Unlock()
 	for _, b := range batches {
-		if b.Done != nil && !t.over() {
-			b.Done()
+		t.reserved -= b.Reserved
+		if b.Done != nil {
+			t.done = append(t.done, b.Done)
 		}
+	}
+	waiting := len(t.done) > 0
+	t.mu.Unlock()
+	if waiting {
+		signal(t.wake)
+	}
+}
+
+// notify calls every Done, in order, until the tenure ends. It has its own goroutine, so that no Done can delay the
+// replica's heartbeats and cost this node its lead.
+func (t *tenure) notify() {
+	defer close(t.notifying)
+	var calls []func()
+	for {
+		select {
+		case <-t.ended:
+			return
+		case <-t.wake:
+		}
+		t.mu.Lock()
+		calls, t.done = t.done, calls[:0]
+		t.mu.Unlock()
+		for _, done := range calls {
+			if t.over() {
+				return
+			}
+			done()
+		}
+		clear(calls)
 	}
 }
 
@@ -174,7 +222,8 @@ func (t *tenure) end(cause error) {
 		return
 	}
 	t.closed, t.batches, t.bytes, t.err = true, nil, 0, cause
-	if close(t.ended); cause != nil {
+	close(t.ended)
+	if cause != nil {
 		close(t.failed)
 	}
 	signal(t.replica.mail.wake)
@@ -204,7 +253,7 @@ func (t *tenure) Failed() <-chan struct{} { return t.failed }
 // Close implements store.Store. It may be called more than once.
 func (t *tenure) Close() error {
 	t.add(&store.Batch{Done: func() { t.end(nil) }}, true)
-	<-t.ended
+	<-t.notifying
 	return t.err
 }
 

@@ -150,6 +150,9 @@ func (s *Store) ReserveMove(int) <-chan struct{} { return nil }
 
 // Append implements store.Store.
 func (s *Store) Append(b *store.Batch) {
+	if !b.HasRecords() && b.Done == nil {
+		return // it only gives back a reservation, and a database keeps none
+	}
 	s.initial.Store(nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()

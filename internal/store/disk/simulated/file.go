@@ -13,6 +13,7 @@ type inode struct {
 	data     []byte
 	durable  []byte
 	unsynced []edit // what leads from durable to data
+	synced   int    // how many edits came before those
 }
 
 // edit writes data at an offset or, with no data, makes the offset the file's size.
@@ -32,7 +33,7 @@ func (e edit) apply(to []byte) []byte {
 }
 
 func (n *inode) clone() *inode {
-	return &inode{slices.Clone(n.data), slices.Clone(n.durable), slices.Clone(n.unsynced)}
+	return &inode{slices.Clone(n.data), slices.Clone(n.durable), slices.Clone(n.unsynced), n.synced}
 }
 
 // crash keeps the unsynced sectors that survive, and drops the others.
@@ -82,12 +83,18 @@ func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 
 func (f *file) Resize(size int64) error { return f.edit("resize", edit{offset: int(size)}) }
 
+// Sync covers the edits that were made before it was called, and not those made while a hook holds it up.
 func (f *file) Sync() error {
+	n := f.inode
+	f.disk.mu.Lock()
+	covered := n.synced + len(n.unsynced)
+	f.disk.mu.Unlock()
 	return f.disk.change("sync", f.path, func() error {
-		for _, e := range f.inode.unsynced {
-			f.inode.durable = e.apply(f.inode.durable)
+		count := max(0, covered-n.synced)
+		for _, e := range n.unsynced[:count] {
+			n.durable = e.apply(n.durable)
 		}
-		f.inode.unsynced = nil
+		n.unsynced, n.synced = slices.Delete(n.unsynced, 0, count), n.synced+count
 		return nil
 	})
 }

@@ -88,7 +88,7 @@ func (d *Disk) used() (bytes int64) {
 }
 
 // Before sets a function that is called before each Op, with no lock held. If it returns an error, the Op does
-// nothing and returns that.
+// nothing and returns that. A journal has several goroutines, so calls may overlap.
 func (d *Disk) Before(hook func(Op) error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

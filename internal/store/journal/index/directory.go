@@ -8,8 +8,9 @@ import (
 	"github.com/pabal-mq/pabal/internal/store/codec"
 )
 
-// AppendDirectory appends the description of every file, list and page. It must directly follow a Flush.
-func (x *Index) AppendDirectory(buf []byte) []byte {
+// AppendDirectory appends the description of every file, list and page. It must follow Write.
+func (f *Flush) AppendDirectory(buf []byte) []byte {
+	x := f.frozen
 	buf = codec.AppendUints(buf, uint64(len(x.files)))
 	for file, size := range x.files {
 		buf = codec.AppendUints(buf, uint64(file), uint64(size))

@@ -7,16 +7,17 @@
 //	packed    changed, then pushed out of the cache: its bytes wait in memory for the next Flush
 //	on disk   in an index file
 //
-// Only Flush writes, and it writes one new file that is never changed. So an entry that comes and goes between
+// Only a Flush writes, and it writes one new file that is never changed. So an entry that comes and goes between
 // two flushes never reaches the disk, and a crash cannot tear a page that a checkpoint refers to. An index file
 // is nothing but pages, end to end; their places and checksums are in the directories, which the journal keeps
 // in its checkpoint.
 //
-// An Index is not safe for concurrent use, even by readers.
+// An Index is not safe for concurrent use, even by readers. Only Flush.Write may run beside its other methods.
 package index
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/message"
@@ -78,23 +79,26 @@ func New(fs disk.FS, dir string, cacheItems int, lastFile uint32) *Index {
 	return x
 }
 
-// Snapshot returns an index with the items of now, but for the Timed lists. It shares their bytes, so it takes
-// little time and memory. It is for reading only, and needs the Files of now.
-func (x *Index) Snapshot() *Index {
+// Snapshot returns an index with the items of now, except that its Timed lists may lag. It shares their bytes, so it
+// takes little time and memory. It is for reading only, and needs the Files of now.
+func (x *Index) Snapshot() *Index { return x.snapshot(func(_, _ *page) {}) }
+
+// snapshot also calls copied for each page.
+func (x *Index) snapshot(copied func(original, frozen *page)) *Index {
 	const cachePages = 64
 	frozen := New(x.fs, x.dir, cachePages*pageItems, x.lastFile)
+	frozen.files = maps.Clone(x.files)
 	for id, l := range x.lists {
-		if l.timed {
-			continue
-		}
 		pages := make([]*page, len(l.pages))
 		for i, p := range l.pages {
 			x.pack(p)
 			pages[i] = &page{
-				first: p.first, last: p.last, count: p.count, oldest: p.oldest, newest: p.newest, packed: p.packed, stored: p.stored,
+				first: p.first, last: p.last, count: p.count, oldest: p.oldest, newest: p.newest,
+				packed: p.packed, stored: p.stored, edits: p.edits,
 			}
+			copied(p, pages[i])
 		}
-		frozen.lists[id] = &list{pages: pages, count: l.count, bytes: l.bytes}
+		frozen.lists[id] = &list{timed: l.timed, pages: pages, count: l.count, bytes: l.bytes}
 	}
 	return frozen
 }
@@ -153,7 +157,7 @@ func (x *Index) Remove(id ID, k Key) (it Item, found bool, err error) {
 		return it, false, err
 	}
 	p := l.pages[n]
-	x.soil(p)
+	x.markChanged(p)
 	it = p.items[i]
 	p.items = without(p.items, i)
 	l.uncount(&it)
@@ -190,7 +194,7 @@ func (x *Index) find(id ID, k Key) (l *list, n, i int, err error) {
 // Ascend calls visit for each item from the key on, until it returns false. visit must not use the index.
 func (x *Index) Ascend(id ID, from Key, visit func(*Item) bool) error {
 	if id.Lane == Timed {
-		if err := x.catchUp(); err != nil {
+		if err := x.applyDeferred(); err != nil {
 			return err
 		}
 	}

@@ -20,6 +20,7 @@ type page struct {
 	items  []Item
 	packed []byte
 	stored extent
+	edits  uint64 // tells a Flush whether the page has changed since it began
 
 	weight       int // what the cache has counted for it
 	older, newer *page
@@ -89,15 +90,16 @@ func (x *Index) use(p *page) error {
 func (x *Index) edit(p *page) error {
 	err := x.use(p)
 	if err == nil {
-		x.soil(p)
+		x.markChanged(p)
 	}
 	return err
 }
 
-// soil forgets the copies of a page whose items change.
-func (x *Index) soil(p *page) {
+// markChanged forgets the copies of a page whose items change.
+func (x *Index) markChanged(p *page) {
 	x.packedBytes -= len(p.packed)
 	p.packed, p.stored = nil, extent{}
+	p.edits++
 }
 
 // pack encodes a decoded page, unless its bytes exist already. Each item is stored as its difference from the

@@ -25,14 +25,15 @@ func (x *Index) RemoveTimed(e store.Held) error {
 
 func (x *Index) deferTimed(c timedChange) error {
 	c.order = int32(len(x.deferred))
-	if x.deferred = append(x.deferred, c); len(x.deferred) < x.cache.limit/2 {
+	x.deferred = append(x.deferred, c)
+	if len(x.deferred) < x.cache.limit/2 {
 		return nil
 	}
-	return x.catchUp()
+	return x.applyDeferred()
 }
 
-// catchUp makes the deferred changes. To make one twice does no harm, so after an error all of them stay.
-func (x *Index) catchUp() (err error) {
+// applyDeferred makes the deferred changes. To make one twice does no harm, so after an error all of them stay.
+func (x *Index) applyDeferred() (err error) {
 	slices.SortFunc(x.deferred, func(a, b timedChange) int {
 		if a.Queue == b.Queue && a.At != b.At {
 			return cmp.Compare(a.At, b.At)
