@@ -46,7 +46,7 @@ func Match(wanted string) Language {
 	}
 	tags, _, _ := language.ParseAcceptLanguage(wanted) // there are none if it is malformed
 	_, i, confidence := matcher.Match(tags...)
-	if confidence == language.No {
+	if confidence < language.High {
 		return English
 	}
 	return Languages[i]

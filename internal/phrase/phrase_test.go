@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/language"
+
 	"github.com/pabal-mq/pabal/internal/policy"
 )
 
@@ -18,6 +20,7 @@ func TestMatch(t *testing.T) {
 	for wanted, want := range map[string]Language{
 		"": English, "C": English, "de, fr;q=0.8": English, "kok-IN": English, "ko;q=0": English, "en-GB,ko;q=0.9": English,
 		"ko-KR,ko;q=0.9,en;q=0.8": Korean, "ko_KR.UTF-8": Korean, "de, en; q=0.2, JA ;q=0.5": Japanese,
+		"jpn": Japanese, "zh-CN": English, "zh-CN,ko;q=0.5": Korean, "*": English, "ja_JP.eucJP": Japanese, "C.UTF-8": English,
 	} {
 		if got := Match(wanted); got != want {
 			t.Errorf("%q gives %s, not %s", wanted, got.Tag(), want.Tag())
@@ -28,7 +31,15 @@ func TestMatch(t *testing.T) {
 func FuzzMatch(f *testing.F) {
 	f.Add("ko-KR,ko;q=0.9,en;q=0.8")
 	f.Fuzz(func(t *testing.T, wanted string) {
-		if l := Match(wanted); l != English && !strings.Contains(strings.ToLower(wanted), l.Tag()) {
+		l := Match(wanted)
+		withoutCharset, _, _ := strings.Cut(wanted, ".")
+		asHeader, _, _ := language.ParseAcceptLanguage(wanted)
+		asLocale, _, _ := language.ParseAcceptLanguage(withoutCharset)
+		asked := slices.ContainsFunc(append(asHeader, asLocale...), func(tag language.Tag) bool {
+			base, _ := tag.Base()
+			return base.String() == l.Tag()
+		})
+		if l != English && !asked {
 			t.Errorf("%q gives %s", wanted, l.Tag())
 		}
 	})

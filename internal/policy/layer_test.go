@@ -15,7 +15,9 @@ import (
 
 type values = map[string]any
 
-func declared(l Layer) Settings { return Set{}.Resolve(message.Destination{Name: "q"}, l, nil).Settings }
+func declared(l Layer) Settings {
+	return Set{}.Resolve(message.Destination{Name: "q"}, l, nil).Settings
+}
 
 // effects has, for every setting, a value and the one field that it changes.
 var effects = []struct {
