@@ -28,7 +28,6 @@ func (n *node) changeWhileRouting() {
 
 // changeWhileWriting changes the topology while sends have been admitted and are not durable yet.
 func (n *node) changeWhileWriting() {
-	n.overlap = true
 	n.tap.setSlow(true)
 	n.sendSome()
 	n.say("before the disk has answered:")

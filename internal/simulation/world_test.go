@@ -218,7 +218,7 @@ func (w *world) takeStep(do func()) {
 	lines := len(w.history)
 	do()
 	synctest.Wait()
-	if len(w.history) > lines || w.began != message.Now() || len(w.events) > 0 {
+	if len(w.history) > lines || w.began != message.Now() || w.hasEvents() {
 		w.audit()
 	}
 }
@@ -228,6 +228,12 @@ func (w *world) post(f func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.events = append(w.events, f)
+}
+
+func (w *world) hasEvents() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.events) > 0
 }
 
 // catchUp handles the events that have been posted.
