@@ -14,6 +14,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/route"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
 	"github.com/pabal-mq/pabal/internal/store/memory"
+	"github.com/pabal-mq/pabal/internal/store/storetest"
 )
 
 func TestCleanStopFlagsOnlyWhatWasDelivered(t *testing.T) {
@@ -117,7 +118,7 @@ func TestRefusedStartIsNoUncleanStop(t *testing.T) {
 		r.ok(r.DeclareExchange(define.Exchange{Name: "x", Kind: route.Topic}))
 		r.send("q", "a")
 		r.stop()
-		s := r.store.(*memory.Store).Reopen()
+		s := storetest.Restarted(r.store.(*memory.Store))
 		_, err := broker.Open(broker.Options{Store: s, Spill: memory.New(), Definitions: define.Definitions{
 			define.DefaultVHost: {Exchanges: []define.Exchange{{Name: "x", Kind: route.Fanout}}},
 		}})

@@ -21,6 +21,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
 	"github.com/pabal-mq/pabal/internal/store/journal"
 	"github.com/pabal-mq/pabal/internal/store/memory"
+	"github.com/pabal-mq/pabal/internal/store/storetest"
 )
 
 // The tests write messages as words. In "a,n=1,group=g" the body is a, and the rest are its properties, some of
@@ -85,7 +86,7 @@ func (r *rig) start() {
 	logger := slog.New(slog.NewTextHandler(&r.log, nil))
 	switch old := r.store.(type) {
 	case *memory.Store:
-		r.store, r.spill = old.Reopen(), memory.New()
+		r.store, r.spill = storetest.Restarted(old), memory.New()
 	default:
 		r.store, r.spill = r.newStore(false), r.newStore(true)
 	}

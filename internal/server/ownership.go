@@ -90,7 +90,8 @@ func (s *Server) own(ctx context.Context, durable store.Store) (err error) {
 	if _, shared := durable.(store.Owned); shared && failure != nil {
 		return errors.Join(&lostError{failure}, t.spill.Close())
 	}
-	if failure = errors.Join(failure, t.spill.Close()); failure != nil {
+	failure = errors.Join(failure, t.spill.Close())
+	if failure != nil {
 		return fmt.Errorf("the store failed: %w; mend the cause and start again", failure)
 	}
 	return err
@@ -103,7 +104,8 @@ func (t *term) open() (err error) {
 		Store: t.durable, Spill: t.spill, Codecs: codecs, Convention: conventions(t.Config),
 		Definitions: t.definitions, Users: t.users, File: t.Config.File, MemoryBytes: t.Config.MemoryBudgetBytes, Logger: t.Logger,
 	})
-	if t.current = t.broker; err != nil {
+	t.current = t.broker
+	if err != nil {
 		return err
 	}
 	t.links = link.Start(link.Options{Broker: t.broker, Secret: t.Config.Secret, Targets: t.Config.Links, Logger: t.Logger})

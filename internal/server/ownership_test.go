@@ -15,6 +15,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/memory"
+	"github.com/pabal-mq/pabal/internal/store/storetest"
 )
 
 // granted is a shared store whose ownerships the test hands out. It ends for good when grants is closed.
@@ -86,7 +87,8 @@ func loadText(t *testing.T, text string) *config.Config {
 
 func startShared(t *testing.T) (*Server, granted) {
 	g := granted{make(chan *lease), make(chan struct{}, 1)}
-	s := must(Start(Options{Config: loadText(t, ""), Logger: slog.New(slog.DiscardHandler), Shared: g}))(t)
+	open := func(*Server) (*source, error) { return &source{shared: g}, nil }
+	s := must(start(Options{Config: loadText(t, ""), Logger: slog.New(slog.DiscardHandler)}, open))(t)
 	t.Cleanup(func() { _ = s.Close() })
 	<-g.waiting
 	return s, g
@@ -128,7 +130,7 @@ func TestAServerWaitsServesAndIsRebuilt(t *testing.T) {
 		t.Fatal(err)
 	}
 	must(ch.PublishWithDeferredConfirm("", "q", false, false, amqp.Publishing{DeliveryMode: amqp.Persistent}))(t).Wait()
-	kept := first.Reopen()
+	kept := storetest.Restarted(first.Store)
 
 	first.expired.Store(true)
 	if _, got, err := ch.Get("q", true); got || err == nil {

@@ -18,7 +18,6 @@ import (
 	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/listener"
-	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/disk"
 )
 
@@ -26,8 +25,7 @@ import (
 type Options struct {
 	Config *config.Config
 	Logger *slog.Logger
-	FS     disk.FS      // the operating system's if nil
-	Shared store.Shared // if set, takes the place of the configured store
+	FS     disk.FS // the operating system's if nil
 
 	Existing bool // refuses to create the store
 }
@@ -53,7 +51,17 @@ type Server struct {
 
 // Start returns a server that serves clients, or says at /healthz that it waits for a shared store. It binds the
 // ports first, so that a taken one leaves no directory.
-func Start(o Options) (s *Server, err error) {
+func Start(o Options) (*Server, error) { return start(o, (*Server).openConfigured) }
+
+// openConfigured opens the store that the configuration names.
+func (s *Server) openConfigured() (*source, error) {
+	if len(s.Config.Cluster.Nodes) > 0 {
+		return s.openNode()
+	}
+	return openSource(s.Options)
+}
+
+func start(o Options, open func(*Server) (*source, error)) (s *Server, err error) {
 	if o.FS == nil {
 		o.FS = disk.OS{}
 	}
@@ -61,11 +69,7 @@ func Start(o Options) (s *Server, err error) {
 	if s.ports, err = listener.Listen(o.Config.Listeners, o.Logger); err != nil {
 		return nil, err
 	}
-	if len(o.Config.Cluster.Nodes) > 0 {
-		s.source, err = s.openNode()
-	} else {
-		s.source, err = openSource(o)
-	}
+	s.source, err = open(s)
 	if err != nil {
 		s.ports.Close()
 		return nil, err

@@ -26,8 +26,6 @@ type source struct {
 
 func openSource(o Options) (*source, error) {
 	switch {
-	case o.Shared != nil:
-		return &source{shared: o.Shared}, nil
 	case o.Config.Store == config.SQL:
 		return openDatabase(o)
 	case o.Config.Store == config.Memory:

@@ -8,6 +8,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
 	"github.com/pabal-mq/pabal/internal/store/journal"
 	"github.com/pabal-mq/pabal/internal/store/memory"
+	"github.com/pabal-mq/pabal/internal/store/storetest"
 )
 
 // machine is what a broker runs on, and what keeps its data from one start to the next.
@@ -44,7 +45,7 @@ func (*memoryMachine) dismantle()        {}
 func (m *memoryMachine) shutDown()       { _ = m.store.Close() } // it never fails
 
 func (m *memoryMachine) boot(*slog.Logger) (durable, spill store.Store, err error) {
-	m.store = m.store.Reopen()
+	m.store = storetest.Restarted(m.store)
 	return m.store, memory.New(), nil
 }
 

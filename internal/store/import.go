@@ -51,7 +51,7 @@ func Import(s Store, export func(emit func(*Batch) error) error) error {
 	return in.await(0)
 }
 
-// undo returns the batches that leave a store with nothing but the mark of an import.
+// undo returns the batches that leave a store with nothing but the definition that says an import is under way.
 func (s *State) undo() []*Batch {
 	first := &Batch{}
 	for _, d := range s.Definitions {

@@ -31,6 +31,7 @@ func TestDatabases(t *testing.T) {
 		{"Cost", testCost},
 		{"Damage", testDamage},
 		{"Fence", testFence},
+		{"GivingBack", testGivingBack},
 		{"StuckOwner", testStuckOwner},
 		{"Pair", testPair},
 		{"Names", testNames},

@@ -98,6 +98,17 @@ func testDamage(t *testing.T, db *database.Server) {
 	}
 }
 
+// testGivingBack relies on the fence: any transaction would notice the other owner, and fail the store.
+func testGivingBack(t *testing.T, db *database.Server) {
+	name := db.NewName()
+	s := own(t, options(db, name))
+	db.Exec("UPDATE " + name + "_DEST SET value = '9 1000 another' WHERE id = 'owner'")
+	s.Append(&store.Batch{Reserved: 100})
+	if err := s.Close(); err != nil {
+		t.Errorf("a batch that only gives back a reservation went to the database: %v", err)
+	}
+}
+
 // testFence names another owner behind the back of one whose lease and session both stand.
 func testFence(t *testing.T, db *database.Server) {
 	name := db.NewName()

@@ -148,7 +148,8 @@ func (r *Reader) checked(n int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.sum = crc32.Update(r.sum, castagnoli, data[:n]); r.sum != binary.LittleEndian.Uint32(data[n:]) {
+	r.sum = crc32.Update(r.sum, castagnoli, data[:n])
+	if r.sum != binary.LittleEndian.Uint32(data[n:]) {
 		return nil, fmt.Errorf("%w: bytes %d to %d fail their checksum", ErrAltered, from, r.Bytes)
 	}
 	return data[:n], nil

@@ -67,7 +67,7 @@ func (h *history) verify(fs disk.FS, confirmed int64) error {
 		model.Append(b)
 	}
 	for ; ; n++ {
-		want, err := storetest.Read(model.Reopen())
+		want, err := storetest.Read(storetest.Restarted(model))
 		diff := got.Diff(want)
 		if err != nil || diff == "" {
 			return err

@@ -34,7 +34,8 @@ func spoil(t *testing.T, o Options, id int) string {
 	for _, path := range files(t, o, segmentPrefix) {
 		var at int
 		rewrite(t, o, path, func(data []byte) []byte {
-			if at = bytes.Index(data, fmt.Appendf(nil, "<%d>", id)); at >= 0 {
+			at = bytes.Index(data, fmt.Appendf(nil, "<%d>", id))
+			if at >= 0 {
 				data[at] ^= 1
 			}
 			return data
@@ -54,7 +55,8 @@ func repair(t *testing.T, o Options) *Report {
 	check(t, err)
 	repaired, err := Repair(o)
 	check(t, err)
-	if checked.SetAside = repaired.SetAside; !reflect.DeepEqual(checked, repaired) {
+	checked.SetAside = repaired.SetAside
+	if !reflect.DeepEqual(checked, repaired) {
 		t.Fatalf("Check found %+v, and Repair %+v", checked, repaired)
 	}
 	after, err := Check(o)
@@ -180,7 +182,8 @@ func missingFrom(got, want *storetest.Contents) map[store.QueueID]int64 {
 		messages[h] = got.Messages[i]
 	}
 	for i, h := range want.Entries {
-		if h.Attempts = (store.Attempts{}); !reflect.DeepEqual(messages[h], any(want.Messages[i])) {
+		h.Attempts = (store.Attempts{})
+		if !reflect.DeepEqual(messages[h], any(want.Messages[i])) {
 			missing[h.Queue]++
 		}
 	}

@@ -177,7 +177,8 @@ func decodeFrame(data []byte, s seed, segment, offset uint32) (*frame, error) {
 		}
 		at += length
 	}
-	if f.batch = d.Batch(); len(f.batch.Enqueues) != len(f.places) {
+	f.batch = d.Batch()
+	if len(f.batch.Enqueues) != len(f.places) {
 		d.Fail(codec.ErrMalformed)
 	}
 	return f, d.Err()

@@ -94,7 +94,8 @@ func (r *recovery) load() (err error) {
 		case err != nil:
 			return err
 		default:
-			if generations = append(generations, c.generation); c.generation > r.generation {
+			generations = append(generations, c.generation)
+			if c.generation > r.generation {
 				r.checkpoint = *c
 			}
 		}
@@ -132,7 +133,8 @@ func (r *recovery) startWithoutCheckpoint() error {
 		if err != nil {
 			return err
 		}
-		if r.salt = h.salt; r.salt != 0 {
+		r.salt = h.salt
+		if r.salt != 0 {
 			break
 		}
 	}

@@ -52,7 +52,8 @@ func dispose(o Options, to string) (err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if names = slices.DeleteFunc(names, foreign); err != nil {
+	names = slices.DeleteFunc(names, foreign)
+	if err != nil {
 		return err
 	}
 	lock, err := o.lock()

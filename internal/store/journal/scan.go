@@ -38,7 +38,8 @@ func (s *scanner) at(offset, n int64) ([]byte, error) {
 
 // frame returns the frame that starts at an offset and ends by limit, or nil.
 func (s *scanner) frame(offset, limit int64) (*frame, error) {
-	if limit = min(limit, s.size); offset+frameHeaderBytes > limit {
+	limit = min(limit, s.size)
+	if offset+frameHeaderBytes > limit {
 		return nil, nil
 	}
 	data, err := s.at(offset, frameHeaderBytes)

@@ -18,7 +18,8 @@ const bodyBytes = 1000
 func fill(t *testing.T, j *Journal, after store.Seq) (seqs []store.Seq, retry <-chan struct{}) {
 	for seq := after + 1; ; seq++ {
 		for retry = j.Reserve(bodyBytes); retry != nil; retry = j.Reserve(bodyBytes) {
-			if rest(); !isClosed(retry) {
+			rest()
+			if !isClosed(retry) {
 				return seqs, retry
 			}
 		}
@@ -63,8 +64,10 @@ func TestFullJournalCanBeDrainedAndUsedAgain(t *testing.T) {
 					// In this order no segment dies by itself until the very end.
 					random.Shuffle(len(seqs), func(a, b int) { seqs[a], seqs[b] = seqs[b], seqs[a] })
 					for i, seq := range seqs {
-						if storetest.Commit(t, j, settle(1, seq)); i == len(seqs)/2 {
-							if rest(); !isClosed(retry) {
+						storetest.Commit(t, j, settle(1, seq))
+						if i == len(seqs)/2 {
+							rest()
+							if !isClosed(retry) {
 								t.Fatal("half is drained, and producers still wait")
 							}
 							expectEntries(t, j, len(seqs)-i-1)
@@ -87,7 +90,8 @@ func TestFullJournalRestartsAndStaysFull(t *testing.T) {
 		if retry == nil {
 			t.Fatal("there is room after the restart")
 		}
-		if check(t, j.Close()); !isClosed(retry) {
+		check(t, j.Close())
+		if !isClosed(retry) {
 			t.Fatal("a producer waits for a closed journal")
 		}
 	})
@@ -112,7 +116,8 @@ func TestDiskFilledByAnotherProgram(t *testing.T) {
 		for _, seq := range seqs {
 			storetest.Commit(t, j, settle(1, seq))
 		}
-		if rest(); !isClosed(retry) {
+		rest()
+		if !isClosed(retry) {
 			t.Fatal("the journal is empty, and producers still wait")
 		}
 	})
@@ -125,11 +130,13 @@ func TestWriteWaitsForRoomInsteadOfFailing(t *testing.T) {
 		rest()
 		d.SetCapacity(d.Used())
 		j.Append(&store.Batch{Enqueues: []store.Enqueue{storetest.Enqueue(1, 4*minFileBytes, 1)}, Done: func() { close(done) }})
-		if rest(); isClosed(done) || isClosed(j.Failed()) || j.Reserve(1) == nil {
+		rest()
+		if isClosed(done) || isClosed(j.Failed()) || j.Reserve(1) == nil {
 			t.Fatal("the journal does not wait")
 		}
 		d.SetCapacity(1 << 30)
-		if rest(); !isClosed(done) || j.Reserve(1) != nil {
+		rest()
+		if !isClosed(done) || j.Reserve(1) != nil {
 			t.Fatal("the journal did not resume")
 		}
 		expectEntries(t, j, 1)
@@ -154,7 +161,8 @@ func TestMessageLargerThanTheMaximumGetsInAlone(t *testing.T) {
 			}
 			storetest.Commit(t, j, store.Batch{Enqueues: []store.Enqueue{storetest.Enqueue(seq+1, size, 1)}, Reserved: size})
 			retry := j.Reserve(size)
-			if rest(); retry == nil || isClosed(retry) {
+			rest()
+			if retry == nil || isClosed(retry) {
 				t.Fatal("a second one is let in")
 			}
 			storetest.Commit(t, j, settle(1, seq+1))
@@ -179,7 +187,8 @@ func TestDiskFollowsWhatIsLive(t *testing.T) {
 					j.Append(new(settle(3, seq)))
 					peak = max(peak, d.Used())
 				}
-				if rest(); peak > 20*minFileBytes || d.Used() > 10*minFileBytes {
+				rest()
+				if peak > 20*minFileBytes || d.Used() > 10*minFileBytes {
 					t.Errorf("100 KB that is live took up to %d bytes, and now takes %d", peak, d.Used())
 				}
 				expectEntries(t, open(t, small(d.Killed())), 100*len(queues))
@@ -187,7 +196,8 @@ func TestDiskFollowsWhatIsLive(t *testing.T) {
 				for _, queue := range queues {
 					j.Append(&store.Batch{Purges: []store.Purge{{Queue: queue, Last: math.MaxUint64}}})
 				}
-				if rest(); d.Used() > 3*minFileBytes {
+				rest()
+				if d.Used() > 3*minFileBytes {
 					t.Errorf("an empty journal takes %d bytes", d.Used())
 				}
 			})

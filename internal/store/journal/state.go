@@ -183,7 +183,8 @@ func (s *state) remove(id index.ID, seq store.Seq) {
 
 // release undoes what put did for an entry that has left its lane.
 func (s *state) release(id index.ID, it *index.Item) {
-	if s.live[it.Segment] -= int64(it.Share) + entryBytes; s.live[it.Segment] == 0 {
+	s.live[it.Segment] -= int64(it.Share) + entryBytes
+	if s.live[it.Segment] == 0 {
 		delete(s.live, it.Segment)
 	}
 	if it.At != 0 && id.Tx == 0 {

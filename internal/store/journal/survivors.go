@@ -45,7 +45,8 @@ func (all *survivors) next(bytes int64) survivors {
 	s, n := *all, 1
 	for bytes -= int64(s[0].length); n < len(s); n++ {
 		if s[n].offset != s[n-1].offset {
-			if bytes -= int64(s[n].length); bytes < 0 || s[n].list.Tx != s[0].list.Tx {
+			bytes -= int64(s[n].length)
+			if bytes < 0 || s[n].list.Tx != s[0].list.Tx {
 				break
 			}
 		}

@@ -60,7 +60,8 @@ func (h *cursors) next() store.Enqueue {
 	for len(*h) > 0 && (*h)[0].items[0].message == e.Message {
 		c := (*h)[0]
 		e.Entries = append(e.Entries, store.Held{Queue: c.queue, Entry: c.items[0].Entry})
-		if c.items = c.items[1:]; len(c.items) == 0 && len(c.later) > 0 {
+		c.items = c.items[1:]
+		if len(c.items) == 0 && len(c.later) > 0 {
 			c.items, c.later = c.later[0].items, c.later[1:]
 		}
 		if len(c.items) == 0 {

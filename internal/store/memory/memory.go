@@ -27,14 +27,6 @@ var _ store.Store = (*Store)(nil)
 // New returns an empty store.
 func New() *Store { return &Store{state: newState()} }
 
-// Reopen returns a separate store with what a restart would keep: all but the transactions that are not
-// prepared. The receiver may be open or closed, and stays as it is.
-func (s *Store) Reopen() *Store {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return &Store{state: s.state.restarted()}
-}
-
 // State implements store.Store.
 func (s *Store) State() (*store.State, error) {
 	s.mu.Lock()

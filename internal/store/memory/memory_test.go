@@ -13,17 +13,17 @@ func TestContract(t *testing.T) {
 	storetest.Run(t, func(*testing.T) (store.Store, func() store.Store) {
 		s := memory.New()
 		return s, func() store.Store {
-			s = s.Reopen()
+			s = storetest.Restarted(s)
 			return s
 		}
 	})
 }
 
-func TestReopenedStoreIsSeparateAndNeitherNeedsClosing(t *testing.T) {
+func TestRestartedStoreIsSeparateAndNeitherNeedsClosing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		first := memory.New()
 		storetest.Commit(t, first, store.Batch{Enqueues: []store.Enqueue{storetest.Enqueue(1, 1, 1)}})
-		second := first.Reopen()
+		second := storetest.Restarted(first)
 		storetest.Commit(t, first, store.Batch{Settles: []store.Settle{{Queue: 1, Seqs: []store.Seq{1}}}})
 		if entries, _ := second.Scan(1, 0, 0, 10); len(entries) != 1 || entries[0].Seq != 1 {
 			t.Fatalf("the copy holds %v", entries)

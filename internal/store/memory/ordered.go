@@ -114,7 +114,8 @@ func (o *ordered) remove(k key) (it item, found bool) {
 	it = from.items[i]
 	o.count--
 	o.bytes -= int64(it.Size)
-	if from.items = without(from.items, i); len(from.items) == 0 {
+	from.items = without(from.items, i)
+	if len(from.items) == 0 {
 		o.chunks = without(o.chunks, c)
 	}
 	return it, true

@@ -128,7 +128,8 @@ func (s *state) remove(id laneID, seq store.Seq) {
 	}
 	if found && it.At != 0 {
 		timed := s.timed[id.queue]
-		if timed.remove(key{it.At, seq}); timed.count == 0 {
+		timed.remove(key{it.At, seq})
+		if timed.count == 0 {
 			delete(s.timed, id.queue)
 		}
 	}
@@ -163,13 +164,6 @@ func (s *state) clone() *state {
 		staged.Stage, staged.Prepare = id, tx.prepared
 		c.apply(&staged)
 	}
-	return c
-}
-
-// restarted returns a copy without the transactions that are not prepared.
-func (s *state) restarted() *state {
-	c := s.clone()
-	maps.DeleteFunc(c.transactions, func(_ store.TxID, tx transaction) bool { return tx.prepared == nil })
 	return c
 }
 

@@ -59,7 +59,7 @@ func (r *replica) advance() {
 	}
 }
 
-// observe follows the term and the leader. A tenure ends here, before anything of a later term is applied.
+// observe follows the term and the leader. A leadership ends here, before anything of a later term is applied.
 func (r *replica) observe(ready *raft.Ready) {
 	term, leader := r.term, r.leader
 	if !raft.IsEmptyHardState(ready.HardState) {
@@ -72,7 +72,7 @@ func (r *replica) observe(ready *raft.Ready) {
 		return
 	}
 	r.resign(errors.New("this node no longer leads the cluster"))
-	r.stale = true
+	r.viewChanged = true
 	if r.leader != raft.None {
 		r.node.Logger.Info("the cluster has a leader", "leader", r.addressOf(r.leader), "term", r.term)
 	}
@@ -93,10 +93,10 @@ func (r *replica) send(m *pb.Message) {
 }
 
 func (r *replica) addressOf(id uint64) string {
-	if s, seated := r.machine.members.of(id); seated {
+	if s, isMember := r.machine.members.of(id); isMember {
 		return s.Address
 	}
-	return r.cards[id].Address
+	return r.infos[id].Address
 }
 
 // write stores entries and the hard state, and only then sends the votes and acknowledgements that rest on them.
@@ -127,17 +127,19 @@ func (r *replica) write(m *pb.Message) {
 func (r *replica) written(err error) {
 	w := r.writing[0]
 	r.writing = r.writing[1:]
-	if r.end(err); r.err == nil {
+	r.end(err)
+	if r.err == nil {
 		for _, respond := range w.then {
 			respond()
 		}
 	}
 }
 
-// apply hands committed entries to the journal, and the Done of their batches to the tenure.
+// apply hands committed entries to the journal, and the Done of their batches to the leadership.
 func (r *replica) apply(m *pb.Message) {
 	for _, e := range m.Entries {
-		if r.end(r.applyEntry(e)); r.err != nil {
+		r.end(r.applyEntry(e))
+		if r.err != nil {
 			return
 		}
 	}
@@ -157,7 +159,7 @@ func (r *replica) applyEntry(e *pb.Entry) error {
 	at := raftlog.Point{Index: e.GetIndex(), Term: e.GetTerm()}
 	if batches := r.proposed(at); batches != nil {
 		r.machine.apply(at, batches)
-		r.tenure.confirm(batches)
+		r.leadership.confirm(batches)
 		return nil
 	}
 	batches, change, err := decodeEntry(e)

@@ -76,23 +76,23 @@ func (r *replica) request(ctx context.Context, p plan) error {
 
 // admit gives the node at an address a new id, after retiring the one that it had.
 func (r *replica) admit(address string) (uint64, error) {
-	ctx, cancel := context.WithTimeout(r.ctx, r.node.patience())
+	ctx, cancel := context.WithTimeout(r.ctx, r.node.stallTimeout())
 	defer cancel()
 	var granted uint64
 	err := r.request(ctx, func(m membership) (*membership, error) {
-		switch s, seated := m.at(address); {
-		case !seated:
+		switch s, isMember := m.at(address); {
+		case !isMember:
 			return nil, refusal("%s is not a member; run 'pabal cluster add %[1]s', or stop it", address)
 		case granted != 0:
 			return nil, nil
 		case s.ID == 0:
 			granted = m.NextID
 			r.node.Logger.Info("a node joins the cluster", "node", address, "id", granted)
-			return new(m.with(seat{Address: address, ID: granted})), nil
+			return new(m.with(member{Address: address, ID: granted})), nil
 		case r.hears(s.ID):
 			return nil, refusal("a member is running at %s; give each node an address of its own", address)
 		default:
-			return new(m.with(seat{Address: address})), nil
+			return new(m.with(member{Address: address})), nil
 		}
 	})
 	if err != nil {
@@ -103,7 +103,7 @@ func (r *replica) admit(address string) (uint64, error) {
 
 // promote gives a vote to a learner that has caught up.
 func (r *replica) promote() {
-	s, found := r.machine.members.find(func(s seat) bool {
+	s, found := r.machine.members.find(func(s member) bool {
 		p := r.progress[s.ID]
 		return p.IsLearner && p.State == tracker.StateReplicate && p.Match >= r.tickAgo && r.hears(s.ID)
 	})
@@ -114,11 +114,11 @@ func (r *replica) promote() {
 		if now, _ := m.of(s.ID); now != s {
 			return nil, nil
 		}
-		return new(m.with(seat{s.Address, s.ID, true})), nil
+		return new(m.with(member{s.Address, s.ID, true})), nil
 	}, make(chan error, 1)})
 }
 
-func (n *Node) member() (*replica, error) {
+func (n *Node) currentReplica() (*replica, error) {
 	v, _ := n.look()
 	if v.replica == nil {
 		return nil, refusal("%s", v.why())
@@ -128,7 +128,7 @@ func (n *Node) member() (*replica, error) {
 
 // once makes a change of one step.
 func (n *Node) once(ctx context.Context, step func(*replica, membership) (membership, error)) error {
-	r, err := n.member()
+	r, err := n.currentReplica()
 	if err != nil {
 		return err
 	}
@@ -150,12 +150,12 @@ func (n *Node) Add(ctx context.Context, address string) error {
 		return err
 	}
 	return n.once(ctx, func(_ *replica, m membership) (membership, error) {
-		if _, seated := m.at(address); seated {
+		if _, isMember := m.at(address); isMember {
 			return m, refusal("%s is a member already", address)
-		} else if len(m.Seats) >= MaxMembers {
+		} else if len(m.All) >= MaxMembers {
 			return m, refusal("a cluster has at most %d nodes; remove one first", MaxMembers)
 		}
-		return m.with(seat{Address: address}), nil
+		return m.with(member{Address: address}), nil
 	})
 }
 
@@ -170,36 +170,37 @@ func (n *Node) Remove(ctx context.Context, address string) error {
 			err = refusal("%s is the leader; run 'pabal cluster transfer' first", address)
 		case s.Voter && len(rest.confState().Voters) < 2:
 			err = refusal("without %s every message would be on one disk; add a node first", address)
-		case !rest.majority(func(s seat) bool { return r.hears(s.ID) }):
+		case !rest.majority(func(s member) bool { return r.hears(s.ID) }):
 			err = refusal("without %s no majority would be in contact; start or remove the nodes that are down first", address)
 		}
 		return rest, err
 	})
 }
 
-func (m membership) named(address string) (seat, error) {
+func (m membership) named(address string) (member, error) {
 	parsed, _ := ParseAddress(address) // one that is wrong names no member
-	s, seated := m.at(parsed)
-	if !seated {
+	s, isMember := m.at(parsed)
+	if !isMember {
 		return s, refusal("%.100q is not a member; the members are %s", address, strings.Join(m.addresses(), ", "))
 	}
 	return s, nil
 }
 
-// Transfer starts to hand leadership to the node at an address or, without one, to the fittest. It returns that
+// Transfer starts to hand leadership to the node at an address or, without one, to the best placed. It returns that
 // node's address at once: the broker has to stop first, and its clients with it.
 func (n *Node) Transfer(ctx context.Context, address string) (string, error) {
-	r, err := n.member()
+	r, err := n.currentReplica()
 	if err != nil {
 		return "", err
 	}
 	var successor string
 	if err := r.asLeader(ctx, func(done chan error) {
 		s, err := r.choose(address)
-		if successor = s.Address; err == nil && s.ID != r.id {
-			r.successor, r.transfer, r.stale = s.ID, time.Time{}, true
-			if r.tenure != nil && !r.tenure.ask() {
-				r.endTenure(nil)
+		successor = s.Address
+		if err == nil && s.ID != r.id {
+			r.successor, r.transfer, r.viewChanged = s.ID, time.Time{}, true
+			if r.leadership != nil && !r.leadership.askToLeave() {
+				r.endLeadership(nil)
 			}
 		}
 		done <- err
@@ -209,12 +210,12 @@ func (n *Node) Transfer(ctx context.Context, address string) (string, error) {
 	return successor, nil
 }
 
-func (r *replica) choose(address string) (seat, error) {
+func (r *replica) choose(address string) (member, error) {
 	if address == "" {
-		if s, found := r.machine.members.of(r.fittest()); found {
+		if s, found := r.machine.members.of(r.bestSuccessor()); found {
 			return s, nil
 		}
-		return seat{}, refusal("no other node is fit to lead; see 'pabal cluster status'")
+		return member{}, refusal("no other node is fit to lead; see 'pabal cluster status'")
 	}
 	s, err := r.machine.members.named(address)
 	if err == nil && (!s.Voter || !r.hears(s.ID)) {
@@ -226,15 +227,16 @@ func (r *replica) choose(address string) (seat, error) {
 // handOver makes another node lead, if this one does and another is fit. The node stays until the election is
 // over, because its vote may be needed.
 func (n *Node) handOver() {
-	r, err := n.member()
+	r, err := n.currentReplica()
 	if err != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, 2*n.Timeout)
 	defer cancel()
 	err = r.asLeader(ctx, func(done chan error) {
-		r.endTenure(errStopped)
-		if r.successor = r.fittest(); r.successor == raft.None {
+		r.endLeadership(errStopped)
+		r.successor = r.bestSuccessor()
+		if r.successor == raft.None {
 			done <- errNoMajority
 		} else {
 			done <- nil

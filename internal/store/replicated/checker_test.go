@@ -16,8 +16,8 @@ const counter store.QueueID = 100
 
 var counterEntry = store.Batch{Enqueues: []store.Enqueue{storetest.Enqueue(1, 1, counter)}}
 
-// checker gives each tenure its batches, and compares what the next one finds with a model. The store must hold
-// exactly what some first batches of the last tenure make of the model, and all that were confirmed must be among
+// checker gives each leadership its batches, and compares what the next one finds with a model. The store must hold
+// exactly what some first batches of the last leadership make of the model, and all that were confirmed must be among
 // them. That leaves no room for a lost or invented message, a change of order, or half a transaction.
 type checker struct {
 	mu         sync.Mutex
@@ -27,17 +27,17 @@ type checker struct {
 	number     uint32
 	violations []string
 
-	tenures, confirmed int
+	leaderships, confirmed int
 }
 
-// writer is the history of one tenure.
+// writer is the history of one leadership.
 type writer struct {
 	began     time.Time
 	base      uint32 // the number that it found
 	first     uint32 // that of its first batch
 	batches   []*store.Batch
 	confirmed int
-	kept      int // how many of its batches the next tenure found
+	kept      int // how many of its batches the next leadership found
 }
 
 func newChecker(seed uint64) *checker {
@@ -50,7 +50,7 @@ func (c *checker) violate(format string, args ...any) {
 	c.violations = append(c.violations, fmt.Sprintf(format, args...))
 }
 
-// begin checks what a tenure has found. It returns nil if a later tenure has been quicker to look.
+// begin checks what a leadership has found. It returns nil if a later leadership has been quicker to look.
 func (c *checker) begin(began time.Time, found *storetest.Contents) *writer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -68,7 +68,7 @@ func (c *checker) begin(began time.Time, found *storetest.Contents) *writer {
 		last.kept = int(number-last.first) + 1
 	}
 	if last.kept > len(last.batches) || last.kept == 0 && number != last.base {
-		c.violate("lost or invented: the store ends with batch %d, after a tenure that found %d and began with %d", number, last.base, last.first)
+		c.violate("lost or invented: the store ends with batch %d, after a leadership that found %d and began with %d", number, last.base, last.first)
 		return nil
 	}
 	if last.kept < last.confirmed {
@@ -77,20 +77,20 @@ func (c *checker) begin(began time.Time, found *storetest.Contents) *writer {
 	for _, b := range last.batches[:last.kept] {
 		c.model.Append(b)
 	}
-	c.model = c.model.Reopen()
+	c.model = storetest.Restarted(c.model)
 	if want, _ := storetest.Read(c.model); found.Diff(want) != "" {
 		c.violate("altered: %.500s", found.Diff(want))
 	}
-	c.tenures++
+	c.leaderships++
 	c.current = &writer{began: began, base: number, first: c.number + 1}
 	return c.current
 }
 
-// next returns a batch for a tenure, and what to call when that is confirmed.
+// next returns a batch for a leadership, and what to call when that is confirmed.
 func (c *checker) next(w *writer) (store.Batch, func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	b := &store.Batch{Definitions: []store.Definition{{Kind: "written after its tenure", Value: []byte{}}}}
+	b := &store.Batch{Definitions: []store.Definition{{Kind: "written after its leadership", Value: []byte{}}}}
 	if w == c.current {
 		c.number++
 		b = c.workload.Next()
@@ -105,17 +105,17 @@ func (c *checker) confirm(w *writer, n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if n <= w.confirmed {
-		c.violate("order: batch %d of a tenure was confirmed after batch %d", n, w.confirmed)
+		c.violate("order: batch %d of a leadership was confirmed after batch %d", n, w.confirmed)
 	}
 	if w != c.current && n > w.kept {
-		c.violate("two writers: a tenure confirmed its batch %d, and the next had begun with %d of them", n, w.kept)
+		c.violate("two writers: a leadership confirmed its batch %d, and the next had begun with %d of them", n, w.kept)
 	}
 	w.confirmed = n
 	c.confirmed++
 }
 
-func (c *checker) counts() (tenures, confirmed int) {
+func (c *checker) counts() (leaderships, confirmed int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.tenures, c.confirmed
+	return c.leaderships, c.confirmed
 }

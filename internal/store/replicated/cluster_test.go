@@ -113,7 +113,8 @@ func (h *host) try() (err error) {
 	if r.Node, err = Start(o); err != nil {
 		return err
 	}
-	if h.run = r; h.started != nil {
+	h.run = r
+	if h.started != nil {
 		h.started(r)
 	}
 	return nil
@@ -130,7 +131,8 @@ func (h *host) start() {
 func (r *run) die(power *rand.Rand) {
 	r.crash.Do(func() {
 		r.crashed.Store(true)
-		if r.endpoint.unplug(power != nil); power != nil {
+		r.endpoint.unplug(power != nil)
+		if power != nil {
 			r.remains = r.disk.Crashed(power)
 		} else {
 			r.remains = r.disk.Killed()
@@ -206,7 +208,8 @@ func (c *cluster) ready() (leader *host) {
 			continue
 		}
 		s := h.Status()
-		if named[s.Leader] = true; s.Problem != "" || len(named) > 1 {
+		named[s.Leader] = true
+		if s.Problem != "" || len(named) > 1 {
 			return nil
 		} else if s.Role == Leader {
 			leader = h

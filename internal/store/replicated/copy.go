@@ -14,8 +14,8 @@ import (
 	"github.com/pabal-mq/pabal/internal/store/replicated/raftlog"
 )
 
-// copyPatience allows for the receiver's syncs, and for the sender's search of a sparse journal.
-const copyPatience = 30 * time.Second
+// copyStallTimeout allows for the receiver's syncs, and for the sender's search of a sparse journal.
+const copyStallTimeout = 30 * time.Second
 
 // sendCopy writes a backup of the journal, with its position, from the connection's goroutine. The log is not
 // trimmed meanwhile, so that the receiver can go on from there.
@@ -25,22 +25,23 @@ func (r *replica) sendCopy(conn net.Conn, to string) {
 	err := r.machine.catchUp()
 	if err == nil {
 		r.node.Logger.Info("sending a copy of the store", "node", to)
-		err = backup.Write(impatient{conn, copyPatience}, r.machine.Journal)
+		err = backup.Write(deadlineConn{conn, copyStallTimeout}, r.machine.Journal)
 	}
-	if r.distrust(err); err != nil {
-		r.node.complaints.warn("could not send a copy of the store", to, err)
+	r.endIfDamaged(err)
+	if err != nil {
+		r.node.warnings.warn("could not send a copy of the store", to, err)
 	}
 }
 
 // receiveCopy restores a backup beside the node's journal, and returns its position.
-func (n *Node) receiveCopy(ctx context.Context, conn net.Conn, from string) (p progress, err error) {
+func (n *Node) receiveCopy(ctx context.Context, conn net.Conn, from string) (p appliedState, err error) {
 	defer closeWith(ctx, conn)()
 	n.Logger.Info("fetching a copy of the store", "node", from)
 	incoming := n.dir.under(incomingDir)
 	if err := journal.Remove(incoming); err != nil {
 		return p, err
 	}
-	reader, err := backup.NewReader(impatient{conn, copyPatience})
+	reader, err := backup.NewReader(deadlineConn{conn, copyStallTimeout})
 	if err != nil {
 		return p, err
 	}
@@ -55,7 +56,7 @@ func (n *Node) receiveCopy(ctx context.Context, conn net.Conn, from string) (p p
 	if err = errors.Join(err, j.Close()); err != nil {
 		return p, errors.Join(err, journal.Remove(incoming))
 	}
-	return readProgress(state)
+	return readAppliedState(state)
 }
 
 // lacks reports whether the log neither has a committed entry nor has gone past it.
@@ -64,23 +65,24 @@ func (r *replica) lacks(p raftlog.Point) bool { return p.Index > r.commit && !r.
 // fetch answers a leader that no longer has the entries which this node needs. The node keeps its files and its
 // vote until the copy is whole.
 func (r *replica) fetch(m *pb.Message) {
-	leader := r.cards[m.GetFrom()].Address
+	leader := r.infos[m.GetFrom()].Address
 	if r.fetching {
 		return
 	}
 	r.fetching = true
 	r.workers.Go(func() {
-		var p progress
+		var p appliedState
 		conn, _, err := r.node.call(r.ctx, leader, forCopy)
 		if err == nil {
 			p, err = r.node.receiveCopy(r.ctx, conn, leader)
 		}
 		if err != nil && r.ctx.Err() == nil {
-			r.node.complaints.warn("cannot fetch a copy of the store", leader, err)
+			r.node.warnings.warn("cannot fetch a copy of the store", leader, err)
 			pause(r.ctx, r.node.Timeout)
 		}
 		r.mail.post(func() {
-			if r.fetching = false; err == nil && r.lacks(p.Point) {
+			r.fetching = false
+			if err == nil && r.lacks(p.Point) {
 				r.end(errOutdated)
 			} else if err == nil { // another leader had the entries
 				r.end(journal.Remove(r.node.dir.under(incomingDir)))
@@ -99,7 +101,7 @@ const (
 func (r *replica) trim() {
 	fileBytes := r.node.Journal.FileBytes
 	floor := r.log.Leaving(keptFiles * fileBytes)
-	if r.copies > 0 || r.now.Sub(r.copied) < r.node.patience() {
+	if r.copies > 0 || r.now.Sub(r.copied) < r.node.stallTimeout() {
 		floor = 0
 	}
 	for id, p := range r.progress {

@@ -189,7 +189,7 @@ func (d directory) moveIn() error {
 	if err != nil {
 		return err
 	}
-	p, err := readProgress(state)
+	p, err := readAppliedState(state)
 	if err != nil {
 		return err
 	}

@@ -6,9 +6,9 @@
 // member it runs a replica. When its files turn out to be damaged, or it learns that it was replaced, it gives up
 // its Raft id for good and asks to join again.
 //
-// While a replica leads and a majority answers, it offers a tenure, which is a store.Store. The batches of a
-// tenure are gathered into entries of the Raft log. An entry's sync on a majority is the only one that a Done waits
-// for. The journal gets each batch with its position in the log, and is synced before the log is trimmed.
+// While a replica leads and a majority answers, it offers a leadership, which is a store.Store. The batches of a
+// leadership are gathered into entries of the Raft log. An entry's sync on a majority is the only one that a Done
+// waits for. The journal gets each batch with its position in the log, and is synced before the log is trimmed.
 //
 // A node that needs entries which were trimmed fetches a backup of the leader's journal, restores it beside its
 // own, and swaps the two. Joining is the same with no log before it.
@@ -16,7 +16,7 @@
 // # Concurrency
 //
 // A replica is one goroutine, which owns the Raft state machine and the log, and sends the heartbeats. It hands
-// committed batches to the journal, which applies them on goroutines of its own, and their Done to the tenure's
+// committed batches to the journal, which applies them on goroutines of its own, and their Done to the leadership's
 // goroutine. It waits for the disk only to read entries that have left memory. Connections and journals reach it
 // through its inbox and its mailbox. Each lock guards a few fields, and none is held while another is taken.
 //

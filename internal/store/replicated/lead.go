@@ -24,10 +24,10 @@ var errNoMajority = errors.New("a majority of the nodes has stopped answering")
 
 // leading is what a replica knows for as long as it leads in one term.
 type leading struct {
-	tenure    *tenure
-	offered   bool       // its first entry is applied, and so is all of every earlier one
-	proposals []proposal // its entries that are not yet applied
-	scratch   []byte
+	leadership *leadership
+	offered    bool       // its first entry is applied, and so is all of every earlier one
+	proposals  []proposal // its entries that are not yet applied
+	scratch    []byte
 
 	changes   []change
 	changing  uint64 // no change of membership is proposed until this entry is applied
@@ -43,44 +43,44 @@ type proposal struct {
 
 // lead is a leader's part of a turn.
 func (r *replica) lead() {
-	if r.tenure != nil && r.tenure.over() {
-		r.endTenure(nil)
+	if r.leadership != nil && r.leadership.over() {
+		r.endLeadership(nil)
 	}
 	switch {
-	case r.successor != raft.None && r.tenure == nil:
+	case r.successor != raft.None && r.leadership == nil:
 		r.handOver()
 		return
-	case r.tenure == nil && r.machine.members.Formed:
-		r.beginTenure()
+	case r.leadership == nil && r.machine.members.Formed:
+		r.beginLeadership()
 	}
 	r.changeMembers()
-	if r.tenure != nil {
-		r.tenure.extend(r.leaseEnd())
+	if r.leadership != nil {
+		r.leadership.extend(r.leaseEnd())
 		r.advance()
 		r.propose()
 	}
 }
 
-// beginTenure starts a tenure, and offers it to the broker once its first entry is committed.
-func (r *replica) beginTenure() {
-	t := newTenure(r)
+// beginLeadership starts a leadership, and offers it to the broker once its first entry is committed.
+func (r *replica) beginLeadership() {
+	l := newLeadership(r)
 	offer := func() {
-		if r.tenure == t {
-			r.offered, r.stale = true, true
+		if r.leadership == l {
+			r.offered, r.viewChanged = true, true
 		}
 	}
-	r.tenure = t
-	t.Append(&store.Batch{Done: func() { r.mail.post(offer) }})
+	r.leadership = l
+	l.Append(&store.Batch{Done: func() { r.mail.post(offer) }})
 }
 
-// propose turns the tenure's waiting batches into entries. The log must have all that Raft has.
+// propose turns the leadership's waiting batches into entries. The log must have all that Raft has.
 func (r *replica) propose() {
-	for index := r.log.Last() + 1; r.tenure != nil && len(r.proposals) < inflightBytes/entryBytes; index++ {
+	for index := r.log.Last() + 1; r.leadership != nil && len(r.proposals) < inflightBytes/entryBytes; index++ {
 		least := 0
 		if len(r.proposals) >= pipelineEntries {
 			least = worthEntryBytes
 		}
-		batches := r.tenure.next(least)
+		batches := r.leadership.next(least)
 		if len(batches) == 0 {
 			return
 		}
@@ -93,12 +93,12 @@ func (r *replica) propose() {
 		}
 		r.proposals = append(r.proposals, proposal{raftlog.Point{Index: index, Term: r.term}, batches})
 		if err := r.raft.Propose(data); err != nil {
-			r.endTenure(err)
+			r.endLeadership(err)
 		}
 	}
 }
 
-// proposed returns the batches of a committed entry, if it is one of the current tenure's.
+// proposed returns the batches of a committed entry, if it is one of the current leadership's.
 func (r *replica) proposed(at raftlog.Point) (batches []*store.Batch) {
 	if len(r.proposals) > 0 && r.proposals[0].at == at {
 		batches, r.proposals[0], r.proposals = r.proposals[0].batches, proposal{}, r.proposals[1:]
@@ -108,9 +108,9 @@ func (r *replica) proposed(at raftlog.Point) (batches []*store.Batch) {
 
 // leaseEnd returns when the answers of a majority will be a timeout old. From then on they may elect another.
 func (r *replica) leaseEnd() (end time.Time) {
-	for _, candidate := range r.machine.members.Seats {
+	for _, candidate := range r.machine.members.All {
 		at := r.heardAt(candidate.ID)
-		if at.After(end) && r.machine.members.majority(func(s seat) bool { return !r.heardAt(s.ID).Before(at) }) {
+		if at.After(end) && r.machine.members.majority(func(s member) bool { return !r.heardAt(s.ID).Before(at) }) {
 			end = at
 		}
 	}
@@ -128,24 +128,24 @@ func (r *replica) hears(id uint64) bool { return r.now.Sub(r.heardAt(id)) < r.no
 
 // checkLease comes first in a turn: answers that waited while the process was frozen prove nothing.
 func (r *replica) checkLease() {
-	if r.offered && !r.tenure.Held() {
-		r.endTenure(errNoMajority)
+	if r.offered && !r.leadership.Held() {
+		r.endLeadership(errNoMajority)
 	}
 }
 
 func (r *replica) serving() bool { return r.offered && r.successor == raft.None }
 
-func (r *replica) endTenure(cause error) {
-	if r.tenure != nil {
-		r.tenure.end(cause)
-		r.tenure.giveBack()
+func (r *replica) endLeadership(cause error) {
+	if r.leadership != nil {
+		r.leadership.end(cause)
+		r.leadership.releaseReserved()
 	}
-	r.tenure, r.offered, r.proposals, r.stale = nil, false, nil, true
+	r.leadership, r.offered, r.proposals, r.viewChanged = nil, false, nil, true
 }
 
 // resign ends all that rests on leading.
 func (r *replica) resign(cause error) {
-	r.endTenure(cause)
+	r.endLeadership(cause)
 	for _, c := range r.changes {
 		c.done <- cause
 	}
@@ -168,19 +168,20 @@ func (r *replica) watch() {
 			r.raft.ReportSnapshot(id, raft.SnapshotFailure) // so that it is told again until it has a copy
 		}
 	}
-	r.evict()
+	r.closeSilentTunnels()
 	r.promote()
 	r.tickAgo = r.commit
 	if len(r.writing) > 0 && r.now.Sub(r.writing[0].began) > stalledTimeouts*r.node.Timeout && r.successor == raft.None {
-		if r.successor = r.fittest(); r.successor != raft.None {
-			r.endTenure(errors.New("this node's disk does not answer"))
+		r.successor = r.bestSuccessor()
+		if r.successor != raft.None {
+			r.endLeadership(errors.New("this node's disk does not answer"))
 		}
 	}
 }
 
-// fittest returns the voter that is best placed to lead next, if any is in contact.
-func (r *replica) fittest() (best uint64) {
-	for _, s := range r.machine.members.Seats {
+// bestSuccessor returns the voter that is best placed to lead next, if any is in contact.
+func (r *replica) bestSuccessor() (best uint64) {
+	for _, s := range r.machine.members.All {
 		if s.Voter && s.ID != r.id && r.hears(s.ID) && (best == raft.None || r.progress[s.ID].Match > r.progress[best].Match) {
 			best = s.ID
 		}
@@ -196,6 +197,6 @@ func (r *replica) handOver() {
 		r.raft.TransferLeader(r.successor)
 	} else if r.raft.BasicStatus().LeadTransferee == raft.None {
 		r.node.Logger.Warn("the other node did not take over, so this one goes on leading", "node", r.addressOf(r.successor))
-		r.successor, r.transfer, r.stale = raft.None, time.Time{}, true
+		r.successor, r.transfer, r.viewChanged = raft.None, time.Time{}, true
 	}
 }

@@ -35,13 +35,13 @@ func decodePosition(data []byte) (p position, err error) {
 	return p, d.Err()
 }
 
-// progress is what a journal says about its cluster. It is zero for a single broker's.
-type progress struct {
+// appliedState is what a journal says about its cluster. It is zero for a single broker's.
+type appliedState struct {
 	position
 	members membership
 }
 
-func readProgress(state *store.State) (p progress, err error) {
+func readAppliedState(state *store.State) (p appliedState, err error) {
 	for _, d := range state.Definitions {
 		switch {
 		case err != nil || !isOwn(d):
@@ -54,11 +54,11 @@ func readProgress(state *store.State) (p progress, err error) {
 	return p, err
 }
 
-// machine is the journal to which a node applies what is committed. Its progress, and apply, belong to one
+// machine is the journal to which a node applies what is committed. Its appliedState, and apply, belong to one
 // goroutine.
 type machine struct {
 	*journal.Journal
-	progress
+	appliedState
 
 	handed, readable atomic.Uint64 // the last entry that the journal was given, and the last that it shows
 	closed           chan struct{}
@@ -72,7 +72,7 @@ func openMachine(o journal.Options) (*machine, error) {
 	m := &machine{Journal: j, closed: make(chan struct{})}
 	state, err := j.State()
 	if err == nil {
-		m.progress, err = readProgress(state)
+		m.appliedState, err = readAppliedState(state)
 	}
 	if err != nil {
 		return nil, errors.Join(err, j.Close())
@@ -87,7 +87,8 @@ func (m *machine) apply(entry raftlog.Point, batches []*store.Batch) {
 	}
 	copies := make([]store.Batch, len(batches))
 	for i := m.batches; i < len(batches); i++ {
-		if m.batches++; m.batches == len(batches) {
+		m.batches++
+		if m.batches == len(batches) {
 			m.position = position{Point: entry}
 		}
 		b := &copies[i]

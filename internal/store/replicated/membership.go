@@ -9,18 +9,18 @@ import (
 )
 
 // membership is who belongs to a cluster. It is stored in the journal, and each change to it is an entry that
-// holds all of the next one. Its methods change no seat in place.
+// holds all of the next one. Its methods change no member in place.
 type membership struct {
-	Cluster string `json:"cluster"`
-	Seats   []seat `json:"seats"`
-	NextID  uint64 `json:"next_id"` // ids are given in order, so a lower one that has no seat is gone for good
-	Formed  bool   `json:"formed"`  // every seat has had a voter; until then no client is served
+	Cluster string   `json:"cluster"`
+	All     []member `json:"seats"`
+	NextID  uint64   `json:"next_id"` // ids are given in order, so a lower one that no member has is gone for good
+	Formed  bool     `json:"formed"`  // every member has become a voter; until then no client is served
 }
 
-// seat is an address at which a node belongs.
-type seat struct {
+// member is a node of the cluster, known by its address. The address stays when the node is rebuilt with a new id.
+type member struct {
 	Address string `json:"address"`
-	ID      uint64 `json:"id"` // zero while it is vacant
+	ID      uint64 `json:"id"` // zero until a node has joined at the address
 	Voter   bool   `json:"voter"`
 }
 
@@ -30,9 +30,9 @@ const founderID = 1
 func founded(founder string, addresses []string) membership {
 	m := membership{Cluster: rand.Text(), NextID: founderID}
 	for _, address := range addresses {
-		m = m.with(seat{Address: address})
+		m = m.with(member{Address: address})
 	}
-	return m.with(seat{founder, founderID, true})
+	return m.with(member{founder, founderID, true})
 }
 
 func (m membership) encode() []byte {
@@ -40,46 +40,46 @@ func (m membership) encode() []byte {
 	return data
 }
 
-func (m membership) find(match func(seat) bool) (seat, bool) {
-	if i := slices.IndexFunc(m.Seats, match); i >= 0 {
-		return m.Seats[i], true
+func (m membership) find(match func(member) bool) (member, bool) {
+	if i := slices.IndexFunc(m.All, match); i >= 0 {
+		return m.All[i], true
 	}
-	return seat{}, false
+	return member{}, false
 }
 
-func (m membership) at(address string) (seat, bool) {
-	return m.find(func(s seat) bool { return s.Address == address })
+func (m membership) at(address string) (member, bool) {
+	return m.find(func(s member) bool { return s.Address == address })
 }
 
-func (m membership) of(id uint64) (seat, bool) {
-	return m.find(func(s seat) bool { return id != 0 && s.ID == id })
+func (m membership) of(id uint64) (member, bool) {
+	return m.find(func(s member) bool { return id != 0 && s.ID == id })
 }
 
 func (m membership) retired(id uint64) bool {
-	_, seated := m.of(id)
-	return id != 0 && id < m.NextID && !seated
+	_, isMember := m.of(id)
+	return id != 0 && id < m.NextID && !isMember
 }
 
-// with adds a seat, or replaces the one with its address.
-func (m membership) with(s seat) membership {
-	m.Seats = slices.Clone(m.Seats)
-	if i := slices.IndexFunc(m.Seats, func(old seat) bool { return old.Address == s.Address }); i >= 0 {
-		m.Seats[i] = s
+// with adds a member, or replaces the one with its address.
+func (m membership) with(s member) membership {
+	m.All = slices.Clone(m.All)
+	if i := slices.IndexFunc(m.All, func(old member) bool { return old.Address == s.Address }); i >= 0 {
+		m.All[i] = s
 	} else {
-		m.Seats = append(m.Seats, s)
+		m.All = append(m.All, s)
 	}
-	_, lacking := m.find(func(s seat) bool { return !s.Voter })
+	_, lacking := m.find(func(s member) bool { return !s.Voter })
 	m.NextID, m.Formed = max(m.NextID, s.ID+1), m.Formed || !lacking
 	return m
 }
 
 func (m membership) without(address string) membership {
-	m.Seats = slices.DeleteFunc(slices.Clone(m.Seats), func(s seat) bool { return s.Address == address })
+	m.All = slices.DeleteFunc(slices.Clone(m.All), func(s member) bool { return s.Address == address })
 	return m
 }
 
 func (m membership) addresses() (all []string) {
-	for _, s := range m.Seats {
+	for _, s := range m.All {
 		all = append(all, s.Address)
 	}
 	return all
@@ -87,7 +87,7 @@ func (m membership) addresses() (all []string) {
 
 func (m membership) confState() *pb.ConfState {
 	state := &pb.ConfState{}
-	for _, s := range m.Seats {
+	for _, s := range m.All {
 		if s.Voter {
 			state.Voters = append(state.Voters, s.ID)
 		} else if s.ID != 0 {
@@ -100,14 +100,14 @@ func (m membership) confState() *pb.ConfState {
 // changeTo returns the entry that leads to a membership in which at most one node differs.
 func (m membership) changeTo(next membership) *pb.ConfChange {
 	change := &pb.ConfChange{Type: pb.ConfChangeUpdateNode.Enum(), Context: next.encode()}
-	for _, s := range m.Seats {
+	for _, s := range m.All {
 		if next.retired(s.ID) {
 			change.Type, change.NodeId = pb.ConfChangeRemoveNode.Enum(), new(s.ID)
 		}
 	}
-	for _, s := range next.Seats {
-		switch old, seated := m.of(s.ID); {
-		case s.ID != 0 && !seated:
+	for _, s := range next.All {
+		switch old, isMember := m.of(s.ID); {
+		case s.ID != 0 && !isMember:
 			change.Type, change.NodeId = pb.ConfChangeAddLearnerNode.Enum(), new(s.ID)
 		case s.Voter && !old.Voter:
 			change.Type, change.NodeId = pb.ConfChangeAddNode.Enum(), new(s.ID)
@@ -117,9 +117,9 @@ func (m membership) changeTo(next membership) *pb.ConfChange {
 }
 
 // majority reports whether more than half of the voters match.
-func (m membership) majority(match func(seat) bool) bool {
+func (m membership) majority(match func(member) bool) bool {
 	balance := 0
-	for _, s := range m.Seats {
+	for _, s := range m.All {
 		if s.Voter && match(s) {
 			balance++
 		} else if s.Voter {

@@ -1,7 +1,11 @@
 package replicated
 
 import (
+	"bytes"
+	"context"
 	"errors"
+	"fmt"
+	"net"
 	"reflect"
 	"strings"
 	"testing"
@@ -83,13 +87,40 @@ func (h *host) files() map[string]string {
 	return files
 }
 
+// otherVersion is a network through which each side seems to the other to speak the next version of the protocol.
+type otherVersion struct{ Network }
+
+func (n otherVersion) Admit(ctx context.Context, conn net.Conn) (net.Conn, error) {
+	conn, err := n.Network.Admit(ctx, conn)
+	return otherVersionConn{conn}, err
+}
+
+func (n otherVersion) Dial(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := n.Network.Dial(ctx, address)
+	return otherVersionConn{conn}, err
+}
+
+type otherVersionConn struct{ net.Conn }
+
+func raiseVersion(p []byte) []byte {
+	const field = `"version":%d`
+	return bytes.ReplaceAll(p, fmt.Appendf(nil, field, protocolVersion), fmt.Appendf(nil, field, protocolVersion+1))
+}
+
+func (c otherVersionConn) Write(p []byte) (int, error) { return c.Conn.Write(raiseVersion(p)) }
+
+func (c otherVersionConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	return copy(p, raiseVersion(p[:n])), err
+}
+
 func TestAConflictIsRefusedOnBothSidesAndChangesNothing(t *testing.T) {
 	for want, prepare := range map[string]func(all *cluster, a, b, c *host){
 		"first-start lists differ": func(_ *cluster, _, _, c *host) { c.seeds = []string{"a:1", "c:1", "x:1"} },
 		"of the cluster protocol": func(all *cluster, _, _, c *host) {
 			all.adjust = func(h *host, o *Options) {
 				if h == c {
-					o.version = protocolVersion + 1
+					o.Network = otherVersion{o.Network}
 				}
 			}
 		},
@@ -138,7 +169,8 @@ func TestAClusterTakesNoNodeThatHasOtherData(t *testing.T) {
 		c.start()
 		c.expectProblem("c:1 holds a single broker's data")
 		a.expectLog("c:1 holds a single broker's data")
-		if time.Sleep(10 * time.Second); !reflect.DeepEqual(before, c.files()) {
+		time.Sleep(10 * time.Second)
+		if !reflect.DeepEqual(before, c.files()) {
 			t.Error("the single broker's files have changed")
 		}
 		c.stop()

@@ -154,7 +154,8 @@ func (p *pipe) wake() {
 // wait releases the pipe until it or the network changes, or the earliest of some times has come.
 func (p *pipe) wait(links <-chan struct{}, times ...time.Time) {
 	var timer <-chan time.Time
-	if times = slices.DeleteFunc(times, time.Time.IsZero); len(times) > 0 {
+	times = slices.DeleteFunc(times, time.Time.IsZero)
+	if len(times) > 0 {
 		timer = time.After(time.Until(slices.MinFunc(times, time.Time.Compare)))
 	}
 	changed := p.changed
@@ -190,7 +191,8 @@ func (c *conn) Read(buf []byte) (int, error) {
 		case l.cut:
 		case len(p.packets) > 0 && passed(p.packets[0].due):
 			n := copy(buf, p.packets[0].data)
-			if p.packets[0].data = p.packets[0].data[n:]; len(p.packets[0].data) == 0 {
+			p.packets[0].data = p.packets[0].data[n:]
+			if len(p.packets[0].data) == 0 {
 				p.packets = p.packets[1:]
 			}
 			p.bytes -= n

@@ -22,9 +22,9 @@ var (
 // Node is one node of a cluster. It implements store.Shared.
 type Node struct {
 	Options
-	dir        directory
-	lock       io.Closer
-	complaints complaints
+	dir      directory
+	lock     io.Closer
+	warnings warnings
 
 	// These belong to the goroutine that runs the node.
 	identity identity
@@ -51,7 +51,7 @@ func Start(o Options) (_ *Node, err error) {
 		Options: o, dir: newDirectory(o.Journal), known: slices.Clone(o.Seeds),
 		failed: make(chan struct{}), changed: make(chan struct{}),
 	}
-	n.Seeds, n.complaints.logger = slices.Sorted(slices.Values(o.Seeds)), o.Logger
+	n.Seeds, n.warnings.logger = slices.Sorted(slices.Values(o.Seeds)), o.Logger
 	if n.lock, err = n.dir.lock(); err != nil {
 		return nil, errors.Join(err, o.Network.Close())
 	}
@@ -105,7 +105,8 @@ func (n *Node) run() error {
 			n.Logger.Error("this node gives up its vote, and asks to be rebuilt from the others", "cause", cause(err))
 			next, err = identity{Cluster: n.identity.Cluster, Step: stepRejoin}, nil
 		}
-		if next.Address = n.Address; err == nil {
+		next.Address = n.Address
+		if err == nil {
 			err = n.dir.save(next)
 		}
 		if err != nil {

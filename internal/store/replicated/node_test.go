@@ -53,7 +53,7 @@ func expectMessages(t *testing.T, s store.Store, count int) {
 
 func (h *host) id() uint64 {
 	v, _ := h.look()
-	return v.card.ID
+	return v.info.ID
 }
 
 func TestWithoutAMajorityNothingIsConfirmedAndTheNodeSaysWhy(t *testing.T) {
@@ -64,11 +64,12 @@ func TestWithoutAMajorityNothingIsConfirmedAndTheNodeSaysWhy(t *testing.T) {
 		send(t, s, 1, 1)
 		c.kill()
 		s.Append(&store.Batch{Done: func() { t.Error("a minority has confirmed a batch") }})
-		if time.Sleep(DefaultTimeout); s.Held() {
-			t.Error("the tenure is held a timeout after the last answer")
+		time.Sleep(DefaultTimeout)
+		if s.Held() {
+			t.Error("the leadership is held a timeout after the last answer")
 		}
 		if err := s.Close(); !errors.Is(err, errNoMajority) {
-			t.Errorf("the tenure ended with %v", err)
+			t.Errorf("the leadership ended with %v", err)
 		}
 		a.expectProblem("majority (2 of 3)", "b:1: connection refused", "c:1: connection refused")
 		time.Sleep(2 * DefaultTimeout)
@@ -95,7 +96,8 @@ func TestALeaderIsReplacedInTwoSecondsAndItsTunnelsEnd(t *testing.T) {
 			t.Errorf("the tunnel led to %q", text)
 		}
 		// Under fake time the nodes tick together, so they split their votes far more often than real ones.
-		if all.settle(); time.Since(began) > 2*time.Second && b.Status().Term == 3 {
+		all.settle()
+		if time.Since(began) > 2*time.Second && b.Status().Term == 3 {
 			t.Errorf("one election took %v", time.Since(began))
 		}
 	})
@@ -113,7 +115,8 @@ func TestALeaderLetsGoOfTheClientsOfASilentFollower(t *testing.T) {
 		time.Sleep(time.Minute)
 		before := a.tunnels.Load()
 		c.isolate(true)
-		if time.Sleep(2 * time.Second); before != 2 || a.tunnels.Load() != 1 {
+		time.Sleep(2 * time.Second)
+		if before != 2 || a.tunnels.Load() != 1 {
 			t.Errorf("the leader had %d tunnels, and has %d", before, a.tunnels.Load())
 		}
 	})
@@ -212,7 +215,8 @@ func TestANodeThatLostItsFilesHasNoVoteUntilItIsRebuilt(t *testing.T) {
 				b.expectProblem("no leader")
 				c.expectProblem("waits for")
 				a.start()
-				if expectMessages(t, c.takeOver(), 1); c.id() == id {
+				expectMessages(t, c.takeOver(), 1)
+				if c.id() == id {
 					t.Errorf("the node has its old id, %d", id)
 				}
 			})
@@ -295,7 +299,8 @@ func TestAPowerCutAtAnyPointOfARebuildIsSurvived(t *testing.T) {
 			for ops, reached := int64(1), true; reached; ops++ {
 				c.kill()
 				time.Sleep(time.Second)
-				if c.disk = before.Killed(); !wiped {
+				c.disk = before.Killed()
+				if !wiped {
 					a.forget(s)
 					s = a.takeOver()
 				}
@@ -318,7 +323,7 @@ func (h *host) forget(s store.Store) {
 }
 
 func (h *host) state() (*store.State, error) {
-	r, err := h.member()
+	r, err := h.currentReplica()
 	if err != nil {
 		return nil, err
 	}
@@ -356,7 +361,7 @@ func TestALeaderWhoseDiskHangsHandsOver(t *testing.T) {
 			return nil
 		})
 		if err := s.Close(); err == nil || !strings.Contains(err.Error(), "disk") {
-			t.Errorf("the tenure ended with %v", err)
+			t.Errorf("the leadership ended with %v", err)
 		}
 		all.eventually("another leader", func() bool { return b.Status().Problem == "" && b.Status().Leader != a.address })
 	})

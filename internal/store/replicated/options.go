@@ -31,8 +31,6 @@ type Options struct {
 	// Tunnel serves a connection that a follower has opened with DialLeader, until that ends. The context
 	// is the node's.
 	Tunnel func(context.Context, net.Conn)
-
-	version int // of the protocol, if a test wants another
 }
 
 // Network connects the nodes, and lets nobody else in.
@@ -50,5 +48,5 @@ func (o *Options) tick() time.Duration { return min(50*time.Millisecond, o.Timeo
 // retry is the pause before a node is dialled again.
 func (o *Options) retry() time.Duration { return 2 * o.tick() }
 
-// patience is how long a connection between nodes may make no progress.
-func (o *Options) patience() time.Duration { return 4 * o.Timeout }
+// stallTimeout is how long a connection between nodes may make no progress.
+func (o *Options) stallTimeout() time.Duration { return 4 * o.Timeout }

@@ -33,7 +33,7 @@ func (r *replica) hearLeader(e envelope) {
 	}
 	// Entries travel apart from heartbeats, so only the newest word on serving counts.
 	if e.commit >= r.leaderCommit && e.serving != r.leaderServing {
-		r.leaderServing, r.stale = e.serving, true
+		r.leaderServing, r.viewChanged = e.serving, true
 	}
 	r.leaderCommit = max(r.leaderCommit, e.commit)
 	if r.applied >= r.goal {
@@ -43,18 +43,18 @@ func (r *replica) hearLeader(e envelope) {
 
 // publish shows the replica's state to the node's other goroutines.
 func (r *replica) publish() {
-	r.stale = false
+	r.viewChanged = false
 	members := r.machine.members
-	v := view{card: r.node.card(), members: members, replica: r, route: r.reroute()}
-	v.card.Leader = r.addressOf(r.leader)
+	v := view{info: r.node.info(), members: members, replica: r, route: r.reroute()}
+	v.info.Leader = r.addressOf(r.leader)
 	v.status = Status{
-		Cluster: members.Cluster, Node: r.node.Address, Role: r.role(r.id), Leader: v.card.Leader, Term: r.term, Problem: r.problem(),
+		Cluster: members.Cluster, Node: r.node.Address, Role: r.role(r.id), Leader: v.info.Leader, Term: r.term, Problem: r.problem(),
 	}
-	for _, s := range members.Seats {
+	for _, s := range members.All {
 		v.status.Members = append(v.status.Members, r.describe(s))
 	}
 	if r.serving() {
-		v.offer = r.tenure
+		v.offer = r.leadership
 	}
 	r.node.show(v)
 }
@@ -64,7 +64,7 @@ func (r *replica) reroute() *route {
 	switch address := r.addressOf(r.leader); {
 	case r.leader == r.id || address == "":
 		r.route = nil
-	case r.route != nil && r.route.term == r.term: // its tunnels are the leader's to close, with a farewell
+	case r.route != nil && r.route.term == r.term: // the leader closes its tunnels, after telling their clients why
 	case r.leaderServing && r.leaderTerm == r.term:
 		r.route = &route{address: address, term: r.term}
 		r.route.ctx, r.route.end = context.WithCancel(r.ctx)
@@ -86,8 +86,8 @@ func (r *replica) role(id uint64) Role {
 	return Learner
 }
 
-func (r *replica) describe(s seat) Member {
-	m := Member{Address: s.Address, ID: s.ID, Role: r.role(s.ID), Client: r.cards[s.ID].Client, InContact: r.hears(s.ID)}
+func (r *replica) describe(s member) Member {
+	m := Member{Address: s.Address, ID: s.ID, Role: r.role(s.ID), Client: r.infos[s.ID].Client, InContact: r.hears(s.ID)}
 	if p, led := r.progress[s.ID]; led {
 		m.LagEntries, m.LagBytes = r.commit-min(r.commit, p.Match), max(0, r.log.BytesAfter(p.Match)-r.log.BytesAfter(r.commit))
 	}
@@ -126,7 +126,7 @@ func (r *replica) problem() string {
 func (r *replica) lackOfMajority() string {
 	voters := len(r.machine.members.confState().Voters)
 	causes := []string{fmt.Sprintf("no leader: this node is not in contact with a majority (%d of %d) that has elected one", voters/2+1, voters)}
-	for _, s := range r.machine.members.Seats {
+	for _, s := range r.machine.members.All {
 		if problem := r.problems[s.Address]; problem != "" {
 			causes = append(causes, s.Address+": "+problem)
 		}

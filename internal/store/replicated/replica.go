@@ -43,15 +43,15 @@ type replica struct {
 	term, commit, leader uint64
 	applied              uint64 // as far as Raft knows
 	writing              []pendingWrite
-	stale                bool // the node's view may be out of date
+	viewChanged          bool // the node's view may be out of date
 
 	peers    map[uint64]*peer
-	cards    map[uint64]card
+	infos    map[uint64]nodeInfo
 	heard    map[uint64]time.Time
 	problems map[string]string           // by address
 	progress map[uint64]tracker.Progress // of the others, as of the last tick; only a leader has any
 
-	tunnels map[*guest]bool
+	tunnels map[*inboundTunnel]bool
 
 	fetching, trimming bool
 	copies             int       // that are being sent
@@ -72,8 +72,8 @@ func (n *Node) replicate() (err error) {
 	n.idle("this node is reading its files")
 	r := &replica{
 		node: n, id: n.identity.ID, inbox: make(chan envelope, inboxMessages), now: time.Now(),
-		peers: map[uint64]*peer{}, cards: map[uint64]card{}, heard: map[uint64]time.Time{}, problems: map[string]string{},
-		tunnels: map[*guest]bool{},
+		peers: map[uint64]*peer{}, infos: map[uint64]nodeInfo{}, heard: map[uint64]time.Time{}, problems: map[string]string{},
+		tunnels: map[*inboundTunnel]bool{},
 	}
 	r.mail.wake = make(chan struct{}, 1)
 	if err := journal.Remove(n.dir.under(incomingDir)); err != nil { // what a crash has left of a copy
@@ -167,7 +167,7 @@ func (r *replica) turn(event func()) {
 		r.lead()
 		r.advance()
 	}
-	if r.stale {
+	if r.viewChanged {
 		r.publish()
 	}
 }
@@ -176,7 +176,7 @@ func (r *replica) tick() {
 	r.raft.Tick()
 	r.watch()
 	r.trim()
-	r.stale = true
+	r.viewChanged = true
 }
 
 // end makes the replica end after this turn, unless err is nil.
@@ -186,22 +186,22 @@ func (r *replica) end(err error) {
 	}
 }
 
-// distrust ends the replica if an error says that its files are damaged. Any goroutine may call it.
-func (r *replica) distrust(err error) {
+// endIfDamaged ends the replica if an error says that its files are damaged. Any goroutine may call it.
+func (r *replica) endIfDamaged(err error) {
 	if errors.Is(err, store.ErrDamaged) {
 		r.mail.post(func() { r.end(err) })
 	}
 }
 
 // met notes a node that has been reached, or has called.
-func (r *replica) met(c card) {
-	r.cards[c.ID] = c
+func (r *replica) met(c nodeInfo) {
+	r.infos[c.ID] = c
 	delete(r.problems, c.Address)
 }
 
 // adopt starts to talk to the members, and stops talking to those that are gone.
 func (r *replica) adopt(m membership) {
-	r.machine.members, r.stale = m, true
+	r.machine.members, r.viewChanged = m, true
 	r.node.known = slices.Compact(slices.Sorted(slices.Values(append(m.addresses(), r.node.Seeds...))))
 	if m.retired(r.id) {
 		r.end(errRetired)
@@ -210,11 +210,11 @@ func (r *replica) adopt(m membership) {
 		if m.retired(id) {
 			p.stop()
 			delete(r.peers, id)
-			delete(r.cards, id)
+			delete(r.infos, id)
 			delete(r.heard, id)
 		}
 	}
-	for _, s := range m.Seats {
+	for _, s := range m.All {
 		if s.ID != 0 && s.ID != r.id && r.peers[s.ID] == nil {
 			r.peers[s.ID] = r.newPeer(s.ID, s.Address)
 		}

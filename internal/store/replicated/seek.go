@@ -27,23 +27,23 @@ func (n *Node) seek() (identity, error) {
 }
 
 func (n *Node) attempt() (identity, error) {
-	cards, absent := n.survey()
-	var member string
+	infos, absent := n.survey()
+	var inCluster string
 	founder := n.Seeds[0]
-	for _, c := range append(cards, n.card()) {
+	for _, c := range append(infos, n.info()) {
 		switch {
 		case c.Leader != "" && c.Leader != n.Address:
 			return n.join(c.Leader)
 		case !c.Fresh:
-			member = c.Address
+			inCluster = c.Address
 		case c.HasData:
 			founder = c.Address
 		}
 	}
 	switch {
-	case member != "" && n.identity.Step == stepFresh && !n.hasData:
-		return identity{}, waiting("this node is empty, and waits for the cluster of "+member+" to have a leader", absent)
-	case member != "":
+	case inCluster != "" && n.identity.Step == stepFresh && !n.hasData:
+		return identity{}, waiting("this node is empty, and waits for the cluster of "+inCluster+" to have a leader", absent)
+	case inCluster != "":
 		return identity{}, waiting("this node has no vote, and waits for the others to elect a leader that rebuilds it", absent)
 	case !slices.Contains([]int{3, 5}, len(n.Seeds)):
 		return identity{}, waiting(fmt.Sprintf("a new cluster has 3 or 5 nodes, and --cluster names %d", len(n.Seeds)), absent)
@@ -61,15 +61,16 @@ func waiting(what string, absent []string) error {
 	return errors.New(strings.Join(append([]string{what}, absent...), "; "))
 }
 
-// survey returns the cards of the other nodes that are known, and why it lacks the rest.
-func (n *Node) survey() (cards []card, absent []string) {
+// survey asks the other known nodes about themselves. For each that does not answer, it returns why.
+func (n *Node) survey() (infos []nodeInfo, absent []string) {
 	others := slices.DeleteFunc(slices.Clone(n.known), func(address string) bool { return address == n.Address })
 	answers, errs := make([]answer, len(others)), make([]error, len(others))
 	var asking sync.WaitGroup
 	for i, address := range others {
 		asking.Go(func() {
-			conn, a, err := n.call(n.ctx, address, forCards)
-			if answers[i], errs[i] = a, err; err == nil {
+			conn, a, err := n.call(n.ctx, address, forInfo)
+			answers[i], errs[i] = a, err
+			if err == nil {
 				_ = conn.Close()
 			}
 		})
@@ -80,12 +81,15 @@ func (n *Node) survey() (cards []card, absent []string) {
 			errs[i] = fmt.Errorf("it calls itself %s; correct its --cluster-listen or --cluster-advertise", answers[i].Address)
 		}
 		if errs[i] == nil {
-			cards = append(cards, answers[i].card)
-		} else if absent = append(absent, address+": "+plain(errs[i])); n.ctx.Err() == nil {
-			n.complaints.warn(unreachableText, address, errs[i])
+			infos = append(infos, answers[i].nodeInfo)
+			continue
+		}
+		absent = append(absent, address+": "+plain(errs[i]))
+		if n.ctx.Err() == nil {
+			n.warnings.warn(unreachableText, address, errs[i])
 		}
 	}
-	return cards, absent
+	return infos, absent
 }
 
 // join has the leader give this node a new id, and fetches a copy of its journal. What the node has stays as it
@@ -100,7 +104,7 @@ func (n *Node) join(leader string) (identity, error) {
 		err = n.dir.dropReplaced()
 	}
 	if err != nil {
-		n.complaints.warn("cannot join the cluster", leader, err)
+		n.warnings.warn("cannot join the cluster", leader, err)
 		return identity{}, fmt.Errorf("cannot join the cluster of %s: %s", leader, plain(err))
 	}
 	if had, _ := journal.Exists(n.dir.journal()); had {

@@ -43,7 +43,8 @@ func TestSimulation(t *testing.T) {
 			})
 		})
 	}
-	if t.Logf("%d copies were fetched, and %d nodes rebuilt", copies, rebuilds); first < last && (copies == 0 || rebuilds == 0) {
+	t.Logf("%d copies were fetched, and %d nodes rebuilt", copies, rebuilds)
+	if first < last && (copies == 0 || rebuilds == 0) {
 		t.Error("the faults no longer reach all that they should")
 	}
 }
@@ -94,7 +95,8 @@ type hastyFile struct {
 }
 
 func (f *hastyFile) Sync() error {
-	if f.syncs++; f.syncs%8 != 1 {
+	f.syncs++
+	if f.syncs%8 != 1 {
 		return nil
 	}
 	return f.File.Sync()
@@ -166,13 +168,13 @@ func (s *simulation) run(r *run) {
 			if err != nil {
 				return
 			}
-			s.use(r, owned.(*tenure), random)
+			s.use(r, owned.(*leadership), random)
 			_ = owned.Close()
 		}
 	})
 }
 
-func (s *simulation) use(r *run, t *tenure, random *rand.Rand) {
+func (s *simulation) use(r *run, t *leadership, random *rand.Rand) {
 	found, err := storetest.Read(t)
 	if err != nil || t.over() || r.crashed.Load() {
 		return

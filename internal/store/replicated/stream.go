@@ -20,7 +20,7 @@ import (
 const (
 	unreachableText = "cannot reach a node of the cluster"
 
-	pingInterval = 250 * time.Millisecond // well within the patience of a node with any timeout
+	pingInterval = 250 * time.Millisecond // well within any node's stall timeout
 
 	maxEnvelopeBytes = 1<<30 + 4*store.MaxBatchBytes // around the largest message that a broker can be set to take
 	maxQueuedBytes   = 4 * inflightBytes
@@ -112,18 +112,20 @@ func (r *replica) keepSending(ctx context.Context, s *stream, id uint64, address
 		}
 		reached := err == nil
 		if reached {
-			r.mail.post(func() { r.met(a.card) })
+			r.mail.post(func() { r.met(a.nodeInfo) })
 			err = s.pump(ctx, conn, &r.node.Options)
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		r.node.complaints.warn(unreachableText, address, err)
+		r.node.warnings.warn(unreachableText, address, err)
 		r.mail.post(func() {
-			if r.problems[address] = plain(err); a.Retired {
+			r.problems[address] = plain(err)
+			if a.Retired {
 				r.end(errRetired)
 			}
-			if r.raft.ReportUnreachable(id); !reached {
+			r.raft.ReportUnreachable(id)
+			if !reached {
 				delete(r.heard, id)
 			}
 		})
@@ -139,7 +141,7 @@ func (s *stream) pump(ctx context.Context, conn net.Conn, o *Options) error {
 	silent := make(chan struct{})
 	go func() {
 		defer close(silent)
-		_, _ = io.Copy(io.Discard, impatient{conn, o.patience()})
+		_, _ = io.Copy(io.Discard, deadlineConn{conn, o.stallTimeout()})
 		_ = conn.Close()
 	}()
 	defer func() { <-silent }()
@@ -170,7 +172,7 @@ func (s *stream) pump(ctx context.Context, conn net.Conn, o *Options) error {
 }
 
 // listen passes the messages of a connection to the replica.
-func (r *replica) listen(conn net.Conn, from card) {
+func (r *replica) listen(conn net.Conn, from nodeInfo) {
 	r.mail.post(func() { r.met(from) })
 	in := bufio.NewReaderSize(&answering{Conn: conn, options: &r.node.Options}, 64<<10)
 	var frame []byte
@@ -209,7 +211,7 @@ type answering struct {
 func (c *answering) Read(p []byte) (int, error) {
 	if now := time.Now(); now.Sub(c.answered) > pingInterval/2 {
 		c.answered = now
-		_ = c.SetDeadline(now.Add(c.options.patience()))
+		_ = c.SetDeadline(now.Add(c.options.stallTimeout()))
 		if _, err := c.Write([]byte{0}); err != nil {
 			return 0, err
 		}

@@ -74,28 +74,29 @@ func (t tunnel) Close() error {
 	return nil
 }
 
-// guest is the leader's end of a tunnel.
-type guest struct {
+// inboundTunnel is the leader's end of a tunnel, through which a follower passes a client's connection.
+type inboundTunnel struct {
 	net.Conn
 	from  uint64
 	since time.Time
 }
 
-// host serves a tunnel, from the connection's goroutine. It outlives the tenure, to give the client its last replies.
-func (r *replica) host(conn net.Conn, from uint64) {
-	g := &guest{conn, from, time.Now()}
-	r.mail.post(func() { r.tunnels[g] = true })
-	defer r.mail.post(func() { delete(r.tunnels, g) })
+// serveTunnel serves a tunnel, from the connection's goroutine. It outlives the leadership, to give the client its
+// last replies.
+func (r *replica) serveTunnel(conn net.Conn, from uint64) {
+	t := &inboundTunnel{conn, from, time.Now()}
+	r.mail.post(func() { r.tunnels[t] = true })
+	defer r.mail.post(func() { delete(r.tunnels, t) })
 	r.node.Tunnel(r.node.ctx, conn)
 }
 
-// evict closes the tunnels of a follower that has fallen silent, so that its clients' messages go to others. TCP
+// closeSilentTunnels closes the tunnels of a follower that has fallen silent, so that its clients' messages go to others. TCP
 // would take minutes to notice.
-func (r *replica) evict() {
-	long := r.now.Add(-2 * r.node.Timeout)
-	for g := range r.tunnels {
-		if g.since.Before(long) && r.heardAt(g.from).Before(long) {
-			_ = g.Close()
+func (r *replica) closeSilentTunnels() {
+	cutoff := r.now.Add(-2 * r.node.Timeout)
+	for t := range r.tunnels {
+		if t.since.Before(cutoff) && r.heardAt(t.from).Before(cutoff) {
+			_ = t.Close()
 		}
 	}
 }

@@ -12,11 +12,11 @@ import (
 // view is what a node shows to other goroutines.
 type view struct {
 	status  Status
-	card    card
+	info    nodeInfo
 	members membership
-	replica *replica // nil unless the node is a member
-	offer   *tenure  // nil unless it leads a majority
-	route   *route   // nil unless another node serves clients
+	replica *replica    // nil unless the node is a member
+	offer   *leadership // nil unless it leads a majority
+	route   *route      // nil unless another node serves clients
 
 	served time.Time // when it last had an offer or a route
 }
@@ -41,7 +41,8 @@ func (n *Node) show(v view) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	old := n.view
-	if v.served = old.served; old.offer != nil || old.route != nil {
+	v.served = old.served
+	if old.offer != nil || old.route != nil {
 		v.served = time.Now()
 	}
 	n.view = v
@@ -56,9 +57,9 @@ func (n *Node) show(v view) {
 
 // idle shows a node that runs no replica.
 func (n *Node) idle(problem string) {
-	c := n.card()
+	c := n.info()
 	c.ID = 0
-	n.show(view{card: c, status: Status{Cluster: c.Cluster, Node: n.Address, Role: Joining, Problem: problem, Members: []Member{}}})
+	n.show(view{info: c, status: Status{Cluster: c.Cluster, Node: n.Address, Role: Joining, Problem: problem, Members: []Member{}}})
 }
 
 // Status returns the node's view of its cluster. The node is ready for clients if that has no Problem.
@@ -68,8 +69,8 @@ func (n *Node) Status() Status {
 	return v.status
 }
 
-// complaints logs troubles that repeat, each at most once a minute.
-type complaints struct {
+// warnings logs troubles that repeat, each at most once a minute.
+type warnings struct {
 	logger *slog.Logger
 
 	mu     sync.Mutex
@@ -77,7 +78,7 @@ type complaints struct {
 	since  time.Time
 }
 
-func (c *complaints) warn(text, peer string, err error) {
+func (c *warnings) warn(text, peer string, err error) {
 	const mostPerMinute = 100
 	c.mu.Lock()
 	defer c.mu.Unlock()

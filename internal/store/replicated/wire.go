@@ -1,7 +1,6 @@
 package replicated
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -15,7 +14,7 @@ import (
 )
 
 // protocolVersion rises when nodes could no longer understand each other. Every version must keep the first
-// frames and the card's version field, so that it can say so.
+// frames and the version field of nodeInfo, so that it can say so.
 //
 //	connection = hello | answer | what the purpose needs
 //	frame      = length:4 (big-endian) | payload
@@ -24,24 +23,24 @@ import (
 const protocolVersion = 1
 
 const (
-	lengthBytes  = 4
-	maxCardBytes = 64 << 10
-	chunkBytes   = 1 << 20
+	lengthBytes   = 4
+	maxHelloBytes = 64 << 10
+	chunkBytes    = 1 << 20
 )
 
 // purpose is what a connection is for.
 type purpose string
 
 const (
-	forCards  purpose = "cards"  // nothing follows
+	forInfo   purpose = "cards"  // nothing follows
 	forRaft   purpose = "raft"   // Raft's messages follow, in one direction
 	forCopy   purpose = "copy"   // a backup follows the answer
 	forJoin   purpose = "join"   // the same, and the answer grants an id
 	forTunnel purpose = "tunnel" // a client's bytes follow
 )
 
-// card is what a node tells another about itself.
-type card struct {
+// nodeInfo is what a node tells another about itself.
+type nodeInfo struct {
 	Version int    `json:"version"`
 	Address string `json:"address"`
 	Client  string `json:"client"`
@@ -56,20 +55,20 @@ type card struct {
 }
 
 type hello struct {
-	card
+	nodeInfo
 	Purpose purpose `json:"purpose"`
 }
 
 type answer struct {
-	card
+	nodeInfo
 	Refusal string `json:"refusal,omitempty"`
 	Retired bool   `json:"retired,omitempty"` // the caller's id is gone for good
 	Granted uint64 `json:"granted,omitempty"`
 }
 
-func (n *Node) card() card {
-	c := card{
-		Version: cmp.Or(n.version, protocolVersion), Address: n.Address, Client: n.Client,
+func (n *Node) info() nodeInfo {
+	c := nodeInfo{
+		Version: protocolVersion, Address: n.Address, Client: n.Client,
 		Cluster: n.identity.Cluster, ID: n.identity.ID,
 	}
 	if n.identity.Step == stepFresh {
@@ -79,7 +78,7 @@ func (n *Node) card() card {
 }
 
 // conflict returns why two nodes cannot work together. Both run it, so both can say why.
-func conflict(a, b card) error {
+func conflict(a, b nodeInfo) error {
 	if b.HasData {
 		a, b = b, a
 	}
@@ -112,7 +111,7 @@ func writeJSON(conn net.Conn, value any) error {
 }
 
 func readJSON(conn io.Reader, value any) error {
-	data, err := readFrame(conn, nil, maxCardBytes)
+	data, err := readFrame(conn, nil, maxHelloBytes)
 	if err != nil {
 		return err
 	}
@@ -141,7 +140,7 @@ func readFrame(r io.Reader, buf []byte, limit int) ([]byte, error) {
 
 // call opens a connection to another node. The answer is set if the two nodes do not conflict.
 func (n *Node) call(ctx context.Context, address string, p purpose) (_ net.Conn, a answer, err error) {
-	ctx, cancel := context.WithTimeout(ctx, n.patience())
+	ctx, cancel := context.WithTimeout(ctx, n.stallTimeout())
 	defer cancel()
 	conn, err := n.Network.Dial(ctx, address)
 	if err != nil {
@@ -149,13 +148,13 @@ func (n *Node) call(ctx context.Context, address string, p purpose) (_ net.Conn,
 	}
 	v, _ := n.look()
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	if err = writeJSON(conn, hello{v.card, p}); err == nil {
+	if err = writeJSON(conn, hello{v.info, p}); err == nil {
 		err = readJSON(conn, &a)
 	}
 	if !stop() {
 		err = errors.New("it does not answer")
 	} else if err == nil {
-		err = conflict(v.card, a.card)
+		err = conflict(v.info, a.nodeInfo)
 	}
 	if err != nil {
 		a = answer{}
@@ -178,22 +177,23 @@ func closeWith(ctx context.Context, conn net.Conn) (closeNow func()) {
 	}
 }
 
-// impatient is a connection on which a call fails once it has made no progress for a while.
-type impatient struct {
+// deadlineConn is a connection on which a call fails once it has made no progress for a while.
+type deadlineConn struct {
 	net.Conn
-	patience time.Duration
+	stallTimeout time.Duration
 }
 
-func (c impatient) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(time.Now().Add(c.patience))
+func (c deadlineConn) Read(p []byte) (int, error) {
+	_ = c.SetReadDeadline(time.Now().Add(c.stallTimeout))
 	return c.Conn.Read(p)
 }
 
-func (c impatient) Write(p []byte) (written int, err error) {
+func (c deadlineConn) Write(p []byte) (written int, err error) {
 	for chunk := range slices.Chunk(p, chunkBytes) {
-		_ = c.SetWriteDeadline(time.Now().Add(c.patience))
+		_ = c.SetWriteDeadline(time.Now().Add(c.stallTimeout))
 		n, err := c.Conn.Write(chunk)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}

@@ -98,7 +98,7 @@ func (c *candidate) disconnect() {
 
 // try takes the store if nobody else may be serving it.
 func (c *candidate) try(ctx context.Context) (_ *Store, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	if c.conn == nil {
 		if c.conn, err = c.sessions.Conn(ctx); err != nil {

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// patience is how long the server has to answer a broker that does not own it yet.
-	patience = 10 * time.Second
+	// connectTimeout is how long the server has to answer a broker that does not own it yet.
+	connectTimeout = 10 * time.Second
 
 	leastPacketBytes = 1 << 20
 )
@@ -54,7 +54,7 @@ func Open(ctx context.Context, o Options) (*Database, error) {
 }
 
 func (db *Database) examine(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	conn, err := db.sessions.Conn(ctx)
 	if errors.Is(err, errStandby) {

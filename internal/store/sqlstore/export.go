@@ -55,7 +55,8 @@ func firstBodies(page []entryRow) (n int) {
 	bytes := int64(page[0].Size)
 	for n = 1; n < len(page); n++ {
 		if page[n].message != page[n-1].message {
-			if bytes += int64(page[n].Size); bytes > exportBytes {
+			bytes += int64(page[n].Size)
+			if bytes > exportBytes {
 				break
 			}
 		}

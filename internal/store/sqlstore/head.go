@@ -82,7 +82,8 @@ func (h *head) count(l list, change total) {
 		h.totals[l.tx] = lists
 	}
 	sum := total{lists[l].count + change.count, lists[l].bytes + change.bytes}
-	if lists[l] = sum; sum.count <= 0 {
+	lists[l] = sum
+	if sum.count <= 0 {
 		delete(lists, l)
 	}
 	if l.tx != 0 {
@@ -117,7 +118,8 @@ func (h *head) readDefinitions(s session) error {
 			switch {
 			case len(id) == sha256.Size:
 				byPlace[place] = store.Definition{Kind: d.Kind, Key: d.Key, Value: append([]byte{}, d.Value...)}
-				if h.lastPlace = max(h.lastPlace, place); table == Subscriptions {
+				h.lastPlace = max(h.lastPlace, place)
+				if table == Subscriptions {
 					h.subscriptions[id] = true
 				}
 			case d.Kind == totalKind:

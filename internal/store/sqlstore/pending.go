@@ -158,7 +158,8 @@ func (w *writer) remove(l list, args []any) error {
 	if err != nil || change.count == 0 {
 		return err
 	}
-	if w.recount(l, change); w.on.deleteReturning {
+	w.recount(l, change)
+	if w.on.deleteReturning {
 		return nil
 	}
 	return w.on.exec(`DELETE FROM {entries} WHERE `+w.on.inRun, args...)

@@ -126,7 +126,8 @@ func (s *Store) snapshot(pool *sql.DB, read func(session, *head) error) error {
 
 // State implements store.Store.
 func (s *Store) State() (state *store.State, err error) {
-	if state = s.initial.Swap(nil); state != nil {
+	state = s.initial.Swap(nil)
+	if state != nil {
 		return state, nil
 	}
 	err = s.snapshot(s.pool, func(on session, h *head) error {

@@ -157,7 +157,8 @@ func (s *Store) Append(b *store.Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.closed && s.ctx.Err() == nil {
-		if s.batches = append(s.batches, b); len(s.batches) == 1 {
+		s.batches = append(s.batches, b)
+		if len(s.batches) == 1 {
 			s.signal()
 		}
 	}

@@ -53,7 +53,8 @@ func (w *writer) insert(t *table, statement string) error {
 	for from := 0; t.numbers != nil && from < len(t.numbers[0]); {
 		bytes, to := t.size(from), from+1
 		for ; to < min(len(t.numbers[0]), from+statementRows); to++ {
-			if bytes += t.size(to); bytes > limit {
+			bytes += t.size(to)
+			if bytes > limit {
 				break
 			}
 		}

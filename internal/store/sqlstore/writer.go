@@ -203,7 +203,8 @@ func (w *writer) writeDefinitions() error {
 	for id, d := range w.defined {
 		was := pick(w.subscriptions[id], Subscriptions, Destinations)
 		home := pick(d.Value != nil && isSubscription != nil && isSubscription(d.Definition), Subscriptions, Destinations)
-		if delete(w.subscriptions, id); home == Subscriptions {
+		delete(w.subscriptions, id)
+		if home == Subscriptions {
 			w.subscriptions[id] = true
 		}
 		if d.Value == nil || home != was {

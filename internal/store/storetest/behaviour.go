@@ -22,7 +22,8 @@ func testDoneOrder(s *subject) {
 			if entries, err := s.store.Scan(1, 0, store.Seq(i), 1); len(entries) != 1 {
 				s.Errorf("batch %d cannot be read from its Done: %v", i, err)
 			}
-			if order = append(order, i); i == batches-1 {
+			order = append(order, i)
+			if i == batches-1 {
 				s.store.Append(&store.Batch{Done: func() { close(finished) }})
 			}
 		}})
@@ -103,7 +104,7 @@ func testModel(s *subject) {
 		}
 		s.commit(store.Batch{})
 		if round%2 == 1 && s.restart() {
-			model = model.Reopen()
+			model = Restarted(model)
 		}
 		Same(s, s.store, model)
 	}

@@ -30,7 +30,8 @@ func testExport(s *subject) {
 	workload.Feed(s, 1000, s.store, model)
 	batches := 0
 	err := s.store.Export(func(b *store.Batch) error {
-		if batches++; batches == 1 {
+		batches++
+		if batches == 1 {
 			if b.Stage != 0 || len(b.Definitions) == 0 {
 				s.Error("the export does not begin with the definitions")
 			}
@@ -93,7 +94,8 @@ func testImport(s *subject) {
 	NewWorkload(3, 200, 500).Feed(s, 300, other)
 	NewWorkload(4, 200, 500).Feed(s, 300, source)
 	err := store.Import(s.store, func(emit func(*store.Batch) error) error { return errors.Join(other.Export(emit), cut) })
-	if s.commit(store.Batch{}); !errors.Is(err, cut) {
+	s.commit(store.Batch{})
+	if !errors.Is(err, cut) {
 		s.Fatalf("an import that was cut short returned %v", err)
 	}
 	s.lasting(func() { equal(s, []error{s.state().Whole()}, store.ErrPartial) })

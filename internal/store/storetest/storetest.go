@@ -110,7 +110,8 @@ func (c *Contents) readLane(s store.Store, lane store.LaneTotal) error {
 func (c *Contents) readTimed(s store.Store, queue store.QueueID) error {
 	for after := (store.Entry{}); ; after = c.Timed[len(c.Timed)-1].Entry {
 		entries, err := s.ScanTimed(queue, after, scanLimit)
-		if c.Timed = appendHeld(c.Timed, queue, entries); err != nil || len(entries) < scanLimit {
+		c.Timed = appendHeld(c.Timed, queue, entries)
+		if err != nil || len(entries) < scanLimit {
 			return err
 		}
 	}

@@ -51,7 +51,8 @@ func (w *Workload) Next() *store.Batch {
 		w.settle(b)
 	}
 	w.revise(b)
-	if w.count++; b.Stage == 0 {
+	w.count++
+	if b.Stage == 0 {
 		b.Definitions = append(b.Definitions, store.Definition{Kind: countKind, Value: strconv.AppendInt(nil, int64(w.count), 10)})
 	}
 	return b
@@ -86,7 +87,8 @@ func (w *Workload) enqueue() store.Enqueue {
 		entry.At = message.Time(1 + w.random.IntN(500))
 	}
 	for queue := 1 + w.random.IntN(workloadQueues); queue <= workloadQueues; queue++ {
-		if e.Entries = append(e.Entries, store.Held{Queue: store.QueueID(queue), Entry: entry}); !w.chance(3) {
+		e.Entries = append(e.Entries, store.Held{Queue: store.QueueID(queue), Entry: entry})
+		if !w.chance(3) {
 			break
 		}
 	}
@@ -111,7 +113,8 @@ func (w *Workload) settle(b *store.Batch) {
 			i = w.random.IntN(len(w.enqueued))
 		}
 		h := w.enqueued[i]
-		if w.enqueued = slices.Delete(w.enqueued, i, i+1); w.chance(40) {
+		w.enqueued = slices.Delete(w.enqueued, i, i+1)
+		if w.chance(40) {
 			continue
 		}
 		if n := len(b.Settles) - 1; n >= 0 && b.Settles[n].Queue == h.Queue && b.Settles[n].Lane == h.Lane {

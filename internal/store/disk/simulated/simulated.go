@@ -198,7 +198,8 @@ func (l lock) Close() error {
 func (d *Disk) List(dir string) ([]string, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if dir = filepath.Clean(dir); !d.dirs[dir] {
+	dir = filepath.Clean(dir)
+	if !d.dirs[dir] {
 		return nil, &fs.PathError{Op: "list", Path: dir, Err: fs.ErrNotExist}
 	}
 	var names []string

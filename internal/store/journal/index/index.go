@@ -166,7 +166,8 @@ func (x *Index) Remove(id ID, k Key) (it Item, found bool, err error) {
 		return it, true, x.merge(l, n)
 	}
 	x.cache.remove(p)
-	if l.pages = without(l.pages, n); len(l.pages) == 0 {
+	l.pages = without(l.pages, n)
+	if len(l.pages) == 0 {
 		delete(x.lists, id)
 		x.recent = nil
 	}
@@ -175,10 +176,12 @@ func (x *Index) Remove(id ID, k Key) (it Item, found bool, err error) {
 
 // find returns the item's list, or nil, and its position in a decoded page.
 func (x *Index) find(id ID, k Key) (l *list, n, i int, err error) {
-	if l = x.list(id); l == nil {
+	l = x.list(id)
+	if l == nil {
 		return nil, 0, 0, nil
 	}
-	if n = l.pageOf(k); n == len(l.pages) || k.less(l.pages[n].first) {
+	n = l.pageOf(k)
+	if n == len(l.pages) || k.less(l.pages[n].first) {
 		return nil, 0, 0, nil
 	}
 	if err := x.use(l.pages[n]); err != nil {

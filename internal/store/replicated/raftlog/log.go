@@ -91,7 +91,8 @@ func (l *Log) Has(p Point) bool {
 }
 
 func (l *Log) end(index uint64) int64 {
-	if index = min(index, l.last); index <= l.base.Index {
+	index = min(index, l.last)
+	if index <= l.base.Index {
 		return l.baseBytes
 	}
 	return l.slots[index-l.base.Index-1].end

@@ -42,7 +42,8 @@ func openWatermark(o journal.Options) (w *watermark, writes uint64, err error) {
 	} else if err != nil {
 		return nil, 0, err
 	}
-	if writes = binary.LittleEndian.Uint64(data); string(encodeWatermark(writes)) != string(data) {
+	writes = binary.LittleEndian.Uint64(data)
+	if string(encodeWatermark(writes)) != string(data) {
 		return nil, 0, damaged("%s fails its checksum", path)
 	}
 	file, err := o.FS.Open(path, os.O_RDWR)
