@@ -261,6 +261,9 @@ func TestBlockedCompactionNeitherHoldsUpNorUndoesAChange(t *testing.T) {
 				rest()
 				storetest.Same(t, j, model)
 				storetest.Same(t, open(t, small(d.Killed())), model)
+				if open, err := j.Aborts(); len(open) > 0 || err != nil {
+					t.Errorf("%d transactions are open again: %v", len(open), err)
+				}
 				if paths := fmt.Sprint(files(t, small(d), segmentPrefix)); strings.Contains(paths, fs.prefix) {
 					t.Errorf("the first segment is still among %s", paths)
 				}
