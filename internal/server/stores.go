@@ -25,10 +25,10 @@ type source struct {
 }
 
 func openSource(o Options) (*source, error) {
-	switch {
-	case o.Config.Store == config.SQL:
+	switch o.Config.Store {
+	case config.SQL:
 		return openDatabase(o)
-	case o.Config.Store == config.Memory:
+	case config.Memory:
 		return &source{sole: memory.New(), description: []any{"store", config.Memory, "sync", "none: nothing survives a restart"}}, nil
 	}
 	if err := refuseNode(o); err != nil {
