@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, long]
+  build-tags: [interop, invariants, long]
 
 formatters:
   enable: [gofmt]
@@ -39,8 +39,7 @@ linters:
         - name: superfluous-else
         - name: var-naming
 
-    # Imports point one way:
-    #   protocol/* -> broker -> queue, route, policy -> store, selector -> message
+    # Imports point one way, as docs/architecture.md draws them.
     # Each rule denies all of the project but what it allows.
     depguard:
       rules:
@@ -58,16 +57,20 @@ linters:
             - github.com/pabal-mq/pabal/internal/cursor
             - github.com/pabal-mq/pabal/internal/message
             - github.com/pabal-mq/pabal/internal/store
-        below-broker:
+        queue-route-policy:
           list-mode: lax
-          files: ["**/internal/queue/**", "**/internal/route/**", "**/internal/policy/**", "!$test"]
+          files: ["**/internal/queue/**", "**/internal/route/**", "**/internal/policy/**", "**/internal/fate/**", "**/internal/schedule/**", "**/internal/task/**", "!$test"]
           deny: *project
           allow:
+            - github.com/pabal-mq/pabal/internal/fate
+            - github.com/pabal-mq/pabal/internal/fault
             - github.com/pabal-mq/pabal/internal/message
             - github.com/pabal-mq/pabal/internal/policy
+            - github.com/pabal-mq/pabal/internal/queue
             - github.com/pabal-mq/pabal/internal/route
             - github.com/pabal-mq/pabal/internal/selector
             - github.com/pabal-mq/pabal/internal/store$
+            - github.com/pabal-mq/pabal/internal/task
         fault:
           list-mode: lax
           files: ["**/internal/fault/**", "!$test"]
@@ -83,23 +86,125 @@ linters:
             - github.com/pabal-mq/pabal/internal/policy
             - github.com/pabal-mq/pabal/internal/route
             - github.com/pabal-mq/pabal/internal/selector
+        commit:
+          list-mode: lax
+          files: ["**/internal/commit/**", "**/internal/catalog/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/commit
+            - github.com/pabal-mq/pabal/internal/fault
+            - github.com/pabal-mq/pabal/internal/message
+            - github.com/pabal-mq/pabal/internal/queue$
+            - github.com/pabal-mq/pabal/internal/store$
+            - github.com/pabal-mq/pabal/internal/task
+        vhost:
+          list-mode: lax
+          files: ["**/internal/vhost/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/catalog
+            - github.com/pabal-mq/pabal/internal/commit
+            - github.com/pabal-mq/pabal/internal/define
+            - github.com/pabal-mq/pabal/internal/fate
+            - github.com/pabal-mq/pabal/internal/fault
+            - github.com/pabal-mq/pabal/internal/message
+            - github.com/pabal-mq/pabal/internal/policy
+            - github.com/pabal-mq/pabal/internal/queue$
+            - github.com/pabal-mq/pabal/internal/route
+            - github.com/pabal-mq/pabal/internal/schedule
+            - github.com/pabal-mq/pabal/internal/selector
+            - github.com/pabal-mq/pabal/internal/store$
+            - github.com/pabal-mq/pabal/internal/task
+            - github.com/pabal-mq/pabal/internal/vhost
+        session:
+          list-mode: lax
+          files: ["**/internal/session/**", "**/internal/access/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/access
+            - github.com/pabal-mq/pabal/internal/auth
+            - github.com/pabal-mq/pabal/internal/catalog
+            - github.com/pabal-mq/pabal/internal/commit
+            - github.com/pabal-mq/pabal/internal/define
+            - github.com/pabal-mq/pabal/internal/fate
+            - github.com/pabal-mq/pabal/internal/fault
+            - github.com/pabal-mq/pabal/internal/message
+            - github.com/pabal-mq/pabal/internal/policy
+            - github.com/pabal-mq/pabal/internal/queue
+            - github.com/pabal-mq/pabal/internal/route
+            - github.com/pabal-mq/pabal/internal/schedule
+            - github.com/pabal-mq/pabal/internal/selector
+            - github.com/pabal-mq/pabal/internal/store$
+            - github.com/pabal-mq/pabal/internal/vhost
+        mesh:
+          list-mode: lax
+          files: ["**/internal/mesh/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/commit
+            - github.com/pabal-mq/pabal/internal/define
+            - github.com/pabal-mq/pabal/internal/fate
+            - github.com/pabal-mq/pabal/internal/fault
+            - github.com/pabal-mq/pabal/internal/message
+            - github.com/pabal-mq/pabal/internal/policy
+            - github.com/pabal-mq/pabal/internal/queue$
+            - github.com/pabal-mq/pabal/internal/route
+            - github.com/pabal-mq/pabal/internal/selector
+            - github.com/pabal-mq/pabal/internal/session
+            - github.com/pabal-mq/pabal/internal/store$
+            - github.com/pabal-mq/pabal/internal/vhost
+        manage:
+          list-mode: lax
+          files: ["**/internal/manage/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/pabal-mq/pabal/internal/access
+            - github.com/pabal-mq/pabal/internal/catalog
+            - github.com/pabal-mq/pabal/internal/commit
+            - github.com/pabal-mq/pabal/internal/define
+            - github.com/pabal-mq/pabal/internal/fate
+            - github.com/pabal-mq/pabal/internal/fault
+            - github.com/pabal-mq/pabal/internal/mesh
+            - github.com/pabal-mq/pabal/internal/message
+            - github.com/pabal-mq/pabal/internal/policy
+            - github.com/pabal-mq/pabal/internal/queue$
+            - github.com/pabal-mq/pabal/internal/route
+            - github.com/pabal-mq/pabal/internal/selector
+            - github.com/pabal-mq/pabal/internal/session
+            - github.com/pabal-mq/pabal/internal/store$
+            - github.com/pabal-mq/pabal/internal/vhost
         broker:
           list-mode: lax
           files: ["**/internal/broker/**", "!$test"]
           deny: *project
           allow:
             - github.com/pabal-mq/pabal/internal/auth
+            - github.com/pabal-mq/pabal/internal/commit
             - github.com/pabal-mq/pabal/internal/define
-            - github.com/pabal-mq/pabal/internal/fault
+            - github.com/pabal-mq/pabal/internal/fate
+            - github.com/pabal-mq/pabal/internal/manage
+            - github.com/pabal-mq/pabal/internal/mesh
             - github.com/pabal-mq/pabal/internal/message
-            - github.com/pabal-mq/pabal/internal/policy
-            - github.com/pabal-mq/pabal/internal/queue
-            - github.com/pabal-mq/pabal/internal/route
-            - github.com/pabal-mq/pabal/internal/selector
+            - github.com/pabal-mq/pabal/internal/session
             - github.com/pabal-mq/pabal/internal/store$
+            - github.com/pabal-mq/pabal/internal/vhost
         core-does-no-io:
           list-mode: lax
-          files: ["**/internal/broker/**", "**/internal/queue/**", "**/internal/route/**", "**/internal/policy/**", "!$test"]
+          files:
+            - "**/internal/access/**"
+            - "**/internal/broker/**"
+            - "**/internal/catalog/**"
+            - "**/internal/commit/**"
+            - "**/internal/fate/**"
+            - "**/internal/manage/**"
+            - "**/internal/mesh/**"
+            - "**/internal/policy/**"
+            - "**/internal/queue/**"
+            - "**/internal/route/**"
+            - "**/internal/schedule/**"
+            - "**/internal/session/**"
+            - "**/internal/vhost/**"
+            - "!$test"
           allow: [net/url]
           deny:
             - {pkg: net, desc: the core does no I/O of its own}
@@ -110,11 +215,11 @@ linters:
           files: ["**/internal/link/**", "!$test"]
           deny: *project
           allow:
-            - github.com/pabal-mq/pabal/internal/broker
-            - github.com/pabal-mq/pabal/internal/define
-            - github.com/pabal-mq/pabal/internal/fault
+            - github.com/pabal-mq/pabal/internal/commit
+            - github.com/pabal-mq/pabal/internal/mesh
             - github.com/pabal-mq/pabal/internal/mtls
             - github.com/pabal-mq/pabal/internal/protocol/socket
+            - github.com/pabal-mq/pabal/internal/session
             - github.com/pabal-mq/pabal/internal/store/codec
         bridge:
           list-mode: lax
@@ -130,17 +235,18 @@ linters:
           files: ["**/internal/protocol/**", "!$test"]
           deny: *project
           allow:
+            - github.com/pabal-mq/pabal/internal/access
             - github.com/pabal-mq/pabal/internal/auth
-            - github.com/pabal-mq/pabal/internal/broker
             - github.com/pabal-mq/pabal/internal/cursor
             - github.com/pabal-mq/pabal/internal/define
             - github.com/pabal-mq/pabal/internal/fault
             - github.com/pabal-mq/pabal/internal/message
             - github.com/pabal-mq/pabal/internal/policy
             - github.com/pabal-mq/pabal/internal/protocol
-            - github.com/pabal-mq/pabal/internal/queue
             - github.com/pabal-mq/pabal/internal/route
             - github.com/pabal-mq/pabal/internal/selector
+            - github.com/pabal-mq/pabal/internal/session
+            - github.com/pabal-mq/pabal/internal/vhost
         reassembly:
           list-mode: lax
           files: ["**/internal/protocol/reassembly/**", "!$test"]

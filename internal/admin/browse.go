@@ -8,8 +8,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -80,8 +80,8 @@ type Selection struct {
 	AsOf     uint64   `json:"as_of,omitempty" doc:"Only those that were in the queue when a count or a browse returned this"`
 }
 
-func (s Selection) filter() broker.Filter {
-	return broker.Filter{IDs: s.IDs, Selector: s.Selector, Origin: s.Origin, Reason: s.Reason, AsOf: s.AsOf}
+func (s Selection) filter() manage.Filter {
+	return manage.Filter{IDs: s.IDs, Selector: s.Selector, Origin: s.Origin, Reason: s.Reason, AsOf: s.AsOf}
 }
 
 // restricts says whether the selection asks anything of a message itself.
@@ -119,7 +119,7 @@ type Count struct {
 
 // DeadLetters is the dead letters in a queue, by origin and reason.
 type DeadLetters struct {
-	Groups []broker.DeadLetterGroup `json:"groups" doc:"The largest first"`
+	Groups []manage.DeadLetterGroup `json:"groups" doc:"The largest first"`
 }
 
 // The operations that read messages. They change neither order nor delivery counts.
@@ -130,7 +130,7 @@ var (
 	GroupDeadLetters = newOp("GET /queues/{name}/dead-letters", "Group a queue's dead letters by origin and reason", (*call).deadLetters)
 )
 
-func (c *call) walk(s Selection, cursor string, visit func(broker.Waiting) bool) error {
+func (c *call) walk(s Selection, cursor string, visit func(manage.Waiting) bool) error {
 	if _, err := c.queue("name", s.Name); err != nil {
 		return err
 	}
@@ -141,7 +141,7 @@ func (c *call) browse(b Browsing) (MessagePage, error) {
 	b.AsOf = cmp.Or(b.AsOf, c.Broker.NextID())
 	page, bytes, last := MessagePage{Items: []Message{}, AsOf: b.AsOf}, 0, ""
 	bodyBytes := cmp.Or(b.BodyBytes, defaultBodyBytes)
-	err := c.walk(b.Selection, b.Cursor, func(w broker.Waiting) bool {
+	err := c.walk(b.Selection, b.Cursor, func(w manage.Waiting) bool {
 		if len(page.Items) == cmp.Or(b.Limit, DefaultLimit) || bytes >= maxPageBytes {
 			page.Next = last
 			return false
@@ -154,7 +154,7 @@ func (c *call) browse(b Browsing) (MessagePage, error) {
 }
 
 func (c *call) getBody(r MessageID) (d Download, err error) {
-	err = c.walk(Selection{Name: r.Name, IDs: []uint64{r.ID}}, "", func(w broker.Waiting) bool {
+	err = c.walk(Selection{Name: r.Name, IDs: []uint64{r.ID}}, "", func(w manage.Waiting) bool {
 		body, _ := c.decode(w.Message).Flatten()
 		d = Download{ContentType: "application/octet-stream", Write: func(out io.Writer) error {
 			_, err := out.Write(body)
@@ -173,7 +173,7 @@ func (c *call) countMessages(s Selection) (n Count, err error) {
 	all := !s.restricts() && s.AsOf == 0
 	s.AsOf = cmp.Or(s.AsOf, c.Broker.NextID())
 	n.AsOf = s.AsOf
-	err = c.walk(s, "", func(broker.Waiting) bool { // this also waits for sends that are on their way to the disk
+	err = c.walk(s, "", func(manage.Waiting) bool { // this also waits for sends that are on their way to the disk
 		n.Messages++
 		return !all
 	})
@@ -218,7 +218,7 @@ var bodyKinds = [...]string{
 	message.ObjectBody: "object", message.NoBody: "none",
 }
 
-func (c *call) view(w broker.Waiting, bodyBytes int) Message {
+func (c *call) view(w manage.Waiting, bodyBytes int) Message {
 	m := w.Message
 	n := c.decode(m)
 	v := Message{

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // ConnectionListing asks for connections.
@@ -31,12 +31,12 @@ type ConsumerListing struct {
 
 // Branch is a prepared XA branch, which awaits its outcome.
 type Branch struct {
-	XID      string                 `json:"xid" doc:"The format, the global id and the branch qualifier, the last two in hexadecimal"`
-	Prepared time.Time              `json:"prepared"`
-	Queues   []broker.BranchQueue   `json:"queues"`
-	Messages []broker.BranchMessage `json:"messages" doc:"Up to 20 that it sends, and 20 that it consumes"`
+	XID      string                  `json:"xid" doc:"The format, the global id and the branch qualifier, the last two in hexadecimal"`
+	Prepared time.Time               `json:"prepared"`
+	Queues   []session.BranchQueue   `json:"queues"`
+	Messages []session.BranchMessage `json:"messages" doc:"Up to 20 that it sends, and 20 that it consumes"`
 
-	xid broker.XID
+	xid session.XID
 }
 
 // BranchID names a branch.
@@ -61,28 +61,28 @@ var (
 	RollbackBranch = newOp("POST /transactions/{xid}/rollback", "Roll a prepared XA branch back", finishBranch(false))
 )
 
-func (c *call) listConnections(l ConnectionListing) (Page[broker.ConnStatus], error) {
-	list := slices.DeleteFunc(c.Broker.Connections(), func(s broker.ConnStatus) bool {
+func (c *call) listConnections(l ConnectionListing) (Page[session.ConnStatus], error) {
+	list := slices.DeleteFunc(c.Broker.Connections(), func(s session.ConnStatus) bool {
 		return !l.AllVHosts && s.VHost != c.vhost || l.User != "" && s.User != l.User
 	})
-	return pageOf(list, l.Paging, func(s broker.ConnStatus) string { return s.Remote + " " + s.ClientID + " " + s.Client }), nil
+	return pageOf(list, l.Paging, func(s session.ConnStatus) string { return s.Remote + " " + s.ClientID + " " + s.Client }), nil
 }
 
-func (c *call) getConnection(r Numbered) (broker.ConnStatus, error) {
+func (c *call) getConnection(r Numbered) (session.ConnStatus, error) {
 	for _, s := range c.Broker.Connections() {
 		if s.ID == r.ID {
 			return s, nil
 		}
 	}
-	return broker.ConnStatus{}, NotFound("id", "connection", strconv.FormatUint(r.ID, 10), nil)
+	return session.ConnStatus{}, NotFound("id", "connection", strconv.FormatUint(r.ID, 10), nil)
 }
 
-func (c *call) listConsumers(l ConsumerListing) (page Page[broker.ConsumerStatus], err error) {
+func (c *call) listConsumers(l ConsumerListing) (page Page[session.ConsumerStatus], err error) {
 	if l.Queue != "" && !l.AllVHosts {
 		_, err = c.queue("queue", l.Queue)
 	}
-	list := inEach(c, l.AllVHosts, func(c *call) []broker.ConsumerStatus { return c.host.Consumers(l.Queue) })
-	return pageOf(list, l.Paging, func(s broker.ConsumerStatus) string { return s.Queue + " " + s.Name }), err
+	list := inEach(c, l.AllVHosts, func(c *call) []session.ConsumerStatus { return c.host.Consumers(l.Queue) })
+	return pageOf(list, l.Paging, func(s session.ConsumerStatus) string { return s.Queue + " " + s.Name }), err
 }
 
 func branchName(b Branch) string { return b.XID }

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 // Exchange describes an exchange.
@@ -20,9 +21,9 @@ type Exchange struct {
 // ExchangeStatus is an exchange that exists.
 type ExchangeStatus struct {
 	Exchange
-	BuiltIn    bool               `json:"built_in"`
-	FromFile   bool               `json:"from_file"`
-	Unroutable *broker.Unroutable `json:"unroutable,omitempty" doc:"The messages that reached no queue"`
+	BuiltIn    bool              `json:"built_in"`
+	FromFile   bool              `json:"from_file"`
+	Unroutable *vhost.Unroutable `json:"unroutable,omitempty" doc:"The messages that reached no queue"`
 }
 
 // ExchangeDeletion asks to delete an exchange.
@@ -76,7 +77,7 @@ var (
 func exchangeName(e ExchangeStatus) string { return e.Name }
 
 func (c *call) exchanges() (list []ExchangeStatus) {
-	misses := map[string]*broker.Unroutable{}
+	misses := map[string]*vhost.Unroutable{}
 	for _, u := range c.host.Unroutable() {
 		misses[u.Exchange] = &u
 	}
@@ -110,7 +111,7 @@ func (c *call) deleteExchange(r ExchangeDeletion) (None, error) {
 	if _, err := c.exchange("name", r.Name); err != nil {
 		return None{}, err
 	}
-	return None{}, about("name", c.host.DeleteExchange(r.Name, broker.Conditions{Unused: r.IfUnused}))
+	return None{}, about("name", c.host.DeleteExchange(r.Name, vhost.Conditions{Unused: r.IfUnused}))
 }
 
 func (c *call) bindings() (list []Binding) {
@@ -146,7 +147,7 @@ func (c *call) createBinding(b NewBinding) (None, error) {
 }
 
 func (c *call) deleteBinding(r BindingID) (None, error) {
-	found := slices.DeleteFunc(c.host.Bindings(), func(b broker.BindingStatus) bool { return !strings.HasPrefix(b.ID, r.ID) })
+	found := slices.DeleteFunc(c.host.Bindings(), func(b manage.BindingStatus) bool { return !strings.HasPrefix(b.ID, r.ID) })
 	switch len(found) {
 	case 0:
 		return None{}, NotFound("id", "binding", r.ID, nil)

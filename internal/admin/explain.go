@@ -5,24 +5,25 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/manage"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 const sampleBodyBytes = 256
 
 // Finding is one thing that holds a queue up. The comments on broker's causes say which fields each sets.
 type Finding struct {
-	Cause  broker.Cause `json:"cause"`
+	Cause  manage.Cause `json:"cause"`
 	Alarm  bool         `json:"alarm" doc:"It is unlikely to pass by itself"`
 	Text   string       `json:"text" doc:"What is so, in plain words"`
 	Remedy string       `json:"remedy"`
 
-	Count     int64                   `json:"count"`
-	Names     []string                `json:"names,omitempty"`
-	Time      time.Time               `json:"time,omitzero"`
-	Consumers []broker.ConsumerStatus `json:"consumers,omitempty"`
-	MessageID uint64                  `json:"message_id,omitempty" doc:"The broker's id of a message that shows it"`
-	Message   *Message                `json:"message,omitempty" doc:"That message, for a user with admin access"`
+	Count     int64                    `json:"count"`
+	Names     []string                 `json:"names,omitempty"`
+	Time      time.Time                `json:"time,omitzero"`
+	Consumers []session.ConsumerStatus `json:"consumers,omitempty"`
+	MessageID uint64                   `json:"message_id,omitempty" doc:"The broker's id of a message that shows it"`
+	Message   *Message                 `json:"message,omitempty" doc:"That message, for a user with admin access"`
 }
 
 // Explanation says why a queue's messages do not move, or that they do.
@@ -59,7 +60,7 @@ func (c *call) alarms() (list []Explanation) {
 
 // noteAlarms sets the Alarm of some queues, which may be of any virtual host.
 func (c *call) noteAlarms(queues []Queue) {
-	explainers := map[string]*broker.Explainer{}
+	explainers := map[string]*manage.Explainer{}
 	for i, q := range queues {
 		if inside := *c; explainers[q.VHost] == nil {
 			if inside.enter(q.VHost) != nil {
@@ -73,7 +74,7 @@ func (c *call) noteAlarms(queues []Queue) {
 	}
 }
 
-func (c *call) explain(explainer *broker.Explainer, q Queue) Explanation {
+func (c *call) explain(explainer *manage.Explainer, q Queue) Explanation {
 	e := Explanation{VHost: q.VHost, Queue: q.Name, Findings: []Finding{}}
 	for _, found := range explainer.Explain(&q.QueueStatus) {
 		f := Finding{Cause: found.Cause, Alarm: found.Alarm, Count: found.Count, Names: found.Names, Time: found.Time, Consumers: found.Consumers}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/internal/store/replicated"
 )
@@ -45,12 +45,12 @@ func (c *call) queueHistory(r QueueSpan) (monitor.History, error) {
 }
 
 func (c *call) metrics(None) (Download, error) {
-	explainers := map[string]*broker.Explainer{}
+	explainers := map[string]*manage.Explainer{}
 	scrape := monitor.Scrape{
 		Version: c.Version, Vitals: c.Broker.Vitals(),
 		Links: inEach(c, true, (*call).links), Bridges: inEach(c, true, (*call).bridges),
-		Explain: func(q *broker.QueueStatus) []broker.Finding { return explainers[q.VHost].Explain(q) },
-		Queues: inEach(c, true, func(c *call) []broker.QueueStatus {
+		Explain: func(q *manage.QueueStatus) []manage.Finding { return explainers[q.VHost].Explain(q) },
+		Queues: inEach(c, true, func(c *call) []manage.QueueStatus {
 			explainers[c.vhost] = c.explainer()
 			return c.host.Queues()
 		}),

@@ -8,10 +8,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/catalog"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/manage"
 )
 
 // importers is how many definitions are made at a time, so that they share their syncs.
@@ -146,7 +148,7 @@ func noAliases(aliases []string) error {
 	return nil
 }
 
-func put[T any](catalog *broker.Catalog[T], name string, value T) step {
+func put[T any](catalog *catalog.Catalog[T], name string, value T) step {
 	return func(*call) (bool, error) {
 		if old, _ := catalog.Get(name); old.FromFile {
 			return true, nil
@@ -219,7 +221,7 @@ func planQueue(q QueueDefinition) (string, step, error) {
 		case old.FromFile:
 			return true, nil
 		case q.Declaration != nil:
-			_, err = c.host.DeclareQueue(broker.QueueSpec{
+			_, err = c.host.DeclareQueue(access.QueueSpec{
 				Name: q.Name, Durable: true, AutoDelete: declaration.AutoDelete, Arguments: declaration.Arguments,
 				Settings: declared, Defaults: checked.Defaults,
 			})
@@ -229,6 +231,6 @@ func planQueue(q QueueDefinition) (string, step, error) {
 		if err != nil {
 			return false, err
 		}
-		return false, c.host.ChangeQueue(q.Name, broker.QueueChange{Set: checked.Settings, Selector: &q.Selector, Paused: &q.Paused})
+		return false, c.host.ChangeQueue(q.Name, manage.QueueChange{Set: checked.Settings, Selector: &q.Selector, Paused: &q.Paused})
 	}, cmp.Or(err, declaredErr, check(define.Queues, q.Queue), noAliases(q.Aliases))
 }

@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/bridge"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/link"
+	"github.com/pabal-mq/pabal/internal/manage"
+	"github.com/pabal-mq/pabal/internal/mesh"
 )
 
 // Forgotten says what became of the messages for a forgotten broker.
@@ -20,7 +21,7 @@ var (
 		lister((*call).links, link.Status.Name))
 	ForgetLink = newOp("DELETE /links/{name}", "Stop keeping messages for a linked broker that is gone for good, by its id",
 		func(c *call, r Named) (f Forgotten, err error) {
-			if ids := names(c.host.Peers(), func(p broker.PeerStatus) string { return p.ID }); !slices.Contains(ids, r.Name) {
+			if ids := names(c.host.Peers(), func(p mesh.PeerStatus) string { return p.ID }); !slices.Contains(ids, r.Name) {
 				return f, NotFound("name", "linked broker", r.Name, ids)
 			}
 			f.Messages, err = c.host.ForgetPeer(c.ctx, r.Name)
@@ -53,15 +54,15 @@ func (c *call) bridges() []bridge.Status {
 }
 
 // explainer returns one for the call's virtual host, which knows how its links and bridges stand.
-func (c *call) explainer() *broker.Explainer {
+func (c *call) explainer() *manage.Explainer {
 	x := c.host.Explainer()
 	for _, l := range c.links() {
-		carrier := broker.Carrier{Cause: broker.ConsumersElsewhere, Name: l.Name(), Reason: cmp.Or(l.HeldBy, l.LastError), Queues: l.Shares}
+		carrier := manage.Carrier{Cause: manage.ConsumersElsewhere, Name: l.Name(), Reason: cmp.Or(l.HeldBy, l.LastError), Queues: l.Shares}
 		switch l.State {
 		case link.Down:
-			carrier.Cause = broker.LinkDown
+			carrier.Cause = manage.LinkDown
 		case link.Held:
-			carrier.Cause = broker.LinkHeld
+			carrier.Cause = manage.LinkHeld
 		default:
 			carrier.Queues = l.Serves
 		}
@@ -69,10 +70,10 @@ func (c *call) explainer() *broker.Explainer {
 	}
 	for _, b := range c.bridges() {
 		if cause := bridgeCauses[b.State]; cause != "" {
-			x.Carriers = append(x.Carriers, broker.Carrier{Cause: cause, Name: b.Name, Reason: b.LastError, Queues: []string{b.Queue}})
+			x.Carriers = append(x.Carriers, manage.Carrier{Cause: cause, Name: b.Name, Reason: b.LastError, Queues: []string{b.Queue}})
 		}
 	}
 	return x
 }
 
-var bridgeCauses = map[bridge.State]broker.Cause{bridge.Down: broker.BridgeDown, bridge.Held: broker.BridgeHeld}
+var bridgeCauses = map[bridge.State]manage.Cause{bridge.Down: manage.BridgeDown, bridge.Held: manage.BridgeHeld}

@@ -3,7 +3,7 @@ package admin
 import (
 	"context"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -34,7 +34,7 @@ var (
 		if _, err := c.queue("to", r.To); err != nil {
 			return Job{}, err
 		}
-		return c.startBatch("move", r.Batch, func(ctx context.Context, name string, job broker.Job) (int64, error) {
+		return c.startBatch("move", r.Batch, func(ctx context.Context, name string, job manage.Job) (int64, error) {
 			n, err := c.host.Move(ctx, name, r.To, job)
 			return n, about("to", err)
 		})
@@ -48,7 +48,7 @@ var (
 	ExpireMessages     = newOp("POST /queues/{name}/messages/expire", "Let messages expire now", bury("expire", message.Expired))
 	DeadLetterMessages = newOp("POST /queues/{name}/messages/dead-letter", "Dead-letter messages as rejected", bury("dead-letter", message.Rejected))
 	Prioritize         = newOp("POST /queues/{name}/messages/prioritize", "Change the priority of messages", func(c *call, r Prioritization) (Job, error) {
-		return c.startBatch("prioritize", r.Batch, func(ctx context.Context, name string, job broker.Job) (int64, error) {
+		return c.startBatch("prioritize", r.Batch, func(ctx context.Context, name string, job manage.Job) (int64, error) {
 			return c.host.Prioritize(ctx, name, r.Priority, job)
 		})
 	})
@@ -56,13 +56,13 @@ var (
 
 func bury(kind string, reason message.Reason) func(*call, Batch) (Job, error) {
 	return func(c *call, b Batch) (Job, error) {
-		return c.startBatch(kind, b, func(ctx context.Context, name string, job broker.Job) (int64, error) {
+		return c.startBatch(kind, b, func(ctx context.Context, name string, job manage.Job) (int64, error) {
 			return c.host.Bury(ctx, name, reason, job)
 		})
 	}
 }
 
-func (c *call) startBatch(kind string, b Batch, do func(context.Context, string, broker.Job) (int64, error)) (Job, error) {
+func (c *call) startBatch(kind string, b Batch, do func(context.Context, string, manage.Job) (int64, error)) (Job, error) {
 	q, err := c.queue("name", b.Name)
 	if err != nil {
 		return Job{}, err
@@ -77,7 +77,7 @@ func (c *call) startBatch(kind string, b Batch, do func(context.Context, string,
 		}
 	}
 	return c.startJob(kind, q.Name, atMost, b.Patience, func(ctx context.Context, progress func(int64)) (int64, uint64, error) {
-		n, err := do(ctx, q.Name, broker.Job{Filter: b.filter(), Limit: b.Limit, Rate: b.Rate, Progress: progress})
+		n, err := do(ctx, q.Name, manage.Job{Filter: b.filter(), Limit: b.Limit, Rate: b.Rate, Progress: progress})
 		return n, 0, err
 	})
 }

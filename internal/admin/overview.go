@@ -5,9 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/listener"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/monitor"
+	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
@@ -47,7 +48,7 @@ type Overview struct {
 
 // VHost is a virtual host.
 type VHost struct {
-	broker.VHostStatus
+	manage.VHostStatus
 	Counts
 }
 
@@ -98,10 +99,10 @@ var (
 	DeleteVHost = newOp("DELETE /vhosts/{name}", "Delete a virtual host and all in it, for good", (*call).deleteVHost)
 )
 
-func vhostName(v broker.VHostStatus) string { return v.Name }
+func vhostName(v manage.VHostStatus) string { return v.Name }
 
 // count adds the call's virtual host to n.
-func (c *call) count(n *Counts, connections []broker.ConnStatus) {
+func (c *call) count(n *Counts, connections []session.ConnStatus) {
 	n.Exchanges += len(c.host.Exchanges())
 	for _, q := range c.host.Queues() {
 		if q.Subscription != nil {

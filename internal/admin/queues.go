@@ -6,17 +6,19 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fate"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/internal/policy"
-	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 // Queue is a queue at the moment of asking.
 type Queue struct {
-	broker.QueueStatus
+	manage.QueueStatus
 	OldestAt time.Time     `json:"oldest_at,omitzero" doc:"When the oldest ready message arrived"`
 	Trend    monitor.Trend `json:"trend"`
 	Policies []string      `json:"policies,omitempty" doc:"Those that give it a setting"`
@@ -31,7 +33,7 @@ func (q Queue) Messages() int64 { return q.Waiting() + q.Unacknowledged }
 
 // FateCount is how many of a queue's messages have ended in one way.
 type FateCount struct {
-	Fate     queue.Fate
+	Fate     fate.Fate
 	Messages int64
 }
 
@@ -48,10 +50,10 @@ func (q Queue) Ended() (list []FateCount) {
 // QueueDetail is a queue with all that concerns it.
 type QueueDetail struct {
 	Queue
-	InForce      []policy.Source         `json:"in_force" doc:"The settings that differ from the broker's defaults"`
-	Aliases      []string                `json:"aliases"`
-	Bindings     []Binding               `json:"bindings"`
-	ConsumerList []broker.ConsumerStatus `json:"consumer_list"`
+	InForce      []policy.Source          `json:"in_force" doc:"The settings that differ from the broker's defaults"`
+	Aliases      []string                 `json:"aliases"`
+	Bindings     []Binding                `json:"bindings"`
+	ConsumerList []session.ConsumerStatus `json:"consumer_list"`
 }
 
 // QueueListing asks for queues.
@@ -106,7 +108,7 @@ var (
 	DeleteQueue = newOp("DELETE /queues/{name}", "Delete a queue with its messages and bindings", (*call).deleteQueue)
 )
 
-func queueName(q broker.QueueStatus) string { return q.Name }
+func queueName(q manage.QueueStatus) string { return q.Name }
 
 // queue returns the queue that a field of the request names.
 func (c *call) queue(field, name string) (Queue, error) {
@@ -235,7 +237,7 @@ func (c *call) changeQueue(r QueueChange) (QueueDetail, error) {
 	}
 	set, err := checkSettings("set", r.Set)
 	if err == nil {
-		err = c.host.ChangeQueue(r.Name, broker.QueueChange{Set: set, Unset: r.Unset, Selector: r.Selector, Paused: r.Paused})
+		err = c.host.ChangeQueue(r.Name, manage.QueueChange{Set: set, Unset: r.Unset, Selector: r.Selector, Paused: r.Paused})
 	}
 	if err != nil {
 		return QueueDetail{}, about("name", err)
@@ -243,11 +245,11 @@ func (c *call) changeQueue(r QueueChange) (QueueDetail, error) {
 	return c.getQueue(Named{Name: r.Name})
 }
 
-func (c *call) discard(now bool) broker.Discard {
+func (c *call) discard(now bool) vhost.Discard {
 	if now {
-		return broker.Discard{By: c.User}
+		return vhost.Discard{By: c.User}
 	}
-	return broker.Discard{UndoFor: c.UndoFor, By: c.User}
+	return vhost.Discard{UndoFor: c.UndoFor, By: c.User}
 }
 
 func (c *call) purgeQueue(r Purge) (Job, error) {
@@ -266,6 +268,6 @@ func (c *call) deleteQueue(r QueueDeletion) (Job, error) {
 		return Job{}, err
 	}
 	return c.startJob("delete", q.Name, q.Messages(), r.Patience, func(ctx context.Context, _ func(int64)) (int64, uint64, error) {
-		return c.host.DeleteQueue(ctx, q.Name, broker.Conditions{Unused: r.IfUnused, Empty: r.IfEmpty}, c.discard(r.Now))
+		return c.host.DeleteQueue(ctx, q.Name, vhost.Conditions{Unused: r.IfUnused, Empty: r.IfEmpty}, c.discard(r.Now))
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/catalog"
 	"github.com/pabal-mq/pabal/internal/define"
 )
 
@@ -88,7 +88,7 @@ func (c *call) virtualTopics() (list []VirtualTopicStatus) {
 }
 
 // hasDefaultVirtualTopics says whether those that count as the file's are just the default ones.
-func hasDefaultVirtualTopics(all []broker.Defined[define.VirtualTopic]) bool {
+func hasDefaultVirtualTopics(all []catalog.Defined[define.VirtualTopic]) bool {
 	var fromFile []define.VirtualTopic
 	for _, d := range all {
 		if d.FromFile {

@@ -12,17 +12,17 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/auth"
 	"github.com/pabal-mq/pabal/internal/bridge"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/link"
 	"github.com/pabal-mq/pabal/internal/listener"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/internal/phrase"
 )
 
 // Options is what a Service is made from. An operation that needs something of the server's finds it here.
 type Options struct {
-	Broker          *broker.Broker
+	Broker          *manage.Manager
 	Logger          *slog.Logger
 	Version         string
 	Store           string        // its kind
@@ -78,7 +78,7 @@ type call struct {
 	*Service
 	Who
 	ctx   context.Context
-	host  *broker.Admin // of the request's virtual host
+	host  *manage.Admin // of the request's virtual host
 	vhost string
 }
 

@@ -4,13 +4,13 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/manage"
 )
 
 // TopicDetail is a topic with its subscriptions and consumer groups.
 type TopicDetail struct {
-	broker.TopicStatus
+	manage.TopicStatus
 	Aliases   []string `json:"aliases"`
 	QueueList []Queue  `json:"queue_list"`
 }
@@ -62,9 +62,9 @@ var (
 	DeleteSubscription = newOp("DELETE /subscriptions/{name}", "Delete a durable subscription", (*call).deleteSubscription)
 )
 
-func topicName(t broker.TopicStatus) string { return t.Name }
+func topicName(t manage.TopicStatus) string { return t.Name }
 
-func (c *call) topics() []broker.TopicStatus { return c.host.Topics() }
+func (c *call) topics() []manage.TopicStatus { return c.host.Topics() }
 
 func (c *call) getTopic(r Named) (TopicDetail, error) {
 	t, err := find(c.topics(), "topic", c.host.TopicName(r.Name), topicName)

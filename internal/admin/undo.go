@@ -4,27 +4,27 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/manage"
 )
 
 // The operations on purges and deletes that can still be undone. Their ids are unique across virtual hosts.
 var (
 	ListUndoables = newOp("GET /undo", "List the purges and deletes that can be undone",
-		lister((*call).undoables, func(u broker.Undoable) string { return u.Queue }))
+		lister((*call).undoables, func(u manage.Undoable) string { return u.Queue }))
 	Undo     = newOp("POST /undo/{id}", "Undo a purge or a delete", (*call).undo)
 	Finalize = newOp("DELETE /undo/{id}", "Make a purge or a delete final, and free its disk", (*call).finalize)
 )
 
-func (c *call) undoables() []broker.Undoable { return c.host.Undoables() }
+func (c *call) undoables() []manage.Undoable { return c.host.Undoables() }
 
 // undoable finds a purge or a delete, and enters its virtual host.
-func (c *call) undoable(id uint64) (broker.Undoable, error) {
+func (c *call) undoable(id uint64) (manage.Undoable, error) {
 	for _, u := range inEach(c, true, (*call).undoables) {
 		if u.ID == id {
 			return u, c.enter(u.VHost)
 		}
 	}
-	return broker.Undoable{}, about("id", Errorf(http.StatusNotFound,
+	return manage.Undoable{}, about("id", Errorf(http.StatusNotFound,
 		"there is nothing to undo under the id %d: it has been undone, its time is up, or the store needed the room", id))
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/catalog"
 )
 
 // User is a user, without its password's hash.
@@ -59,7 +59,7 @@ var (
 func userName(u User) string       { return u.Name }
 func roleName(r RoleStatus) string { return r.Name }
 
-func values[T any](c *broker.Catalog[T]) (list []T) {
+func values[T any](c *catalog.Catalog[T]) (list []T) {
 	for _, d := range c.List() {
 		list = append(list, d.Value)
 	}

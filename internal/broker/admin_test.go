@@ -7,16 +7,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 var always = context.Background()
 
-func (r *rig) admin() *broker.Admin {
+func (r *rig) admin() *manage.Admin {
 	r.t.Helper()
 	a, err := r.broker.Admin("")
 	r.ok(err)
@@ -24,12 +26,12 @@ func (r *rig) admin() *broker.Admin {
 }
 
 // waits checks all the waiting messages of a queue, which it reads two at a time.
-func (r *rig) waits(name string, f broker.Filter, want string) (all []broker.Waiting) {
+func (r *rig) waits(name string, f manage.Filter, want string) (all []manage.Waiting) {
 	r.t.Helper()
 	var bodies []string
 	for cursor, before := "", -1; before < len(all); {
 		before = len(all)
-		r.ok(r.admin().Browse(always, name, f, cursor, func(w broker.Waiting) bool {
+		r.ok(r.admin().Browse(always, name, f, cursor, func(w manage.Waiting) bool {
 			all, bodies, cursor = append(all, w), append(bodies, body(w.Message)), w.Cursor
 			return len(all) < before+2
 		}))
@@ -55,18 +57,18 @@ func TestAdminMovesAndRemovesWhateverWaits(t *testing.T) {
 		k := r.consume("q", 2)
 		k.gets("held retrying")
 		k.Cancel()
-		k.settle("retrying", broker.Failed)
-		all := r.waits("q", broker.Filter{}, "retrying a b c d later")
+		k.settle("retrying", session.Failed)
+		all := r.waits("q", manage.Filter{}, "retrying a b c d later")
 
-		r.counted(1)(r.admin().Remove(always, "q", broker.Job{Filter: broker.Filter{IDs: []uint64{all[4].Message.ID}}}))
-		r.counted(3)(r.admin().Move(always, "q", "other", broker.Job{Filter: broker.Filter{Selector: "n = 1"}}))
+		r.counted(1)(r.admin().Remove(always, "q", manage.Job{Filter: manage.Filter{IDs: []uint64{all[4].Message.ID}}}))
+		r.counted(3)(r.admin().Move(always, "q", "other", manage.Job{Filter: manage.Filter{Selector: "n = 1"}}))
 		r.holds("q", "a c")
 		moved := r.consumeAll("other")
 		moved.gets("b")
 		r.pass(time.Hour)
 		moved.gets("retrying*1 later")
-		r.fails(errOf(r.admin().Move(always, "q", "missing", broker.Job{})), fault.NotFound)
-		r.fails(errOf(r.admin().Move(always, "q", "q", broker.Job{})), fault.Invalid)
+		r.fails(errOf(r.admin().Move(always, "q", "missing", manage.Job{})), fault.NotFound)
+		r.fails(errOf(r.admin().Move(always, "q", "q", manage.Job{})), fault.Invalid)
 	})
 }
 
@@ -83,7 +85,7 @@ func TestRedriveKeepsToItsRate(t *testing.T) {
 		equal(r, "the first group", fmt.Sprintf("%d %s %s %d", len(groups), groups[0].Origin, groups[0].Reason, groups[0].Count), "2 a expired 30")
 
 		began := time.Now()
-		r.counted(21)(r.admin().Redrive(always, "dead", broker.Job{Filter: broker.Filter{Origin: "b"}, Limit: 21, Rate: 10}))
+		r.counted(21)(r.admin().Redrive(always, "dead", manage.Job{Filter: manage.Filter{Origin: "b"}, Limit: 21, Rate: 10}))
 		equal(r, "the time", time.Since(began), 2*time.Second)
 		r.holds("b", series("b%d", 1, 21))
 		r.counts("dead", 39, 0)
@@ -92,14 +94,14 @@ func TestRedriveKeepsToItsRate(t *testing.T) {
 
 func TestPurgeAndDeleteCanBeUndoneForAWhile(t *testing.T) {
 	onJournal(t, func(r *rig) {
-		how := broker.Discard{UndoFor: time.Minute}
+		how := vhost.Discard{UndoFor: time.Minute}
 		r.declare("q", "")
 		r.ok(r.Bind(define.Binding{Exchange: "amq.topic", Queue: "q", Key: "t"}))
 		r.send("q", "a b")
 		n, purge, err := r.admin().PurgeQueue(always, "q", how)
 		r.counted(2)(n, err)
 		r.send("q", "c")
-		n, deletion, err := r.admin().DeleteQueue(always, "q", broker.Conditions{}, how)
+		n, deletion, err := r.admin().DeleteQueue(always, "q", vhost.Conditions{}, how)
 		r.counted(1)(n, err)
 		r.missing("q")
 
@@ -120,7 +122,7 @@ func TestPurgeAndDeleteCanBeUndoneForAWhile(t *testing.T) {
 func TestFullStoreEndsTheTimeToUndo(t *testing.T) {
 	rig{disk: simulated.New(), maxFiles: 8}.run(t, func(r *rig) {
 		r.send("q", "a")
-		_, id, err := r.admin().PurgeQueue(always, "q", broker.Discard{UndoFor: time.Hour})
+		_, id, err := r.admin().PurgeQueue(always, "q", vhost.Discard{UndoFor: time.Hour})
 		r.ok(err)
 		for !r.broker.StoreFull() && len(r.admin().Undoables()) > 0 {
 			r.offer("q", "filler,pad=9000")
@@ -136,14 +138,14 @@ func TestWhatAdministratorsDefineSurvives(t *testing.T) {
 		r.ok(r.admin().Policies.Put(policy.Policy{Name: "p", Pattern: "q", Settings: layer("max_messages=1 ttl=2h")}))
 		r.ok(r.admin().Aliases.Put(define.Alias{Name: "java:/jms/Q", Target: "q"}))
 		r.ok(r.admin().DefinedTopics.Put(define.Topic{Name: "t"}))
-		r.ok(r.admin().ChangeQueue("jms/Q", broker.QueueChange{Paused: new(true)}))
+		r.ok(r.admin().ChangeQueue("jms/Q", manage.QueueChange{Paused: new(true)}))
 		r.restart()
 
 		k := r.consumeAll("jms/Q")
 		r.offer("java:jboss/exported/jms/Q", "a b")
 		r.answered("a b!")
 		k.gets("")
-		r.ok(r.admin().ChangeQueue("q", broker.QueueChange{Paused: new(false)}))
+		r.ok(r.admin().ChangeQueue("q", manage.QueueChange{Paused: new(false)}))
 		r.pass(0)
 		k.gets("a")
 		status, err := r.admin().Queue("q")
@@ -162,7 +164,7 @@ func TestWhatAdministratorsDefineSurvives(t *testing.T) {
 func TestAdminFinishesAPreparedBranch(t *testing.T) {
 	onJournal(t, func(r *rig) {
 		r.send("in", "order")
-		k, xid := r.consumeAll("in"), broker.XID{Global: "g"}
+		k, xid := r.consumeAll("in"), session.XID{Global: "g"}
 		k.gets("order")
 		tx, err := r.Join(xid)
 		r.ok(err)
@@ -209,7 +211,7 @@ func TestExplain(t *testing.T) {
 		status, _ := r.admin().Queue("q")
 		equal(r, "the age of the oldest", time.Since(status.Oldest()), time.Minute)
 		for i := range 3 {
-			k.settle("a", broker.Failed)
+			k.settle("a", session.Failed)
 			k.gets(fmt.Sprintf("a*%d", i+1))
 		}
 		r.explains("q", "poison-message! prefetch-full")
@@ -266,8 +268,8 @@ func TestExplainKnowsQueuesThatNeedNoConsumer(t *testing.T) {
 		r.explains("wait", "awaits-expiry")
 		r.pass(2 * time.Minute)
 		r.explains("work", "dead-letters!")
-		r.counted(1)(r.admin().Redrive(always, "work", broker.Job{}))
-		r.counted(0)(r.admin().Redrive(always, "wait", broker.Job{}))
+		r.counted(1)(r.admin().Redrive(always, "work", manage.Job{}))
+		r.counted(0)(r.admin().Redrive(always, "wait", manage.Job{}))
 		back, _ := r.admin().Queue("wait")
 		groups, _ := r.admin().DeadLetters(always, "wait")
 		equal(r, "whether what is back counts as dead", back.HoldsDeadLetters() || len(groups) > 0, false)

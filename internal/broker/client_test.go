@@ -8,25 +8,26 @@ import (
 	"strings"
 	"testing/synctest"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // client plays a protocol's part for one connection.
 type client struct {
-	*broker.Conn
+	*session.Conn
 	r        *rig
-	out      *broker.Outbox
-	producer *broker.Producer
+	out      *session.Outbox
+	producer *session.Producer
 	receipts []string      // since they were last looked at
 	blocked  string        // the reason, while it is
 	stalled  chan struct{} // while it is open the client reads nothing
 }
 
-func (r *rig) connect(options broker.ConnOptions) *client {
+func (r *rig) connect(options session.ConnOptions) *client {
 	r.t.Helper()
-	c := &client{r: r, out: broker.NewOutbox()}
+	c := &client{r: r, out: session.NewOutbox()}
 	options.Blocked, options.Unblocked = func(reason string) { c.blocked = reason }, func() { c.blocked = "" }
 	var err error
 	c.Conn, err = r.broker.Connect(c.out, options)
@@ -44,7 +45,7 @@ func (r *rig) connect(options broker.ConnOptions) *client {
 	return c
 }
 
-func (r *rig) another() *client { return r.connect(broker.ConnOptions{}) }
+func (r *rig) another() *client { return r.connect(session.ConnOptions{}) }
 
 func (c *client) close() {
 	c.Close()
@@ -57,13 +58,13 @@ func (c *client) flush() {
 	synctest.Wait()
 }
 
-type sender interface{ Send(broker.Send) error }
+type sender interface{ Send(session.Send) error }
 
 func body(m *message.Message) string { return string(bytes.TrimRight(m.Body, " ")) }
 
-func (c *client) newSend(to, word string) broker.Send {
+func (c *client) newSend(to, word string) session.Send {
 	d := destination(to)
-	return broker.Send{Message: c.r.newMessage(d, word), Create: true, Temporary: d.Temporary, Done: func(r broker.Receipt) {
+	return session.Send{Message: c.r.newMessage(d, word), Create: true, Temporary: d.Temporary, Done: func(r session.Receipt) {
 		text := body(r.Message)
 		if r.Err != nil {
 			text += "!"
@@ -124,10 +125,10 @@ func (c *client) finish(operation func(done func(error))) error {
 
 func (c *client) declare(name, settings string) {
 	c.r.t.Helper()
-	c.r.ok(errOf(c.DeclareQueue(broker.QueueSpec{Name: name, Durable: true, Settings: layer(settings)})))
+	c.r.ok(errOf(c.DeclareQueue(access.QueueSpec{Name: name, Durable: true, Settings: layer(settings)})))
 }
 
-func (c *client) stats(name string) broker.QueueInfo {
+func (c *client) stats(name string) access.QueueInfo {
 	c.r.t.Helper()
 	info, err := c.InspectQueue(name)
 	c.r.ok(err)
@@ -147,9 +148,9 @@ func (c *client) missing(name string) {
 }
 
 // holds browses a queue, checks its ready messages, and returns them.
-func (c *client) holds(name, want string) []broker.Delivery {
+func (c *client) holds(name, want string) []session.Delivery {
 	c.r.t.Helper()
-	browser := c.consumeWith(name, broker.ConsumerSpec{Browse: true, Prefetch: broker.Unlimited})
+	browser := c.consumeWith(name, session.ConsumerSpec{Browse: true, Prefetch: session.Unlimited})
 	equal(c.r, "the browser has ended", browser.ended, true)
 	browser.session.Close()
 	return browser.gets(want)
@@ -157,20 +158,20 @@ func (c *client) holds(name, want string) []broker.Delivery {
 
 // consumer has a session of its own.
 type consumer struct {
-	*broker.Consumer
+	*session.Consumer
 	client   *client
-	session  *broker.Session
-	all      []broker.Delivery
+	session  *session.Session
+	all      []session.Delivery
 	checked  int // of all
 	ended    bool
 	timedOut error
 }
 
-func (c *client) tryConsume(from string, spec broker.ConsumerSpec) (*consumer, error) {
+func (c *client) tryConsume(from string, spec session.ConsumerSpec) (*consumer, error) {
 	k := &consumer{client: c}
-	k.session = c.NewSession(broker.SessionOptions{TimedOut: func(err error) { k.timedOut = err }})
+	k.session = c.NewSession(session.SessionOptions{TimedOut: func(err error) { k.timedOut = err }})
 	spec.From, spec.Open = destinations(from), true
-	spec.Deliver, spec.Ended = func(d *broker.Delivery) { k.all = append(k.all, *d) }, func() { k.ended = true }
+	spec.Deliver, spec.Ended = func(d *session.Delivery) { k.all = append(k.all, *d) }, func() { k.ended = true }
 	var err error
 	if k.Consumer, err = k.session.Consume(spec); err == nil {
 		k.Start()
@@ -179,7 +180,7 @@ func (c *client) tryConsume(from string, spec broker.ConsumerSpec) (*consumer, e
 	return k, err
 }
 
-func (c *client) consumeWith(from string, spec broker.ConsumerSpec) *consumer {
+func (c *client) consumeWith(from string, spec session.ConsumerSpec) *consumer {
 	c.r.t.Helper()
 	k, err := c.tryConsume(from, spec)
 	c.r.ok(err)
@@ -188,20 +189,20 @@ func (c *client) consumeWith(from string, spec broker.ConsumerSpec) *consumer {
 
 func (c *client) consume(from string, prefetch int) *consumer {
 	c.r.t.Helper()
-	return c.consumeWith(from, broker.ConsumerSpec{Prefetch: prefetch})
+	return c.consumeWith(from, session.ConsumerSpec{Prefetch: prefetch})
 }
 
 func (c *client) consumeAll(from string) *consumer {
 	c.r.t.Helper()
-	return c.consume(from, broker.Unlimited)
+	return c.consume(from, session.Unlimited)
 }
 
 func (c *client) selecting(from, selector string) *consumer {
 	c.r.t.Helper()
-	return c.consumeWith(from, broker.ConsumerSpec{Selector: selector, Prefetch: broker.Unlimited})
+	return c.consumeWith(from, session.ConsumerSpec{Selector: selector, Prefetch: session.Unlimited})
 }
 
-func show(d broker.Delivery) string {
+func show(d session.Delivery) string {
 	text := body(d.Message)
 	if d.Redelivered {
 		text += "*"
@@ -213,14 +214,14 @@ func show(d broker.Delivery) string {
 }
 
 // news returns the deliveries since the last call.
-func (k *consumer) news() []broker.Delivery {
+func (k *consumer) news() []session.Delivery {
 	news := k.all[k.checked:]
 	k.checked = len(k.all)
 	return news
 }
 
 // gets checks the deliveries since the last check, and returns them.
-func (k *consumer) gets(want string) []broker.Delivery {
+func (k *consumer) gets(want string) []session.Delivery {
 	k.client.r.t.Helper()
 	var got []string
 	news := k.news()
@@ -232,18 +233,18 @@ func (k *consumer) gets(want string) []broker.Delivery {
 }
 
 // tag returns the latest delivery of a body.
-func (k *consumer) tag(name string) broker.Range {
+func (k *consumer) tag(name string) session.Range {
 	for _, d := range slices.Backward(k.all) {
 		if body(d.Message) == name {
-			return broker.Range{First: d.Tag, Last: d.Tag}
+			return session.Range{First: d.Tag, Last: d.Tag}
 		}
 	}
 	panic(fmt.Sprintf("%q was not delivered", name))
 }
 
-var everything = broker.Range{Last: broker.LastTag}
+var everything = session.Range{Last: session.LastTag}
 
-func (k *consumer) settle(bodies string, o broker.Outcome) {
+func (k *consumer) settle(bodies string, o session.Outcome) {
 	k.client.r.t.Helper()
 	for _, name := range strings.Fields(bodies) {
 		equal(k.client.r, "deliveries settled", k.session.Settle(k.tag(name), o, "because"), 1)
@@ -253,18 +254,18 @@ func (k *consumer) settle(bodies string, o broker.Outcome) {
 
 func (k *consumer) ack(bodies string) {
 	k.client.r.t.Helper()
-	k.settle(bodies, broker.Accepted)
+	k.settle(bodies, session.Accepted)
 }
 
 func (k *consumer) ackAll() {
-	k.session.Settle(everything, broker.Accepted, "")
+	k.session.Settle(everything, session.Accepted, "")
 	k.client.flush()
 }
 
-func (k *consumer) ackIn(tx *broker.Tx, bodies string) {
+func (k *consumer) ackIn(tx *session.Tx, bodies string) {
 	k.client.r.t.Helper()
 	for _, name := range strings.Fields(bodies) {
-		k.client.r.ok(errOf(tx.Settle(k.session, k.tag(name), broker.Accepted)))
+		k.client.r.ok(errOf(tx.Settle(k.session, k.tag(name), session.Accepted)))
 	}
 }
 

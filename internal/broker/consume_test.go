@@ -7,8 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 // many is more than two pages of a queue.
@@ -22,8 +23,8 @@ func TestPrefetchAndAcknowledgement(t *testing.T) {
 		r.counts("q", 3, 2)
 		c.ack("b")
 		c.gets("c")
-		equal(r, "a second acknowledgement", c.session.Settle(c.tag("b"), broker.Accepted, ""), 0)
-		c.SetPrefetch(broker.Unlimited)
+		equal(r, "a second acknowledgement", c.session.Settle(c.tag("b"), session.Accepted, ""), 0)
+		c.SetPrefetch(session.Unlimited)
 		r.send("q", "f")
 		c.gets("d e f")
 		c.ackAll()
@@ -38,9 +39,9 @@ func TestRequeueKeepsThePlace(t *testing.T) {
 		c := r.consume("q", 3)
 		c.gets("a b c")
 		c.Cancel()
-		c.settle("c", broker.Failed)
-		c.settle("a", broker.Returned)
-		c.settle("b", broker.Unseen)
+		c.settle("c", session.Failed)
+		c.settle("a", session.Returned)
+		c.settle("b", session.Unseen)
 		r.consumeAll("q").gets("a* b c*1 d")
 	})
 }
@@ -68,7 +69,7 @@ func TestOrderHoldsForPersistentAndTransientMixed(t *testing.T) {
 			}
 			r.send("q", strings.Join(words, " "))
 			r.holds("q", series("m%d", 0, many-1))
-			r.consumeWith("q", broker.ConsumerSpec{AutoAck: true, Prefetch: broker.Unlimited}).gets(series("m%d", 0, many-1))
+			r.consumeWith("q", session.ConsumerSpec{AutoAck: true, Prefetch: session.Unlimited}).gets(series("m%d", 0, many-1))
 			r.stored(0)
 		})
 	}
@@ -76,7 +77,7 @@ func TestOrderHoldsForPersistentAndTransientMixed(t *testing.T) {
 
 func TestConsumersTakeTurns(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
-		low := r.consumeWith("q", broker.ConsumerSpec{Prefetch: broker.Unlimited, Priority: -1})
+		low := r.consumeWith("q", session.ConsumerSpec{Prefetch: session.Unlimited, Priority: -1})
 		one, two := r.consume("q", 2), r.consume("q", 2)
 		r.send("q", "a b c d e")
 		equal(r, "deliveries", [2]int{len(one.all), len(two.all)}, [2]int{2, 2})
@@ -104,9 +105,9 @@ func TestSessionPrefetchIsShared(t *testing.T) {
 func TestGetAndPull(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
 		var got []string
-		session := r.NewSession(broker.SessionOptions{})
+		s := r.NewSession(session.SessionOptions{})
 		get := func() {
-			r.ok(session.Get("q", true, 0, func(d *broker.Delivery, left int64) {
+			r.ok(s.Get("q", true, 0, func(d *session.Delivery, left int64) {
 				if d == nil {
 					got = append(got, "none")
 				} else {
@@ -123,7 +124,7 @@ func TestGetAndPull(t *testing.T) {
 
 		r.answered("a b")
 		r.send("q", series("m%d", 1, many)+" x,n=1 y,n=1 z,n=1")
-		c := r.consumeWith("q", broker.ConsumerSpec{Selector: "n = 1"})
+		c := r.consumeWith("q", session.ConsumerSpec{Selector: "n = 1"})
 		for _, pull := range []struct {
 			gets   string
 			unused int
@@ -143,7 +144,7 @@ func TestClientThatDoesNotReadHoldsLittle(t *testing.T) {
 		slow := r.another()
 		slow.stalled = make(chan struct{})
 		defer close(slow.stalled)
-		slow.consumeWith("q", broker.ConsumerSpec{AutoAck: true, Prefetch: broker.Unlimited})
+		slow.consumeWith("q", session.ConsumerSpec{AutoAck: true, Prefetch: session.Unlimited})
 		r.send("q", series("m%d,pad=65536", 1, 100))
 		before := r.stats("q")
 		equal(r, "most are still ready", before.Ready >= 90, true)
@@ -161,18 +162,18 @@ func TestSelectorsFindMatchesAtAnyDepth(t *testing.T) {
 		r.send("q", "d,n=2 e")
 		two.gets("d")
 		one.ack("a")
-		one.settle("c", broker.Returned)
+		one.settle("c", session.Returned)
 		one.gets("c*")
 		two.close()
 		r.consumeAll("q").gets(series("m%d", 1, many) + " b*1 d* e")
-		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{Selector: "n ="})), fault.InvalidSelector)
+		r.fails(errOf(r.tryConsume("q", session.ConsumerSpec{Selector: "n ="})), fault.InvalidSelector)
 	})
 }
 
 func TestBrowserChangesNothing(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
 		r.send("q", "a,n=1 "+series("m%d", 1, many)+" b,n=1 c,n=1")
-		b := r.consumeWith("q", broker.ConsumerSpec{Browse: true, Selector: "n = 1", Prefetch: 2})
+		b := r.consumeWith("q", session.ConsumerSpec{Browse: true, Selector: "n = 1", Prefetch: 2})
 		b.gets("a b")
 		r.send("q", "later,n=1")
 		b.ackAll()
@@ -211,7 +212,7 @@ func TestEndedGroupMayMove(t *testing.T) {
 }
 
 func TestOneActiveConsumer(t *testing.T) {
-	for settings, spec := range map[string]broker.ConsumerSpec{
+	for settings, spec := range map[string]session.ConsumerSpec{
 		"single_active_consumer=true": {Prefetch: 2}, "": {Prefetch: 2, Exclusive: true},
 	} {
 		atAnyDepth(t, func(r *rig) {
@@ -229,13 +230,13 @@ func TestOneActiveConsumer(t *testing.T) {
 
 func TestSoleConsumerAndMaxConsumers(t *testing.T) {
 	once(t, func(r *rig) {
-		sole := r.consumeWith("q", broker.ConsumerSpec{Sole: true})
-		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{})), fault.Refused)
+		sole := r.consumeWith("q", session.ConsumerSpec{Sole: true})
+		r.fails(errOf(r.tryConsume("q", session.ConsumerSpec{})), fault.Refused)
 		sole.close()
 		r.consumeAll("q")
-		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{Sole: true})), fault.Refused)
+		r.fails(errOf(r.tryConsume("q", session.ConsumerSpec{Sole: true})), fault.Refused)
 		r.policy("q", "max_consumers=1")
-		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{})), fault.InUse)
+		r.fails(errOf(r.tryConsume("q", session.ConsumerSpec{})), fault.InUse)
 	})
 }
 
@@ -246,7 +247,7 @@ func TestWildcardConsumerFindsLaterQueues(t *testing.T) {
 		r.send("other", "x")
 		r.send("orders.us", "b c")
 		equal(r, "from", c.gets("a b")[1].From(), destination("orders.us"))
-		r.ok(errOf(r.DeleteQueue("orders.eu", broker.Conditions{})))
+		r.ok(errOf(r.DeleteQueue("orders.eu", vhost.Conditions{})))
 		c.ack("a")
 		c.gets("c")
 		equal(r, "ended", c.ended, false)
@@ -273,7 +274,7 @@ func TestConsumerTimeout(t *testing.T) {
 		consumers := map[string]*consumer{}
 		for _, name := range []string{"q", "quick", "patient", "tx"} {
 			r.send(name, "a")
-			consumers[name] = r.consumeWith(name, broker.ConsumerSpec{Prefetch: 1, Timeout: 30 * time.Minute})
+			consumers[name] = r.consumeWith(name, session.ConsumerSpec{Prefetch: 1, Timeout: 30 * time.Minute})
 		}
 		consumers["tx"].ackIn(r.Begin(), "a")
 		r.pass(time.Minute)
@@ -292,13 +293,13 @@ func TestConsumerTimeout(t *testing.T) {
 func TestConsumersOfAConnectionAreBounded(t *testing.T) {
 	once(t, func(r *rig) {
 		r.declare("q", "")
-		spec, session := broker.ConsumerSpec{From: destinations("q")}, r.NewSession(broker.SessionOptions{})
+		spec, s := session.ConsumerSpec{From: destinations("q")}, r.NewSession(session.SessionOptions{})
 		for range 1 << 16 {
-			r.ok(errOf(session.Consume(spec)))
+			r.ok(errOf(s.Consume(spec)))
 		}
-		other := r.NewSession(broker.SessionOptions{})
+		other := r.NewSession(session.SessionOptions{})
 		r.fails(errOf(other.Consume(spec)), fault.Full)
-		session.Close()
+		s.Close()
 		r.ok(errOf(other.Consume(spec)))
 	})
 }

@@ -1,14 +1,18 @@
 package broker_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 // The creation defaults of three families of clients. A message names its sender's as in "a,via=core".
@@ -25,7 +29,7 @@ func conventionOf(m *message.Message) *policy.Convention {
 }
 
 func (r *rig) clientOf(family string) *client {
-	return r.connect(broker.ConnOptions{Defaults: families[family]})
+	return r.connect(session.ConnOptions{Defaults: families[family]})
 }
 
 func TestAFailedMessageGoesWhereItsConsumerExpects(t *testing.T) {
@@ -34,10 +38,10 @@ func TestAFailedMessageGoesWhereItsConsumerExpects(t *testing.T) {
 			r.clientOf(creator).send("q", "rejected failing")
 			k := r.clientOf("jms").consume("q", 1)
 			k.Cancel()
-			k.settle("rejected", broker.Rejected)
+			k.settle("rejected", session.Rejected)
 			k = r.clientOf("core").consumeAll("q")
-			k.settle("failing", broker.Failed)
-			k.settle("failing", broker.Failed)
+			k.settle("failing", session.Failed)
+			k.settle("failing", session.Failed)
 			r.holds("jms.dead", "rejected")
 			r.holds("core.dead", "failing")
 		})
@@ -65,10 +69,10 @@ func TestASettingComesBeforeAnyConvention(t *testing.T) {
 		r.send("none", "d,via=core,ttl=1s")
 		r.pass(time.Minute)
 		k := r.clientOf("core").consumeAll("own")
-		k.settle("b", broker.Failed)
-		k.settle("b", broker.Failed)
+		k.settle("b", session.Failed)
+		k.settle("b", session.Failed)
 		k.gets("b c b*1 b*2")
-		k.settle("c", broker.Rejected)
+		k.settle("c", session.Rejected)
 		r.holds("dead", "a c")
 		r.missing("core.expired")
 	})
@@ -86,7 +90,7 @@ func TestTheBrokersOwnQueuesKnowNoDuplicateKey(t *testing.T) {
 	once(t, func(r *rig) {
 		for _, name := range []string{"a", "b"} {
 			r.declare(name, "")
-			r.ok(r.Bind(broker.BindingSpec{Exchange: "amq.topic", Queue: name, Key: name}))
+			r.ok(r.Bind(define.Binding{Exchange: "amq.topic", Queue: name, Key: name}))
 			r.send("#"+name, name+",via=core,dup=1,delay=1s")
 		}
 		r.pass(time.Minute)
@@ -103,7 +107,7 @@ func TestOnlyADeclaredLimitDropsByDefault(t *testing.T) {
 		c.declare("imposed", "")
 		c.declare("changed", "max_messages=5")
 		c.declare("both", "max_messages=2")
-		r.ok(r.admin().ChangeQueue("changed", broker.QueueChange{Set: layer("max_messages=2")}))
+		r.ok(r.admin().ChangeQueue("changed", manage.QueueChange{Set: layer("max_messages=2")}))
 		for _, name := range []string{"imposed", "changed"} {
 			c.offer(name, "a b c")
 			c.answered("a b c!")
@@ -163,4 +167,13 @@ func TestOnlyAResendIsTakenForOne(t *testing.T) {
 		send(false, "a1")
 		r.holds("q", "a2 a1 a4 b-one1 b-one2 a3 b-two1 b-two2 b-two3 b-one3 a1")
 	})
+}
+
+var customs = vhost.Customs{
+	Convention: conventionOf, TemporaryNames: regexp.MustCompile(`^(ID:|[0-9a-f-]{36}$)`), ReplyPrefix: "amq.rabbitmq.reply-to",
+	DelayOf: func(m *message.Message) message.Time {
+		value, _ := wordCodec{}.Property(m, "x-delay")
+		at, _ := rabbitmq.DelayedUntil(value)
+		return at
+	},
 }

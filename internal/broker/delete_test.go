@@ -4,16 +4,19 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // ways to delete the queue q, which holds some messages.
 var deletions = map[string]func(*rig){
-	"by a client": func(r *rig) { r.ok(errOf(r.another().DeleteQueue("q", broker.Conditions{}))) },
+	"by a client": func(r *rig) { r.ok(errOf(r.another().DeleteQueue("q", vhost.Conditions{}))) },
 	"with undo": func(r *rig) {
-		_, _, err := r.admin().DeleteQueue(always, "q", broker.Conditions{}, undoable)
+		_, _, err := r.admin().DeleteQueue(always, "q", vhost.Conditions{}, undoable)
 		r.ok(err)
 	},
 }
@@ -117,7 +120,7 @@ func TestRemovalCountsFromWhenItCameIntoForce(t *testing.T) {
 
 func TestWhatAPreparedTransactionHasPromisedIsNotDeleted(t *testing.T) {
 	once(t, func(r *rig) {
-		subscriber := r.consumeWith("#t", broker.ConsumerSpec{Subscription: "s"})
+		subscriber := r.consumeWith("#t", session.ConsumerSpec{Subscription: "s"})
 		subscriber.close()
 		other := r.another()
 		xa := other.join(xid)
@@ -125,11 +128,11 @@ func TestWhatAPreparedTransactionHasPromisedIsNotDeleted(t *testing.T) {
 		other.sendThrough(xa, "#t", "a")
 		r.ok(errOf(other.prepare(xa)))
 
-		r.fails(errOf(r.DeleteQueue("q", broker.Conditions{})), fault.InUse)
-		_, _, err := r.admin().DeleteQueue(always, "q", broker.Conditions{}, undoable)
+		r.fails(errOf(r.DeleteQueue("q", vhost.Conditions{})), fault.InUse)
+		_, _, err := r.admin().DeleteQueue(always, "q", vhost.Conditions{}, undoable)
 		r.fails(err, fault.InUse)
 		r.fails(r.Unsubscribe("s", false), fault.InUse)
-		r.fails(errOf(r.tryConsume("#other", broker.ConsumerSpec{Subscription: "s"})), fault.InUse)
+		r.fails(errOf(r.tryConsume("#other", session.ConsumerSpec{Subscription: "s"})), fault.InUse)
 		r.fails(r.Destroy(destination("#t")), fault.InUse)
 
 		time.AfterFunc(time.Second, func() {
@@ -144,10 +147,10 @@ func TestWhatAPreparedTransactionHasPromisedIsNotDeleted(t *testing.T) {
 
 func TestADeadLetterOutlivesItsQueue(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
-		r.ok(errOf(r.DeclareQueue(broker.QueueSpec{Name: "q", Durable: true, AutoDelete: true, Settings: layer("dead_letter_queue=dead")})))
+		r.ok(errOf(r.DeclareQueue(access.QueueSpec{Name: "q", Durable: true, AutoDelete: true, Settings: layer("dead_letter_queue=dead")})))
 		r.send("q", series("m%d", 1, 2000))
 		k := r.consumeAll("q")
-		k.session.Settle(everything, broker.Rejected, "")
+		k.session.Settle(everything, session.Rejected, "")
 		k.close()
 		r.missing("q")
 		r.holds("dead", series("m%d", 1, 2000))
@@ -157,7 +160,7 @@ func TestADeadLetterOutlivesItsQueue(t *testing.T) {
 func TestNoClientDeclaresItsWayIntoTheBrokersQueues(t *testing.T) {
 	once(t, func(r *rig) {
 		for _, name := range []string{"amq.scheduled", "amq.sub.first/s", "amq.link.other"} {
-			r.fails(errOf(r.DeclareQueue(broker.QueueSpec{Name: name, Durable: true})), fault.Invalid)
+			r.fails(errOf(r.DeclareQueue(access.QueueSpec{Name: name, Durable: true})), fault.Invalid)
 			r.fails(r.Open(destination(name)), fault.Invalid)
 			r.fails(r.Open(destination("~"+name)), fault.Invalid)
 			r.fails(r.producer.Send(r.newSend(name, "a")), fault.Invalid)
@@ -166,15 +169,15 @@ func TestNoClientDeclaresItsWayIntoTheBrokersQueues(t *testing.T) {
 		r.send("#t", "a,delay=1h")
 		r.fails(r.producer.Send(r.newSend("amq.scheduled", "a")), fault.Invalid)
 
-		r.fails(errOf(r.DeclareQueue(broker.QueueSpec{Name: broker.UnroutedQueue, Exclusive: true})), fault.Refused)
-		r.ok(errOf(r.DeclareQueue(broker.QueueSpec{Name: broker.UnroutedQueue})))
+		r.fails(errOf(r.DeclareQueue(access.QueueSpec{Name: record.UnroutedQueue, Exclusive: true})), fault.Refused)
+		r.ok(errOf(r.DeclareQueue(access.QueueSpec{Name: record.UnroutedQueue})))
 		r.declare("q", "dead_letter_queue=amq.scheduled")
 		r.send("q", "dead,ttl=1s")
 		r.send("amq.orders", "a")
 		r.send("amq.trash.1", "b")
 		r.pass(time.Minute)
 		r.restart()
-		r.holds(broker.UnroutedQueue, "dead")
+		r.holds(record.UnroutedQueue, "dead")
 		r.holds("amq.orders", "a")
 		r.holds("amq.trash.1", "b")
 	})

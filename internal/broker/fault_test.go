@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
 )
@@ -59,9 +59,9 @@ func TestDamageIsWithheldAndKept(t *testing.T) {
 		r.send("q", "damaged damaged damaged a")
 		c := r.consumeAll("q")
 		c.news()
-		c.session.Settle(broker.Range{First: 1, Last: 1}, broker.Rejected, "")
-		c.session.Settle(broker.Range{First: 2, Last: 2}, broker.Returned, "")
-		c.settle("a", broker.Returned)
+		c.session.Settle(session.Range{First: 1, Last: 1}, session.Rejected, "")
+		c.session.Settle(session.Range{First: 2, Last: 2}, session.Returned, "")
+		c.settle("a", session.Returned)
 		c.gets("a*")
 		equal(r, "damaged", r.stats("q").Damaged, 2)
 		r.logged("pabal store repair")
@@ -115,7 +115,7 @@ func TestRejectionsWaitForASlowDisk(t *testing.T) {
 		r.send("q", strings.Repeat("m ", count))
 		c := r.consume("q", 1000)
 		rejectAll := func() {
-			for c.session.Settle(everything, broker.Rejected, "") > 0 {
+			for c.session.Settle(everything, session.Rejected, "") > 0 {
 				r.flush()
 			}
 		}
@@ -139,12 +139,12 @@ func TestDeadLettersWithoutRoomDoNotHoldUpConsumers(t *testing.T) {
 		}
 		producer.close()
 		c := r.consume("q", 1000)
-		for c.session.Settle(everything, broker.Rejected, strings.Repeat("why", 20)) > 0 {
+		for c.session.Settle(everything, session.Rejected, strings.Repeat("why", 20)) > 0 {
 			r.flush()
 		}
 		equal(r, "deliveries", len(c.all), len(producer.receipts))
 		equal(r, "so many wait that the queue is swamped", r.stats("q").Unacknowledged > 20_000, true)
-		dead := r.consumeWith("dead", broker.ConsumerSpec{AutoAck: true, Prefetch: broker.Unlimited})
+		dead := r.consumeWith("dead", session.ConsumerSpec{AutoAck: true, Prefetch: session.Unlimited})
 		r.pass(time.Hour)
 		equal(r, "dead letters", len(dead.all), len(c.all))
 	})
@@ -155,7 +155,7 @@ func TestWatcherThatDoesNotReadIsCutOff(t *testing.T) {
 		slow := r.another()
 		slow.stalled = make(chan struct{})
 		defer close(slow.stalled)
-		slow.Watch(broker.TemporaryDestinations, func(broker.Event) {})
+		slow.Watch(session.TemporaryDestinations, func(session.Event) {})
 		for range 150_000 {
 			r.ok(errors.Join(r.Open(destination("~#t")), r.Destroy(destination("~#t"))))
 		}
@@ -167,7 +167,7 @@ func TestWatcherThatDoesNotReadIsCutOff(t *testing.T) {
 func TestProducerThatIsAlwaysHeldTakesBoundedMemory(t *testing.T) {
 	once(t, func(r *rig) {
 		r.policy("q", "max_messages=100 overflow=block")
-		c, hundred := r.consumeWith("q", broker.ConsumerSpec{AutoAck: true}), strings.Repeat("m ", 100)
+		c, hundred := r.consumeWith("q", session.ConsumerSpec{AutoAck: true}), strings.Repeat("m ", 100)
 		r.offer("q", hundred+hundred)
 		before := heapBytes()
 		for range 300 {

@@ -4,8 +4,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 func TestLastValue(t *testing.T) {
@@ -15,7 +17,7 @@ func TestLastValue(t *testing.T) {
 		c := r.consume("q", 1)
 		c.Cancel()
 		r.send("q", "d,k=2")
-		c.settle("b", broker.Returned)
+		c.settle("b", session.Returned)
 		r.holds("q", "plain c plain d")
 		equal(r, "replaced", r.stats("q").Replaced, 2)
 		if !r.transient {
@@ -39,22 +41,22 @@ func TestAnOldValueThatIsMovedBackReplacesNoNewerOne(t *testing.T) {
 			r.pass(time.Second)
 			back()
 			r.holds("q", want)
-			moved(a.Prioritize(always, "q", 1, broker.Job{}))
+			moved(a.Prioritize(always, "q", 1, manage.Job{}))
 			r.holds("q", want)
-			moved(a.Remove(always, "q", broker.Job{}))
+			moved(a.Remove(always, "q", manage.Job{}))
 		}
 		comesBack("only new", func() func() {
-			_, id, err := a.PurgeQueue(always, "q", broker.Discard{UndoFor: time.Hour})
+			_, id, err := a.PurgeQueue(always, "q", vhost.Discard{UndoFor: time.Hour})
 			r.ok(err)
 			return func() { moved(a.Undo(always, id)) }
 		})
 		comesBack("new only", func() func() {
-			moved(a.Move(always, "q", "aside", broker.Job{}))
-			return func() { moved(a.Move(always, "aside", "q", broker.Job{})) }
+			moved(a.Move(always, "q", "aside", manage.Job{}))
+			return func() { moved(a.Move(always, "aside", "q", manage.Job{})) }
 		})
 		comesBack("new only", func() func() {
-			moved(a.Bury(always, "q", message.Rejected, broker.Job{}))
-			return func() { moved(a.Redrive(always, "dead", broker.Job{})) }
+			moved(a.Bury(always, "q", message.Rejected, manage.Job{}))
+			return func() { moved(a.Redrive(always, "dead", manage.Job{})) }
 		})
 	})
 }

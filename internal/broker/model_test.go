@@ -14,7 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
 )
 
@@ -63,7 +63,7 @@ type pair struct {
 }
 
 func (p *pair) newConsumer(i int) *consumer {
-	return p.consumeWith("q", broker.ConsumerSpec{Selector: modelSelectors[i]})
+	return p.consumeWith("q", session.ConsumerSpec{Selector: modelSelectors[i]})
 }
 
 func (p *pair) attach() {
@@ -78,7 +78,7 @@ func (p *pair) tick(seconds int) {
 	p.m.pass(seconds)
 }
 
-func items(deliveries []broker.Delivery) (list []item) {
+func items(deliveries []session.Delivery) (list []item) {
 	for _, d := range deliveries {
 		list = append(list, item{name: body(d.Message), failures: int(d.Failures)})
 	}
@@ -87,7 +87,7 @@ func items(deliveries []broker.Delivery) (list []item) {
 
 func (p *pair) view() view {
 	browse := func(name string) []item {
-		return items(p.consumeWith(name, broker.ConsumerSpec{Browse: true, AutoAck: true, Prefetch: broker.Unlimited}).all)
+		return items(p.consumeWith(name, session.ConsumerSpec{Browse: true, AutoAck: true, Prefetch: session.Unlimited}).all)
 	}
 	var dead []string
 	for _, e := range browse("dead") {
@@ -165,23 +165,23 @@ func (p *pair) settle(t *rapid.T) {
 		return
 	}
 	c, name := p.consumers[e.holder], e.name
-	switch o := pick(t, "outcome", broker.Accepted, broker.Returned, broker.Failed, broker.Rejected); o {
-	case broker.Accepted, broker.Rejected:
-		p.atomically(t, o == broker.Rejected, func() {
-			if c.settle(name, o); o == broker.Rejected {
+	switch o := pick(t, "outcome", session.Accepted, session.Returned, session.Failed, session.Rejected); o {
+	case session.Accepted, session.Rejected:
+		p.atomically(t, o == session.Rejected, func() {
+			if c.settle(name, o); o == session.Rejected {
 				p.m.dead = append(p.m.dead, name)
 			}
 			p.m.remove(func(e item) bool { return e.name == name })
 		})
 	default:
 		c.settle(name, o)
-		p.m.giveBack(e, o == broker.Failed)
+		p.m.giveBack(e, o == session.Failed)
 	}
 }
 
 func (p *pair) lose(t *rapid.T) {
 	i := pick(t, "consumer", 0, 1, 2)
-	p.consumers[i].session.CloseAfter(broker.LastTag)
+	p.consumers[i].session.CloseAfter(session.LastTag)
 	p.consumers[i] = p.newConsumer(i)
 	p.m.lose(i)
 }

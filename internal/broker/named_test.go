@@ -4,14 +4,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 func TestUnclaimedSharedSubscriptionIsRemoved(t *testing.T) {
 	once(t, func(r *rig) {
-		id := broker.SubscriptionID{Name: "s", Volatile: true}
-		r.ok(r.Subscribe(broker.SubscriptionSpec{ID: id, Topics: destinations("#t"), Shared: true}))
+		id := record.SubscriptionID{Name: "s", Volatile: true}
+		r.ok(r.Subscribe(access.SubscriptionSpec{ID: id, Topics: destinations("#t"), Shared: true}))
 		r.pass(time.Minute - time.Millisecond)
 		r.ok(errOf(r.InspectSubscription(id)))
 		r.pass(time.Millisecond)
@@ -21,10 +23,10 @@ func TestUnclaimedSharedSubscriptionIsRemoved(t *testing.T) {
 
 func TestSubscriptionCollectsBeforeItsConsumer(t *testing.T) {
 	once(t, func(r *rig) {
-		id, owner := broker.SubscriptionID{Name: "s", Volatile: true}, r.another()
-		r.ok(owner.Subscribe(broker.SubscriptionSpec{ID: id, Topics: destinations("#t"), Selector: "n > 1", Temporary: true}))
+		id, owner := record.SubscriptionID{Name: "s", Volatile: true}, r.another()
+		r.ok(owner.Subscribe(access.SubscriptionSpec{ID: id, Topics: destinations("#t"), Selector: "n > 1", Temporary: true}))
 		r.send("#t", "a,n=1 b,n=2 c,n=3")
-		asItIs := broker.ConsumerSpec{Existing: id, Selector: "n < 3", Prefetch: broker.Unlimited}
+		asItIs := session.ConsumerSpec{Existing: id, Selector: "n < 3", Prefetch: session.Unlimited}
 		r.consumeWith("", asItIs).gets("b")
 		r.fails(r.Destroy(destination("#t")), fault.Mismatch)
 		equal(r, "subscriptions", len(r.Subscriptions("t")), 1)

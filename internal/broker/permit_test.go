@@ -7,12 +7,15 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // grant defines a user. Each permission is like "send,create queues a.>".
@@ -37,7 +40,7 @@ func (r *rig) user(name string, permissions ...string) *user {
 	r.t.Helper()
 	r.grant(name, permissions...)
 	u := &user{}
-	u.client = r.connect(broker.ConnOptions{User: name, ClientID: name, Ending: func(why string) { u.ended = why }})
+	u.client = r.connect(session.ConnOptions{User: name, ClientID: name, Ending: func(why string) { u.ended = why }})
 	return u
 }
 
@@ -49,7 +52,7 @@ func guarded(t *testing.T, test func(*rig)) {
 	})
 }
 
-func (c *client) trySend(to string, change func(*broker.Send)) error {
+func (c *client) trySend(to string, change func(*session.Send)) error {
 	s := c.newSend(to, "m")
 	if change != nil {
 		change(&s)
@@ -59,16 +62,16 @@ func (c *client) trySend(to string, change func(*broker.Send)) error {
 }
 
 func (c *client) tryDeclare(name, settings string) error {
-	return errOf(c.DeclareQueue(broker.QueueSpec{Name: name, Durable: true, Settings: layer(settings), Arguments: layer(settings)}))
+	return errOf(c.DeclareQueue(access.QueueSpec{Name: name, Durable: true, Settings: layer(settings), Arguments: layer(settings)}))
 }
 
 // TestEachOperationNeedsExactlyItsPermissions tries each with all that it needs, and then with each of those missing
 // but everything else.
 func TestEachOperationNeedsExactlyItsPermissions(t *testing.T) {
-	consume := func(from string, spec broker.ConsumerSpec) func(*client) error {
+	consume := func(from string, spec session.ConsumerSpec) func(*client) error {
 		return func(c *client) error { return errOf(c.tryConsume(from, spec)) }
 	}
-	send := func(to string, change func(*broker.Send)) func(*client) error {
+	send := func(to string, change func(*session.Send)) func(*client) error {
 		return func(c *client) error { return c.trySend(to, change) }
 	}
 	bind := func(spec define.Binding) func(*client) error {
@@ -77,8 +80,8 @@ func TestEachOperationNeedsExactlyItsPermissions(t *testing.T) {
 	declare := func(name, settings string) func(*client) error {
 		return func(c *client) error { return c.tryDeclare(name, settings) }
 	}
-	copied := func(s *broker.Send) { s.Message.Extra = &message.Extra{Keys: []string{"b"}} }
-	shared := broker.SubscriptionID{ClientID: "root", Name: "s"}
+	copied := func(s *session.Send) { s.Message.Extra = &message.Extra{Keys: []string{"b"}} }
+	shared := record.SubscriptionID{ClientID: "root", Name: "s"}
 	for name, c := range map[string]struct {
 		needs string
 		do    func(*client) error
@@ -87,27 +90,27 @@ func TestEachOperationNeedsExactlyItsPermissions(t *testing.T) {
 		"send by alias":   {"send queues a", send("jms/A", nil)},
 		"first send":      {"send queues new; create queues new", send("new", nil)},
 		"send to a topic": {"send topics t", send("#t", nil)},
-		"send to a list":  {"send queues a; send topics t", send("a", func(s *broker.Send) { s.To = destinations("a #t") })},
+		"send to a list":  {"send queues a; send topics t", send("a", func(s *session.Send) { s.To = destinations("a #t") })},
 		"copy to a queue": {"send queues a; send queues b", send("a", copied)},
 		"copy to a topic": {"send topics t; send topics b", send("#t", copied)},
-		"publish":         {"send exchanges x", send("a", func(s *broker.Send) { s.Message.Exchange = "x" })},
+		"publish":         {"send exchanges x", send("a", func(s *session.Send) { s.Message.Exchange = "x" })},
 		"send as if temp": {"send queues a", send("~a", nil)},
 		"send to a rule":  {"send queues in", send("in", nil)},
 		"send in a tx":    {"send queues a", func(c *client) error { return c.Begin().Send(c.newSend("a", "m")) }},
 
-		"consume":           {"consume queues a", consume("a", broker.ConsumerSpec{})},
-		"browse":            {"consume queues a", consume("a", broker.ConsumerSpec{Browse: true})},
-		"first consume":     {"consume queues new; create queues new", consume("new", broker.ConsumerSpec{})},
-		"consume a list":    {"consume queues a; consume topics t", consume("a #t", broker.ConsumerSpec{})},
-		"subscribe to many": {"consume topics t.*", consume("#t.*", broker.ConsumerSpec{})},
-		"subscribe durably": {"consume topics t; create topics t", consume("#t", broker.ConsumerSpec{Subscription: "d"})},
-		"consume by name":   {"consume topics t", consume("amq.sub.root/s", broker.ConsumerSpec{})},
-		"consume by id":     {"consume topics t", consume("", broker.ConsumerSpec{Existing: shared})},
+		"consume":           {"consume queues a", consume("a", session.ConsumerSpec{})},
+		"browse":            {"consume queues a", consume("a", session.ConsumerSpec{Browse: true})},
+		"first consume":     {"consume queues new; create queues new", consume("new", session.ConsumerSpec{})},
+		"consume a list":    {"consume queues a; consume topics t", consume("a #t", session.ConsumerSpec{})},
+		"subscribe to many": {"consume topics t.*", consume("#t.*", session.ConsumerSpec{})},
+		"subscribe durably": {"consume topics t; create topics t", consume("#t", session.ConsumerSpec{Subscription: "d"})},
+		"consume by name":   {"consume topics t", consume("amq.sub.root/s", session.ConsumerSpec{})},
+		"consume by id":     {"consume topics t", consume("", session.ConsumerSpec{Existing: shared})},
 		"get": {"consume queues a", func(c *client) error {
-			return c.NewSession(broker.SessionOptions{}).Get("a", true, 0, func(*broker.Delivery, int64) {})
+			return c.NewSession(session.SessionOptions{}).Get("a", true, 0, func(*session.Delivery, int64) {})
 		}},
 		"replace a subscription": {"consume topics t; consume topics u; create topics u", func(c *client) error {
-			return c.Subscribe(broker.SubscriptionSpec{ID: shared, Topics: destinations("#u")})
+			return c.Subscribe(access.SubscriptionSpec{ID: shared, Topics: destinations("#u")})
 		}},
 		"unsubscribe": {"consume,manage topics t", func(c *client) error { return c.EndSubscription(shared) }},
 
@@ -129,7 +132,7 @@ func TestEachOperationNeedsExactlyItsPermissions(t *testing.T) {
 			return c.DeclareExchange(define.Exchange{Name: "y", Kind: route.Direct, Alternate: "x", Transient: true})
 		}},
 		"inspect an exchange": {"all exchanges x", func(c *client) error { return errOf(c.InspectExchange("x")) }},
-		"delete an exchange":  {"manage exchanges x", func(c *client) error { return c.DeleteExchange("x", broker.Conditions{}) }},
+		"delete an exchange":  {"manage exchanges x", func(c *client) error { return c.DeleteExchange("x", vhost.Conditions{}) }},
 		"bind":                {"consume exchanges x; send,create queues a", bind(define.Binding{Exchange: "x", Queue: "a"})},
 		"bind to topics":      {"consume topics t.#; send,create queues a", bind(define.Binding{Exchange: "amq.topic", Key: "t.#", Queue: "a"})},
 		"bind into topics":    {"consume exchanges x; send topics >", bind(define.Binding{Exchange: "x", ToExchange: "amq.topic"})},
@@ -144,7 +147,7 @@ func TestEachOperationNeedsExactlyItsPermissions(t *testing.T) {
 				r.send("a", "first")
 				r.declare("b", "")
 				r.ok(r.DeclareExchange(define.Exchange{Name: "x", Kind: route.Direct, Transient: true}))
-				r.ok(r.Subscribe(broker.SubscriptionSpec{ID: shared, Topics: destinations("#t")}))
+				r.ok(r.Subscribe(access.SubscriptionSpec{ID: shared, Topics: destinations("#t")}))
 				needs, u := strings.Split(c.needs, "; "), r.user("u")
 				for _, need := range needs {
 					r.ok(r.broker.Users.Put(auth.User{Name: "u", Permissions: allBut(need)}))
@@ -186,7 +189,7 @@ func TestRepliesNeedNoPermission(t *testing.T) {
 			replier.send(name[1:], "b") // as a protocol that knows no temporary destinations sends it
 			replies.gets("a b")
 			for _, spelling := range []string{name, name[1:]} {
-				if errOf(replier.tryConsume(spelling, broker.ConsumerSpec{})) == nil || replier.Destroy(destination(spelling)) == nil {
+				if errOf(replier.tryConsume(spelling, session.ConsumerSpec{})) == nil || replier.Destroy(destination(spelling)) == nil {
 					t.Errorf("another user got hold of %s", spelling)
 				}
 			}
@@ -205,7 +208,7 @@ func TestAMadeUpNameIsNoWayIn(t *testing.T) {
 		for _, name := range []string{"ID:ordinary", "~ID:ordinary", "#ID:ordinary", "~#ID:ordinary", "ID:new", "#ID:new", "#ID:a.>"} {
 			r.fails(u.trySend(name, nil), fault.Forbidden)
 			if name != "~#ID:ordinary" {
-				r.fails(errOf(u.tryConsume(name, broker.ConsumerSpec{})), fault.Forbidden)
+				r.fails(errOf(u.tryConsume(name, session.ConsumerSpec{})), fault.Forbidden)
 			}
 		}
 		r.fails(u.Open(destination("~#ID:a.>")), fault.Forbidden)
@@ -234,8 +237,8 @@ func TestEventsShowOnlyWhatTheUserMaySee(t *testing.T) {
 	guarded(t, func(r *rig) {
 		var seen []string
 		u := r.user("u", "send all open")
-		u.Watch(broker.Destinations|broker.TemporaryDestinations|broker.Consumers|broker.Connections, func(e broker.Event) {
-			if e.Kind == broker.Connections {
+		u.Watch(session.Destinations|session.TemporaryDestinations|session.Consumers|session.Connections, func(e session.Event) {
+			if e.Kind == session.Connections {
 				e.Destination.Name = e.Conn.Options().User
 			}
 			seen = append(seen, fmt.Sprint(e.Kind, e.Destination.Name))
@@ -262,7 +265,7 @@ func TestAChangeReachesOpenConnections(t *testing.T) {
 		k := reader.consumeAll("a")
 		k.gets("m")
 		subscriber.consumeAll("#t")
-		own, err := binder.DeclareQueue(broker.QueueSpec{Exclusive: true})
+		own, err := binder.DeclareQueue(access.QueueSpec{Exclusive: true})
 		r.ok(err)
 		r.ok(binder.Bind(define.Binding{Exchange: "amq.fanout", Queue: own.Name}))
 
@@ -279,14 +282,14 @@ func TestAChangeReachesOpenConnections(t *testing.T) {
 		r.ok(r.broker.Users.Delete("sender"))
 		synctest.Wait()
 		equal(r, "why the sender ended", sender.ended, "the user 'sender' no longer exists")
-		r.fails(errOf(r.broker.Connect(broker.NewOutbox(), broker.ConnOptions{User: "sender"})), fault.Forbidden)
+		r.fails(errOf(r.broker.Connect(session.NewOutbox(), session.ConnOptions{User: "sender"})), fault.Forbidden)
 	})
 }
 
 func TestUsersAndTheirBranchesSurviveARestart(t *testing.T) {
 	once(t, func(r *rig) {
 		r.declare("a", "")
-		xid := broker.XID{Global: "g"}
+		xid := session.XID{Global: "g"}
 		owner := r.user("owner", "send queues a")
 		r.grant("other", "all queues a")
 		r.grant("manager", "manage queues >")
@@ -301,8 +304,8 @@ func TestUsersAndTheirBranchesSurviveARestart(t *testing.T) {
 		r.fails(errOf(r.Branch(xid)), fault.Forbidden)
 		r.fails(errOf(r.Join(xid)), fault.Forbidden)
 		for _, name := range []string{"owner", "manager"} {
-			c := r.connect(broker.ConnOptions{User: name})
-			equal(r, name+" recovers it", slices.Equal(c.Prepared(), []broker.XID{xid}), true)
+			c := r.connect(session.ConnOptions{User: name})
+			equal(r, name+" recovers it", slices.Equal(c.Prepared(), []session.XID{xid}), true)
 			r.ok(errOf(c.Branch(xid)))
 		}
 	})
@@ -316,6 +319,6 @@ func TestAPermittedSendAllocatesNoMore(t *testing.T) {
 			return testing.AllocsPerRun(1000, func() { r.ok(c.producer.Send(s)) })
 		}
 		r.ok(r.broker.Users.Put(auth.User{Name: "admin", Access: auth.Admin}))
-		equal(r, "allocations", cost(r.user("u", "send queues orders.*").client), cost(r.connect(broker.ConnOptions{User: "admin"})))
+		equal(r, "allocations", cost(r.user("u", "send queues orders.*").client), cost(r.connect(session.ConnOptions{User: "admin"})))
 	})
 }

@@ -6,12 +6,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // getsAfter checks that some deliveries come after exactly so long.
@@ -24,7 +28,7 @@ func (k *consumer) getsAfter(d time.Duration, want string) {
 }
 
 // history shows the deaths of a message, the newest first.
-func history(d broker.Delivery) string {
+func history(d session.Delivery) string {
 	var words []string
 	for _, death := range d.Message.Extras().Deaths {
 		words = append(words, fmt.Sprintf("%s:%v:%d", death.Queue, death.Reason, death.Count))
@@ -38,13 +42,13 @@ func TestRetryBacksOffUntilTheLimit(t *testing.T) {
 			"dead_letter_queue=DLQ.{queue}")
 		r.send("q", "a b")
 		c := r.consume("q", 1)
-		c.settle("a", broker.Failed)
+		c.settle("a", session.Failed)
 		c.ack("b")
 		c.gets("a b")
 		equal(r, "retrying", r.stats("q").Retrying, 1)
 		for i, delay := range []time.Duration{time.Second, 3 * time.Second, 5 * time.Second} {
 			c.getsAfter(delay, fmt.Sprintf("a*%d", i+1))
-			c.settle("a", broker.Failed)
+			c.settle("a", session.Failed)
 		}
 		equal(r, "deaths", history(r.holds("DLQ.q", "a")[0]), "q:delivery_limit:1")
 		equal(r, "exhausted", r.stats("q").Exhausted, 1)
@@ -56,7 +60,7 @@ func TestRetryJitterSpreadsTheDelays(t *testing.T) {
 	once(t, func(r *rig) {
 		r.policy("q", "redelivery_delay=10s redelivery_jitter=0.5")
 		r.send("q", series("m%d", 1, 100))
-		r.consumeAll("q").session.Settle(everything, broker.Failed, "")
+		r.consumeAll("q").session.Settle(everything, session.Failed, "")
 		r.flush()
 		r.pass(5*time.Second - time.Millisecond)
 		equal(r, "retrying", r.stats("q").Retrying, 100)
@@ -72,8 +76,8 @@ func TestRetryHoldsUpOnlyItsGroup(t *testing.T) {
 		r.policy("q", "redelivery_delay=1s")
 		r.send("q", "a,group=g b,group=g c,group=h")
 		c := r.consume("q", 1)
-		c.settle("a", broker.Failed)
-		c.SetPrefetch(broker.Unlimited)
+		c.settle("a", session.Failed)
+		c.SetPrefetch(session.Unlimited)
 		r.flush()
 		c.gets("a c")
 		c.getsAfter(time.Second, "a*1 b")
@@ -87,7 +91,7 @@ func TestRetriesBeyondMemoryWaitInTheStore(t *testing.T) {
 		c := r.consumeAll("q")
 		r.send("q", strings.Repeat("m ", count))
 		c.news()
-		c.session.Settle(everything, broker.Failed, "")
+		c.session.Settle(everything, session.Failed, "")
 		r.flush()
 		equal(r, "scheduled", r.stats("q").Scheduled, 10)
 		c.getsAfter(time.Minute, strings.Repeat(" m*1", count)[1:])
@@ -100,7 +104,7 @@ func TestDeadLetterRecordsWhereAndWhy(t *testing.T) {
 		sent := message.Now()
 		r.send("q", "a,ttl=1h")
 		r.pass(time.Second)
-		r.consumeAll("q").settle("a", broker.Rejected)
+		r.consumeAll("q").settle("a", session.Rejected)
 		r.restart()
 		r.pass(2 * time.Hour)
 		equal(r, "the death", r.holds("dead", "a")[0].Message.Extra.Deaths[0], message.Death{
@@ -109,7 +113,7 @@ func TestDeadLetterRecordsWhereAndWhy(t *testing.T) {
 		})
 		r.stored(1)
 
-		spec := broker.QueueSpec{Name: "dead", Arguments: map[string]string{"x-max-length": "5"}}
+		spec := access.QueueSpec{Name: "dead", Arguments: map[string]string{"x-max-length": "5"}}
 		r.ok(errOf(r.DeclareQueue(spec)))
 		spec.Arguments = nil
 		r.fails(errOf(r.DeclareQueue(spec)), fault.Mismatch)
@@ -125,7 +129,7 @@ func TestRetryLoopThroughAnExchange(t *testing.T) {
 		c := r.consumeAll("q")
 		for range 3 {
 			c.news()
-			c.settle("a", broker.Rejected)
+			c.settle("a", session.Rejected)
 			c.getsAfter(time.Second, "a")
 		}
 		equal(r, "deaths", history(c.all[3]), "wait:expired:3 q:rejected:3")
@@ -146,7 +150,7 @@ func TestDeadLetterWithNowhereToGo(t *testing.T) {
 			r.policy("back", "dead_letter_queue=q")
 			r.send("q", "a")
 			r.pass(time.Hour)
-			equal(r, settings, history(r.holds(broker.UnroutedQueue, "a")[0]), deaths)
+			equal(r, settings, history(r.holds(record.UnroutedQueue, "a")[0]), deaths)
 			r.fails(errOf(r.InspectExchange("missing")), fault.NotFound)
 			r.stored(1)
 		})
@@ -203,10 +207,10 @@ func TestExpiryWhileOutOrRetrying(t *testing.T) {
 		r.policy("q", "ttl=10s redelivery_delay=1h dead_letter_queue=dead")
 		r.send("q", "retrying out")
 		c := r.consumeAll("q")
-		c.settle("retrying", broker.Failed)
+		c.settle("retrying", session.Failed)
 		r.pass(10 * time.Second)
 		r.holds("dead", "retrying")
-		c.settle("out", broker.Returned)
+		c.settle("out", session.Returned)
 		r.holds("dead", "retrying out")
 	})
 }
@@ -238,7 +242,7 @@ func TestPriorityAtAnyDepth(t *testing.T) {
 
 func TestScheduling(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
-		c := r.consumeWith("q", broker.ConsumerSpec{AutoAck: true, Prefetch: broker.Unlimited})
+		c := r.consumeWith("q", session.ConsumerSpec{AutoAck: true, Prefetch: session.Unlimited})
 		r.send("q", series("m%d,delay=2s", 1, many)+" soon,delay=1s,ttl=10ms past,delay=-1s")
 		c.gets("past")
 		equal(r, "scheduled", r.stats("q").Scheduled, many+1)
@@ -269,12 +273,12 @@ func TestDelayedMessageIsRoutedWhenDue(t *testing.T) {
 			r.ok(r.DeclareExchange(define.Exchange{Name: name, Kind: route.Fanout, Delayed: true, Transient: true}))
 		}
 		r.send("#t", "a,delay=1s b,delay=1s,exchange=x c,delay=1s,exchange=deleted")
-		r.ok(r.DeleteExchange("deleted", broker.Conditions{}))
+		r.ok(r.DeleteExchange("deleted", vhost.Conditions{}))
 		subscriber, c := r.consumeAll("#t"), r.consumeAll("q")
 		r.ok(r.Bind(define.Binding{Exchange: "x", Queue: "q"}))
 		subscriber.getsAfter(time.Second, "a")
 		c.gets("b")
-		r.holds(broker.UnroutedQueue, "c")
+		r.holds(record.UnroutedQueue, "c")
 	})
 }
 
@@ -341,7 +345,7 @@ func TestPrecedence(t *testing.T) {
 	once(t, func(r *rig) {
 		r.policy("orders.>", "max_messages=10 delivery_limit=3 dead_letter_queue=general")
 		r.policy("orders.eu", "dead_letter_queue=specific")
-		c := r.connect(broker.ConnOptions{Defaults: layer("delivery_limit=7 max_priority=9 ttl=1h")})
+		c := r.connect(session.ConnOptions{Defaults: layer("delivery_limit=7 max_priority=9 ttl=1h")})
 		c.declare("orders.eu", "max_messages=20 ttl=2h")
 		r.send("orders.eu", "a")
 		r.restart()
@@ -362,13 +366,13 @@ func TestADelayedExchangeHoldsDeadLettersToo(t *testing.T) {
 		r.ok(r.Bind(define.Binding{Exchange: "later", Queue: "q", Key: "q"}))
 		k := r.consume("q", 1)
 		k.gets("a")
-		k.settle("a", broker.Rejected)
-		r.counted(1)(r.admin().Bury(always, "unbound", message.Rejected, broker.Job{}))
+		k.settle("a", session.Rejected)
+		r.counted(1)(r.admin().Bury(always, "unbound", message.Rejected, manage.Job{}))
 		r.pass(4 * time.Second)
 		k.gets("")
 		r.pass(time.Second)
 		k.gets("a")
-		r.holds(broker.UnroutedQueue, "a")
+		r.holds(record.UnroutedQueue, "a")
 	})
 }
 

@@ -7,14 +7,17 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
 	"github.com/pabal-mq/pabal/internal/store/memory"
 	"github.com/pabal-mq/pabal/internal/store/storetest"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 func TestCleanStopFlagsOnlyWhatWasDelivered(t *testing.T) {
@@ -32,7 +35,7 @@ func TestUncleanStopFlagsEverythingAndCountsNothing(t *testing.T) {
 	onJournal(t, func(r *rig) {
 		r.send("q", "a b c")
 		c := r.consume("q", 2)
-		c.settle("b", broker.Failed)
+		c.settle("b", session.Failed)
 		c.ack("a")
 		r.kill()
 		r.send("q", "d")
@@ -75,11 +78,11 @@ func TestTopologySurvivesAPowerCut(t *testing.T) {
 	onJournal(t, func(r *rig) {
 		r.ok(r.DeclareExchange(define.Exchange{Name: "x", Kind: route.Topic}))
 		r.ok(r.DeclareExchange(define.Exchange{Name: "brief", Kind: route.Topic, Transient: true}))
-		r.ok(errOf(r.DeclareQueue(broker.QueueSpec{Name: "transient"})))
+		r.ok(errOf(r.DeclareQueue(access.QueueSpec{Name: "transient"})))
 		r.declare("q", "max_messages=1")
 		r.ok(r.Bind(define.Binding{Exchange: "x", Queue: "q", Key: "a.*", Selector: "n > 1"}))
 		r.send("deleted", "a")
-		r.ok(errOf(r.DeleteQueue("deleted", broker.Conditions{})))
+		r.ok(errOf(r.DeleteQueue("deleted", vhost.Conditions{})))
 		r.cutPower(1)
 		r.offer("a.b", "a,exchange=x,n=1 b,exchange=x,n=2 c,exchange=x,n=3")
 		r.answered("a? b c!")
@@ -135,7 +138,7 @@ func TestTimersSurviveARestart(t *testing.T) {
 		r.send("q", "retried expiring,ttl=30s delayed,delay=2m")
 		c := r.consume("q", 1)
 		c.Cancel()
-		c.settle("retried", broker.Failed)
+		c.settle("retried", session.Failed)
 		r.restart()
 		r.pass(30 * time.Second)
 		r.holds("dead", "expiring")
@@ -178,7 +181,7 @@ func TestFullStoreHoldsProducersUntilItIsDrained(t *testing.T) {
 		r.pass(time.Minute)
 		equal(r, "blocked", producer.blocked, "the broker's store is full")
 		r.declare("administration", "")
-		c := r.consumeWith("q", broker.ConsumerSpec{AutoAck: true, Prefetch: broker.Unlimited})
+		c := r.consumeWith("q", session.ConsumerSpec{AutoAck: true, Prefetch: session.Unlimited})
 		r.pass(time.Minute)
 		c.gets(series("m%d", 1, count))
 		producer.answered(series("m%d", 1, count))
@@ -197,7 +200,7 @@ func TestDeadLettersMoveOnAFullDisk(t *testing.T) {
 		}
 		producer.close()
 		r.pass(time.Hour)
-		c := r.consumeWith("dead", broker.ConsumerSpec{AutoAck: true, Prefetch: broker.Unlimited})
+		c := r.consumeWith("dead", session.ConsumerSpec{AutoAck: true, Prefetch: session.Unlimited})
 		r.pass(time.Minute)
 		c.gets(series("m%d", 1, len(producer.receipts)))
 	})

@@ -3,18 +3,21 @@ package broker_test
 import (
 	"testing"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/mesh"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // spellings holds one selector as each protocol has it stored.
 var spellings = []string{"n = 1", "convert_string_expressions:n = 1", "convert_string_expressions: n = 1"}
 
 func TestSubscriptionIsKeptInAnySpelling(t *testing.T) {
-	resume := func(r *rig, made, resumed broker.ConsumerSpec) {
+	resume := func(r *rig, made, resumed session.ConsumerSpec) {
 		r.consumeWith("#t", made).close()
 		r.restart()
 		r.send("#t", "a,n=1 b,n=2")
@@ -39,8 +42,8 @@ func TestSubscriptionIsKeptInAnySpelling(t *testing.T) {
 func TestSubscriptionIsKeptInEitherDialectOfItsTopic(t *testing.T) {
 	once(t, func(r *rig) {
 		subscribe := func(topic string, hash bool) (queued int64) {
-			id := broker.SubscriptionID{ClientID: "first", Name: "s"}
-			r.ok(r.Subscribe(broker.SubscriptionSpec{ID: id, Topics: []message.Destination{{Name: topic, Topic: true}}, Hash: hash}))
+			id := record.SubscriptionID{ClientID: "first", Name: "s"}
+			r.ok(r.Subscribe(access.SubscriptionSpec{ID: id, Topics: []message.Destination{{Name: topic, Topic: true}}, Hash: hash}))
 			info, err := r.InspectSubscription(id)
 			r.ok(err)
 			return info.Ready
@@ -60,16 +63,16 @@ func TestSubscriptionIsKeptInEitherDialectOfItsTopic(t *testing.T) {
 
 func TestPeersSpellingEndsNoSubscription(t *testing.T) {
 	once(t, func(r *rig) {
-		l, err := r.broker.Link(broker.NewOutbox(), broker.LinkOptions{VHost: define.DefaultVHost, Peer: "other", Wire: unheard{}})
+		l, err := r.broker.Mesh.Link(session.NewOutbox(), mesh.LinkOptions{VHost: define.DefaultVHost, Peer: "other", Wire: unheard{}})
 		r.ok(err)
 		defer l.Close()
-		id := broker.SubscriptionID{ClientID: "first", Name: "s"}
-		r.ok(r.Subscribe(broker.SubscriptionSpec{ID: id, Topics: []message.Destination{{Name: "t", Topic: true}}, Selector: "n = 1"}))
+		id := record.SubscriptionID{ClientID: "first", Name: "s"}
+		r.ok(r.Subscribe(access.SubscriptionSpec{ID: id, Topics: []message.Destination{{Name: "t", Topic: true}}, Selector: "n = 1"}))
 		info, err := r.InspectSubscription(id)
 		r.ok(err)
 		hear := func(selector string) error {
-			topics := []broker.TopicInterest{{Key: "t", Dialect: route.ActiveMQ, Selector: selector}}
-			r.ok(l.Learn([]broker.Interest{{Name: info.Name, Durable: true, Shared: true, Topics: topics, ChosenAt: message.Now()}}, false))
+			topics := []record.TopicFilter{{Key: "t", Dialect: route.ActiveMQ, Selector: selector}}
+			r.ok(l.Learn([]mesh.Advert{{Name: info.Name, Durable: true, Shared: true, Topics: topics, ChosenAt: message.Now()}}, false))
 			return errOf(r.InspectSubscription(id))
 		}
 		for _, selector := range spellings {

@@ -17,6 +17,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
 	"github.com/pabal-mq/pabal/internal/store/journal"
@@ -96,11 +97,12 @@ func (r *rig) start() {
 	}
 	var err error
 	r.broker, err = broker.Open(broker.Options{
-		Store: wrapped, Spill: r.spill, Codecs: message.Codecs{message.AMQP091: cmp.Or[message.Codec](r.codec, wordCodec{})}, Convention: conventionOf,
+		Store: wrapped, Spill: r.spill, Codecs: message.Codecs{message.AMQP091: cmp.Or[message.Codec](r.codec, wordCodec{})},
+		Customs:     customs,
 		Definitions: r.definitions(), MemoryBytes: r.memoryBytes, Logger: logger,
 	})
 	r.ok(err)
-	r.client = r.connect(broker.ConnOptions{ClientID: "first", User: r.name})
+	r.client = r.connect(session.ConnOptions{ClientID: "first", User: r.name})
 }
 
 func (r *rig) newStore(volatile bool) store.Store {

@@ -3,13 +3,13 @@ package broker_test
 import (
 	"testing"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 func TestSharedSubscription(t *testing.T) {
 	onJournal(t, func(r *rig) {
-		spec := broker.ConsumerSpec{Subscription: "s", Shared: true, Global: true, Prefetch: 1}
+		spec := session.ConsumerSpec{Subscription: "s", Shared: true, Global: true, Prefetch: 1}
 		one, two := r.consumeWith("#t", spec), r.another().consumeWith("#t", spec)
 		r.send("#t", "a b c")
 		one.gets("a")
@@ -34,7 +34,7 @@ func TestSharedSubscription(t *testing.T) {
 
 func TestVolatileSubscriptionEndsWithItsLastConsumer(t *testing.T) {
 	once(t, func(r *rig) {
-		spec := broker.ConsumerSpec{Subscription: "s", Shared: true, Volatile: true}
+		spec := session.ConsumerSpec{Subscription: "s", Shared: true, Volatile: true}
 		one, two := r.consumeWith("#t", spec), r.consumeWith("#t", spec)
 		durable := r.consumeWith("#t", durably("s", ""))
 		r.send("#t", "a b")
@@ -44,14 +44,14 @@ func TestVolatileSubscriptionEndsWithItsLastConsumer(t *testing.T) {
 		r.flush()
 		two.gets("a")
 		two.close()
-		spec.Prefetch = broker.Unlimited
+		spec.Prefetch = session.Unlimited
 		r.consumeWith("#t", spec).gets("")
 	})
 }
 
 func TestHashIsAWildcardOnlyOnRequest(t *testing.T) {
 	once(t, func(r *rig) {
-		plain, wild := r.consumeAll("#a.#.z"), r.consumeWith("#a.#.z", broker.ConsumerSpec{Hash: true, Prefetch: broker.Unlimited})
+		plain, wild := r.consumeAll("#a.#.z"), r.consumeWith("#a.#.z", session.ConsumerSpec{Hash: true, Prefetch: session.Unlimited})
 		r.send("#a.b.c.z", "x")
 		plain.gets("")
 		wild.gets("x")
@@ -91,7 +91,7 @@ func TestDeclinedMessageGoesElsewhere(t *testing.T) {
 		c := r.consume("q", 1)
 		r.send("q", "a b")
 		c.gets("a")
-		c.settle("a", broker.Returned|broker.Elsewhere)
+		c.settle("a", session.Returned|session.Elsewhere)
 		c.gets("b")
 		c.ack("b")
 		c.gets("")

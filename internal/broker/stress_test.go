@@ -8,9 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 // TestEverythingAtOnce is for the race detector above all. While producers, consumers, a browser and an administrator
@@ -98,7 +100,7 @@ func (s *stress) produce(c *client, random *rand.Rand, id, batches, size int) {
 		for i := range size {
 			word := fmt.Sprintf("%d-%d-%d,exchange=amq.fanout,n=%d,persistent=%v,%s", id, batch, i, random.IntN(10), random.IntN(2) == 0,
 				strings.Fields("priority=1 ttl=5ms delay=5ms group=g group=h pad=2000 plain")[random.IntN(7)])
-			s.check(through.Send(broker.Send{Message: s.r.newMessage(destination("q"), word)}))
+			s.check(through.Send(session.Send{Message: s.r.newMessage(destination("q"), word)}))
 		}
 		tx.Commit(s.check)
 		s.check(c.Finish())
@@ -109,24 +111,24 @@ func (s *stress) produce(c *client, random *rand.Rand, id, batches, size int) {
 // consume settles from the writer's callback in every way, and keeps replacing its session.
 func (s *stress) consume(c *client, random *rand.Rand, selector string) {
 	for going := true; going; {
-		session := c.NewSession(broker.SessionOptions{})
-		consumer, err := session.Consume(broker.ConsumerSpec{
+		channel := c.NewSession(session.SessionOptions{})
+		consumer, err := channel.Consume(session.ConsumerSpec{
 			From: destinations("q dead"), Open: true, Selector: selector, Prefetch: 10,
-			Deliver: func(d *broker.Delivery) {
-				delivery, name, tx := broker.Range{First: d.Tag, Last: d.Tag}, body(d.Message), c.Begin()
+			Deliver: func(d *session.Delivery) {
+				delivery, name, tx := session.Range{First: d.Tag, Last: d.Tag}, body(d.Message), c.Begin()
 				switch dice := random.IntN(20); {
 				case dice == 0: // it goes back with the session
 				case dice < 4:
-					o := []broker.Outcome{broker.Returned, broker.Failed, broker.Rejected}[dice-1]
+					o := []session.Outcome{session.Returned, session.Failed, session.Rejected}[dice-1]
 					if d.Queue.Name() == "dead" {
-						o = broker.Failed
+						o = session.Failed
 					}
-					session.Settle(delivery, o, "")
+					channel.Settle(delivery, o, "")
 				case dice < 8:
-					if n, _ := tx.Settle(session, delivery, broker.Accepted); n > 0 {
+					if n, _ := tx.Settle(channel, delivery, session.Accepted); n > 0 {
 						tx.Commit(func(error) { s.count(name) })
 					}
-				case session.Settle(delivery, broker.Accepted, "") > 0:
+				case channel.Settle(delivery, session.Accepted, "") > 0:
 					s.count(name)
 				}
 				c.Flush()
@@ -137,21 +139,21 @@ func (s *stress) consume(c *client, random *rand.Rand, selector string) {
 		}
 		consumer.Start()
 		going = s.rest()
-		session.Close()
+		channel.Close()
 	}
 }
 
 // meddle browses, changes the queue's policy, and makes and deletes a second queue that gets the same messages.
 func (s *stress) meddle(c *client) {
 	for i := 0; s.rest(); i++ {
-		s.check(errOf(c.DeclareQueue(broker.QueueSpec{Name: "other", Durable: true, Settings: layer("last_value_key=n")})))
+		s.check(errOf(c.DeclareQueue(access.QueueSpec{Name: "other", Durable: true, Settings: layer("last_value_key=n")})))
 		s.check(c.Bind(define.Binding{Exchange: "amq.fanout", Queue: "other"}))
 		s.check(s.r.broker.Apply(define.Definitions{define.DefaultVHost: {Queues: []define.Queue{
 			{Name: "q", Settings: layer(fmt.Sprintf("redelivery_delay=%dms max_pending=%d", i%2*5, 1+i%20))},
 		}}}))
-		session := c.NewSession(broker.SessionOptions{})
-		browser, err := session.Consume(broker.ConsumerSpec{
-			From: destinations("q other"), Browse: true, AutoAck: true, Prefetch: broker.Unlimited, Deliver: func(*broker.Delivery) {},
+		channel := c.NewSession(session.SessionOptions{})
+		browser, err := channel.Consume(session.ConsumerSpec{
+			From: destinations("q other"), Browse: true, AutoAck: true, Prefetch: session.Unlimited, Deliver: func(*session.Delivery) {},
 		})
 		if s.check(err); err != nil {
 			return
@@ -159,7 +161,7 @@ func (s *stress) meddle(c *client) {
 		browser.Start()
 		s.rest()
 		s.check(errOf(c.PurgeQueue("other")))
-		s.check(errOf(c.DeleteQueue("other", broker.Conditions{})))
-		session.Close()
+		s.check(errOf(c.DeleteQueue("other", vhost.Conditions{})))
+		channel.Close()
 	}
 }

@@ -6,14 +6,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
-func durably(name, selector string) broker.ConsumerSpec {
-	return broker.ConsumerSpec{Subscription: name, Selector: selector, Prefetch: broker.Unlimited}
+func durably(name, selector string) session.ConsumerSpec {
+	return session.ConsumerSpec{Subscription: name, Selector: selector, Prefetch: session.Unlimited}
 }
 
 func TestSubscribersGetTheirOwnCopies(t *testing.T) {
@@ -21,7 +23,7 @@ func TestSubscribersGetTheirOwnCopies(t *testing.T) {
 		r.offer("#a.b", "early")
 		r.answered("early?")
 		plain, wild, picky := r.consumeAll("#a.b"), r.consumeAll("#a.> #*.b"), r.selecting("#a.b", "n = 1")
-		remote := r.consumeWith("#a.b", broker.ConsumerSpec{NoLocal: true, Prefetch: broker.Unlimited})
+		remote := r.consumeWith("#a.b", session.ConsumerSpec{NoLocal: true, Prefetch: session.Unlimited})
 		r.send("#a.b", "x,sender=first y,n=1")
 		r.send("#a.c", "z")
 		plain.gets("x y")
@@ -51,7 +53,7 @@ func TestDurableSubscription(t *testing.T) {
 		r.fails(errOf(r.tryConsume("#t", durably("s", "n = 1"))), fault.InUse)
 		r.fails(r.Unsubscribe("s", false), fault.InUse)
 		r.fails(errOf(r.another().tryConsume("#t", durably("s", ""))), fault.Invalid)
-		r.fails(errOf(r.broker.Connect(broker.NewOutbox(), broker.ConnOptions{ClientID: "first"})), fault.InUse)
+		r.fails(errOf(r.broker.Connect(session.NewOutbox(), session.ConnOptions{ClientID: "first"})), fault.InUse)
 		c.close()
 		r.restart()
 		r.send("#t", "a,n=1 b,n=2")
@@ -163,12 +165,12 @@ func TestOwnedDestinations(t *testing.T) {
 		owner := r.another()
 		r.ok(owner.Open(destination("~q")))
 		r.ok(owner.Open(destination("~#t")))
-		r.ok(errOf(owner.DeclareQueue(broker.QueueSpec{Name: "mine", Exclusive: true})))
+		r.ok(errOf(owner.DeclareQueue(access.QueueSpec{Name: "mine", Exclusive: true})))
 		c := owner.consumeAll("~q ~#t mine")
 		for _, name := range []string{"~q", "~#t", "mine"} {
 			r.send(name, "a")
 			c.gets("a")
-			r.fails(errOf(r.tryConsume(name, broker.ConsumerSpec{})), fault.Locked)
+			r.fails(errOf(r.tryConsume(name, session.ConsumerSpec{})), fault.Locked)
 			r.fails(r.Destroy(destination(name)), fault.Locked)
 		}
 		owner.close()
@@ -181,7 +183,7 @@ func TestOwnedDestinations(t *testing.T) {
 func TestAutoDelete(t *testing.T) {
 	once(t, func(r *rig) {
 		r.ok(r.DeclareExchange(define.Exchange{Name: "x", Kind: route.Fanout, AutoDelete: true, Transient: true}))
-		r.ok(errOf(r.DeclareQueue(broker.QueueSpec{Name: "q", AutoDelete: true})))
+		r.ok(errOf(r.DeclareQueue(access.QueueSpec{Name: "q", AutoDelete: true})))
 		r.ok(r.Bind(define.Binding{Exchange: "x", Queue: "q"}))
 		one, two := r.consumeAll("q"), r.consumeAll("q")
 		one.close()
@@ -197,12 +199,12 @@ func TestPurgeLeavesWhatIsOut(t *testing.T) {
 		r.policy("q", "redelivery_delay=1h")
 		r.send("q", series("m%d", 1, many)+" a,n=1 retrying,n=1 m delayed,delay=1h")
 		c := r.selecting("q", "n = 1")
-		c.settle("retrying", broker.Failed)
+		c.settle("retrying", session.Failed)
 		purged, err := r.PurgeQueue("q")
 		r.ok(err)
 		equal(r, "purged", purged, many+3)
 		c.Cancel()
-		c.settle("a", broker.Returned)
+		c.settle("a", session.Returned)
 		r.pass(2 * time.Hour)
 		c = r.consumeAll("q")
 		c.gets("a*")
@@ -215,13 +217,13 @@ func TestDeleteEndsConsumers(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
 		r.send("q", "a b c,delay=1h")
 		c := r.consume("q", 1)
-		r.fails(errOf(r.DeleteQueue("q", broker.Conditions{Unused: true})), fault.Mismatch)
-		r.fails(errOf(r.DeleteQueue("q", broker.Conditions{Empty: true})), fault.Mismatch)
-		r.ok(errOf(r.DeleteQueue("q", broker.Conditions{})))
+		r.fails(errOf(r.DeleteQueue("q", vhost.Conditions{Unused: true})), fault.Mismatch)
+		r.fails(errOf(r.DeleteQueue("q", vhost.Conditions{Empty: true})), fault.Mismatch)
+		r.ok(errOf(r.DeleteQueue("q", vhost.Conditions{})))
 		r.flush()
 		equal(r, "ended", c.ended, true)
 		r.send("q", "new")
-		c.settle("a", broker.Returned)
+		c.settle("a", session.Returned)
 		c = r.consumeAll("q")
 		c.gets("new")
 		c.ackAll()
@@ -238,15 +240,15 @@ func TestFileOwnsItsDefinitions(t *testing.T) {
 			Bindings:  []define.Binding{binding},
 		})
 		r.send("any", "a,exchange=x")
-		r.fails(errOf(r.DeleteQueue("q", broker.Conditions{})), fault.Refused)
-		r.fails(r.DeleteExchange("x", broker.Conditions{}), fault.Refused)
+		r.fails(errOf(r.DeleteQueue("q", vhost.Conditions{})), fault.Refused)
+		r.fails(r.DeleteExchange("x", vhost.Conditions{}), fault.Refused)
 		r.fails(r.Unbind(binding), fault.Refused)
 
 		r.file = define.VHostDefinitions{}
 		r.restart()
 		r.send("any", "b,exchange=x")
 		r.holds("q", "a")
-		r.ok(errOf(r.DeleteQueue("q", broker.Conditions{})))
+		r.ok(errOf(r.DeleteQueue("q", vhost.Conditions{})))
 	})
 }
 
@@ -255,7 +257,7 @@ func TestEvents(t *testing.T) {
 		var got []string
 		r.policy("t", "remove_idle_after=1m")
 		r.send("old", "a")
-		r.Watch(broker.Destinations|broker.Consumers, func(e broker.Event) {
+		r.Watch(session.Destinations|session.Consumers, func(e session.Event) {
 			got = append(got, fmt.Sprintf("%s:%v:%d", e.Destination.Name, !e.Removed, e.Consumers))
 		})
 		r.consumeAll("#t").close()

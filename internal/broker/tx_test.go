@@ -6,23 +6,23 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
-var xid = broker.XID{Format: 1, Global: "global\xff", Branch: "branch"}
+var xid = session.XID{Format: 1, Global: "global\xff", Branch: "branch"}
 
 // staged is enough messages for a transaction to stage them in several batches, and their bodies.
 var staged, stagedBodies = series("m%d,pad=50000", 1, 100), series("m%d", 1, 100)
 
-func (c *client) join(xid broker.XID) *broker.Tx {
+func (c *client) join(xid session.XID) *session.Tx {
 	c.r.t.Helper()
 	tx, err := c.Join(xid)
 	c.r.ok(err)
 	return tx
 }
 
-func (c *client) prepare(tx *broker.Tx) (readOnly bool, err error) {
+func (c *client) prepare(tx *session.Tx) (readOnly bool, err error) {
 	c.r.t.Helper()
 	err = c.finish(func(done func(error)) {
 		tx.Prepare(func(empty bool, err error) {
@@ -77,10 +77,10 @@ func TestStagedMessagesKeepTheirLanesAndTimes(t *testing.T) {
 }
 
 func TestCommitFailsAsAWhole(t *testing.T) {
-	for name, spoil := range map[string]func(*rig, *broker.Tx){
-		"a limit":       func(r *rig, tx *broker.Tx) { r.sendThrough(tx, "small", "a b") },
-		"a failed send": func(r *rig, tx *broker.Tx) { r.fails(tx.Send(r.newSend("~gone", "a")), fault.NotFound) },
-		"the protocol":  func(_ *rig, tx *broker.Tx) { tx.Fail(errors.New("a message was too large")) },
+	for name, spoil := range map[string]func(*rig, *session.Tx){
+		"a limit":       func(r *rig, tx *session.Tx) { r.sendThrough(tx, "small", "a b") },
+		"a failed send": func(r *rig, tx *session.Tx) { r.fails(tx.Send(r.newSend("~gone", "a")), fault.NotFound) },
+		"the protocol":  func(_ *rig, tx *session.Tx) { tx.Fail(errors.New("a message was too large")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			once(t, func(r *rig) {
@@ -222,11 +222,11 @@ func TestXAStates(t *testing.T) {
 
 func TestPreparedBranchSurvivesAPowerCut(t *testing.T) {
 	for _, test := range []struct {
-		end     func(*broker.Tx, func(error))
+		end     func(*session.Tx, func(error))
 		in, out string
 	}{
-		{(*broker.Tx).CommitPrepared, "", "meanwhile* x* " + series("m%d*", 1, 100)},
-		{(*broker.Tx).Rollback, "b*1", "meanwhile* again*"},
+		{(*session.Tx).CommitPrepared, "", "meanwhile* x* " + series("m%d*", 1, 100)},
+		{(*session.Tx).Rollback, "b*1", "meanwhile* again*"},
 	} {
 		onJournal(t, func(r *rig) {
 			r.policy("out", "duplicate_key=id")
@@ -237,7 +237,7 @@ func TestPreparedBranchSurvivesAPowerCut(t *testing.T) {
 			r.sendThrough(open, "out", staged)
 			r.ok(errOf(r.prepare(tx)))
 			r.cutPower(1)
-			equal(r, "prepared", fmt.Sprint(r.broker.Prepared()), fmt.Sprint([]broker.XID{xid}))
+			equal(r, "prepared", fmt.Sprint(r.broker.Prepared()), fmt.Sprint([]session.XID{xid}))
 			r.holds("in", "a* c*")
 			r.ok(errOf(r.PurgeQueue("in")))
 			r.send("out", "meanwhile")

@@ -7,13 +7,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/manage"
+	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
-var undoable = broker.Discard{UndoFor: 24 * time.Hour}
+var undoable = vhost.Discard{UndoFor: 24 * time.Hour}
 
 func (r *rig) purge(name string, messages int64) uint64 {
 	r.t.Helper()
@@ -24,7 +27,7 @@ func (r *rig) purge(name string, messages int64) uint64 {
 
 func (r *rig) delete(name string, messages int64) uint64 {
 	r.t.Helper()
-	n, id, err := r.admin().DeleteQueue(always, name, broker.Conditions{}, undoable)
+	n, id, err := r.admin().DeleteQueue(always, name, vhost.Conditions{}, undoable)
 	r.counted(messages)(n, err)
 	return id
 }
@@ -73,10 +76,10 @@ func TestUndoPutsMessagesAheadOfNewerOnes(t *testing.T) {
 		k := r.consume("q", 3)
 		k.gets("urgent acked held")
 		k.Cancel()
-		k.settle("urgent", broker.Unseen)
+		k.settle("urgent", session.Unseen)
 		first := r.purge("q", 3)
 		k.ack("acked")
-		k.settle("held", broker.Unseen)
+		k.settle("held", session.Unseen)
 		r.send("q", "c")
 		second := r.purge("q", 2)
 		r.send("q", "d")
@@ -123,7 +126,7 @@ func TestUndoOfADeleteHasWhatConsumersHeld(t *testing.T) {
 		k.gets("acked returned kept")
 		id := r.delete("q", 4)
 		k.ack("acked")
-		k.settle("returned", broker.Returned)
+		k.settle("returned", session.Returned)
 		r.send("q", "newer")
 		r.counts("q", 1, 0)
 		r.undo(id, 3)
@@ -139,7 +142,7 @@ func TestWhatConsumersHeldOfAFinalDeleteStaysGone(t *testing.T) {
 		id := r.purge("q", 1)
 		r.send("q", "held deleted")
 		r.consume("q", 1).gets("held")
-		r.ok(errOf(r.DeleteQueue("q", broker.Conditions{})))
+		r.ok(errOf(r.DeleteQueue("q", vhost.Conditions{})))
 		r.send("q", "newer")
 		r.kill()
 		r.undo(id, 1)
@@ -166,7 +169,7 @@ func TestUndoOfADeleteOutlivesACrash(t *testing.T) {
 func TestUndoGivesARedeclaredQueueItsSettingsAndBindings(t *testing.T) {
 	once(t, func(r *rig) {
 		r.declare("q", "dead_letter_queue=dead")
-		r.ok(r.admin().ChangeQueue("q", broker.QueueChange{Set: layer("delivery_limit=1")}))
+		r.ok(r.admin().ChangeQueue("q", manage.QueueChange{Set: layer("delivery_limit=1")}))
 		r.ok(r.Bind(define.Binding{Exchange: "amq.topic", Queue: "q", Key: "t"}))
 		r.send("q", "old")
 		id := r.delete("q", 1)
@@ -176,7 +179,7 @@ func TestUndoGivesARedeclaredQueueItsSettingsAndBindings(t *testing.T) {
 		r.send("#t", "bound")
 		k := r.consumeAll("q")
 		k.gets("old bound")
-		k.settle("old", broker.Failed)
+		k.settle("old", session.Failed)
 		r.holds("dead", "old")
 	})
 }
@@ -185,7 +188,7 @@ func TestUndoLeavesAQueueOfAnotherDurabilityAlone(t *testing.T) {
 	once(t, func(r *rig) {
 		r.send("q", "a b")
 		id := r.delete("q", 2)
-		r.ok(errOf(r.DeclareQueue(broker.QueueSpec{Name: "q"})))
+		r.ok(errOf(r.DeclareQueue(access.QueueSpec{Name: "q"})))
 		into := r.admin().Undoables()[0].Into
 		equal(r, "the name", into, fmt.Sprint("q.restored-", id))
 		r.undo(id, 2)
@@ -197,10 +200,10 @@ func TestUndoLeavesAQueueOfAnotherDurabilityAlone(t *testing.T) {
 func TestTheTrashOfAnExclusiveQueueEndsWithItsOwner(t *testing.T) {
 	once(t, func(r *rig) {
 		owner := r.another()
-		r.ok(errOf(owner.DeclareQueue(broker.QueueSpec{Name: "q", Exclusive: true})))
+		r.ok(errOf(owner.DeclareQueue(access.QueueSpec{Name: "q", Exclusive: true})))
 		r.send("q", "a")
 		r.undo(r.purge("q", 1), 1)
-		r.fails(errOf(r.tryConsume("q", broker.ConsumerSpec{})), fault.Locked)
+		r.fails(errOf(r.tryConsume("q", session.ConsumerSpec{})), fault.Locked)
 		id := r.purge("q", 1)
 		owner.close()
 		r.fails(errOf(r.admin().Undo(always, id)), fault.NotFound)
@@ -219,7 +222,7 @@ func TestUndoStopsAtALimit(t *testing.T) {
 			r.restart()
 		}
 		r.holds("q", series("old%d", 1, 2500)+" "+series("new%d", 1, 500))
-		r.ok(r.admin().ChangeQueue("q", broker.QueueChange{Set: layer("max_messages=3500")}))
+		r.ok(r.admin().ChangeQueue("q", manage.QueueChange{Set: layer("max_messages=3500")}))
 		r.undo(id, 500)
 		r.holds("q", series("old%d", 1, 3000)+" "+series("new%d", 1, 500))
 	})
@@ -243,33 +246,33 @@ func TestMovesDestroyNothing(t *testing.T) {
 		r.send("parked", "failed old,ttl=90m c d")
 		k := r.consume("parked", 1)
 		k.Cancel()
-		k.settle("failed", broker.Failed)
+		k.settle("failed", session.Failed)
 		r.pass(time.Hour)
 		r.send("q", "there")
-		r.stopsShort(2, 2)(a.Move(always, "parked", "q", broker.Job{}))
+		r.stopsShort(2, 2)(a.Move(always, "parked", "q", manage.Job{}))
 		r.pass(59 * time.Second)
 		r.holds("q", "there failed* old")
 		r.holds("parked", "c d")
 
 		r.pass(2 * time.Second)
 		r.send("q", "x y")
-		r.stopsShort(1, 2)(a.Redrive(always, "dead", broker.Job{}))
+		r.stopsShort(1, 2)(a.Redrive(always, "dead", manage.Job{}))
 		r.holds("q", "x y there")
 
 		r.declare("never", "ttl=0s")
-		r.fails(errOf(a.Move(always, "parked", "never", broker.Job{})), fault.Invalid)
+		r.fails(errOf(a.Move(always, "parked", "never", manage.Job{})), fault.Invalid)
 		r.holds("parked", "c d")
 	})
 }
 
 func TestAMoveKeepsPersistentMessagesOutOfAQueueThatIsNotDurable(t *testing.T) {
 	once(t, func(r *rig) {
-		r.ok(errOf(r.DeclareQueue(broker.QueueSpec{Name: "volatile"})))
+		r.ok(errOf(r.DeclareQueue(access.QueueSpec{Name: "volatile"})))
 		r.send("q", "transient,persistent=false persistent later,delay=1s")
-		n, err := r.admin().Move(always, "q", "volatile", broker.Job{})
+		n, err := r.admin().Move(always, "q", "volatile", manage.Job{})
 		r.fails(err, fault.Invalid)
 		r.counted(1)(n, nil)
-		r.fails(errOf(r.admin().Move(always, "q", "volatile", broker.Job{Filter: broker.Filter{Selector: "delay = '1s'"}})), fault.Invalid)
+		r.fails(errOf(r.admin().Move(always, "q", "volatile", manage.Job{Filter: manage.Filter{Selector: "delay = '1s'"}})), fault.Invalid)
 		r.pass(time.Second)
 		r.holds("q", "persistent later")
 	})
@@ -280,11 +283,11 @@ func TestAJobTakesOnlyWhatWasThereWhenItAsked(t *testing.T) {
 		tx := r.Begin()
 		r.sendThrough(tx, "q", "committed")
 		r.send("q", "a b")
-		asked := broker.Filter{AsOf: r.broker.NextID()}
+		asked := manage.Filter{AsOf: r.broker.NextID()}
 		r.ok(r.finish(tx.Commit))
 		r.send("q", "c")
 		r.waits("q", asked, "a b")
-		r.counted(2)(r.admin().Remove(always, "q", broker.Job{Filter: asked}))
+		r.counted(2)(r.admin().Remove(always, "q", manage.Job{Filter: asked}))
 		r.holds("q", "committed c")
 	})
 }

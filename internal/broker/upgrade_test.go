@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
 )
@@ -64,10 +64,10 @@ func TestWhatTheFirstReleaseStoredOpensWhole(t *testing.T) {
 		equal(r, "the peer", r.admin().Peers()[0].ID, "PEER")
 
 		r.counts("renamed-5.amq.sub.first/prices", 0, 0)
-		prices := r.consumeWith("#t", broker.ConsumerSpec{Subscription: "prices", Prefetch: 1})
+		prices := r.consumeWith("#t", session.ConsumerSpec{Subscription: "prices", Prefetch: 1})
 		r.pass(time.Hour)
 		prices.gets("scheduled")
-		r.consumeWith("#t", broker.ConsumerSpec{Subscription: "all", Prefetch: 1}).gets("scheduled")
+		r.consumeWith("#t", session.ConsumerSpec{Subscription: "all", Prefetch: 1}).gets("scheduled")
 
 		for sequence := range uint64(3) {
 			s := r.newSend("quorum", fmt.Sprint("m", sequence+1, ",persistent=false"))

@@ -4,15 +4,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 func TestWindowOfBytes(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
 		r.send("q", "a b c d")
-		c := r.consumeWith("q", broker.ConsumerSpec{Windowed: true, Prefetch: broker.Unlimited})
+		c := r.consumeWith("q", session.ConsumerSpec{Windowed: true, Prefetch: session.Unlimited})
 		c.gets("")
 		c.Widen(1)
 		r.flush()
@@ -55,18 +55,18 @@ func TestBranchTimeout(t *testing.T) {
 	once(t, func(r *rig) {
 		r.send("q", "a")
 		var got []string
-		s := r.NewSession(broker.SessionOptions{RollbackFails: true})
-		c, err := s.Consume(broker.ConsumerSpec{From: destinations("q"), Prefetch: 1, Deliver: func(d *broker.Delivery) {
+		s := r.NewSession(session.SessionOptions{RollbackFails: true})
+		c, err := s.Consume(session.ConsumerSpec{From: destinations("q"), Prefetch: 1, Deliver: func(d *session.Delivery) {
 			got = append(got, show(*d))
 		}})
 		r.ok(err)
 		c.Start()
-		xid := broker.XID{Global: "g"}
+		xid := session.XID{Global: "g"}
 		tx, err := r.Start(xid, 960*time.Second)
 		r.ok(err)
 		r.fails(errOf(r.Start(xid, 0)), fault.InUse)
 		r.flush()
-		r.ok(errOf(tx.Settle(s, everything, broker.Accepted)))
+		r.ok(errOf(tx.Settle(s, everything, session.Accepted)))
 		r.pass(959 * time.Second)
 		equal(r, "deliveries", len(got), 1)
 		r.pass(time.Second)

@@ -123,7 +123,7 @@ func (r *receiver) write(out io.Writer, d *amqp.Delivery) error {
 	if r.json {
 		encoder := json.NewEncoder(out)
 		encoder.SetEscapeHTML(false)
-		return encoder.Encode(recordOf(d))
+		return encoder.Encode(lineOf(d))
 	}
 	body := string(d.Body)
 	if ui.IsTerminal(out) {

@@ -28,7 +28,7 @@ type sender struct {
 	client
 	whole, transient bool
 	headers          []string
-	defaults         record
+	defaults         messageLine
 }
 
 func sendCommand() *cobra.Command {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
 	"github.com/pabal-mq/pabal/internal/config"
 	"github.com/pabal-mq/pabal/internal/store/journal"
 	"github.com/pabal-mq/pabal/internal/store/replicated"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // maxDamageLines keeps what the damage costs in sight, however many places it has.
@@ -102,7 +102,7 @@ func printDamage(cmd *cobra.Command, report *journal.Report, loses string) {
 		}
 		cmd.Println(ui.OneLine(damage.String()))
 	}
-	names := broker.QueueNames(report.Definitions)
+	names := record.QueueNames(report.Definitions)
 	for _, loss := range report.Lost {
 		name := cmp.Or(names[loss.Queue], fmt.Sprintf("number %d, whose definition is gone,", loss.Queue))
 		cmd.Println("queue", ui.OneLine(name), loses, ui.Count(loss.Count, "message"))

@@ -11,7 +11,7 @@ import (
 )
 
 func TestAnyDeliveryHasAJSONForm(t *testing.T) {
-	got, err := json.Marshal(recordOf(&amqp.Delivery{
+	got, err := json.Marshal(lineOf(&amqp.Delivery{
 		Timestamp: time.Unix(1_700_000_000_123, 0),
 		Headers:   amqp.Table{"a": []any{math.NaN(), amqp.Decimal{Scale: 2, Value: 150}, time.Unix(1<<50, 0)}},
 	}))
@@ -26,7 +26,7 @@ func FuzzRecord(f *testing.F) {
 	f.Add(`{"body":"x","headers":{"a":[1,2.5,null,{"b":true}]},"timestamp":"2030-01-02T03:04:05Z"}`)
 	f.Add(`{"body_base64":"/w=="} x`)
 	f.Fuzz(func(t *testing.T, line string) {
-		var r record
+		var r messageLine
 		if r.parse([]byte(line)) != nil {
 			return
 		}

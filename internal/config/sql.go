@@ -7,9 +7,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/store/sqlstore"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // SQL is the kind of store that a database's URL names.
@@ -42,7 +42,7 @@ var sqlSettings = []Setting{
 func (s *Server) SQLOptions() sqlstore.Options {
 	return sqlstore.Options{
 		URL: s.SQL.URL, Tables: s.SQL.Tables.Complete(s.Name), Lease: s.SQL.Lease, AcceptUnsynced: s.SQL.AcceptUnsynced,
-		Subscription: broker.IsSubscription,
+		Subscription: record.IsSubscription,
 	}
 }
 

@@ -2,17 +2,17 @@ package console
 
 import (
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // client is a connection, with the consumers of all its sessions.
 type client struct {
-	broker.ConnStatus
-	Consumers      []broker.ConsumerStatus
+	session.ConnStatus
+	Consumers      []session.ConsumerStatus
 	Unacknowledged int
 }
 
-func clientOf(conn broker.ConnStatus) client {
+func clientOf(conn session.ConnStatus) client {
 	c := client{ConnStatus: conn}
 	for _, s := range conn.Sessions {
 		c.Consumers, c.Unacknowledged = append(c.Consumers, s.Consumers...), c.Unacknowledged+s.Unacknowledged

@@ -1,37 +1,37 @@
 package console
 
 import (
+	"github.com/pabal-mq/pabal/internal/fate"
 	"github.com/pabal-mq/pabal/internal/phrase"
-	"github.com/pabal-mq/pabal/internal/queue"
 )
 
 // describeFate says what happened to the messages that had a fate.
-func describeFate(l phrase.Language, fate queue.Fate) string {
-	switch fate {
-	case queue.FateAcknowledged:
+func describeFate(l phrase.Language, f fate.Fate) string {
+	switch f {
+	case fate.Acknowledged:
 		return l.Say("A consumer took them.")
-	case queue.FateExpired:
+	case fate.Expired:
 		return l.Say("Their time ran out, and they were not dead-lettered.")
-	case queue.FateOverflowed:
+	case fate.Overflowed:
 		return l.Say("The queue's limit pushed them out, and they were not dead-lettered.")
-	case queue.FateRejected:
+	case fate.Rejected:
 		return l.Say("They were rejected or failed too often, and were not dead-lettered.")
-	case queue.FateDeadLettered:
+	case fate.DeadLettered:
 		return l.Say("They went on as dead letters.")
-	case queue.FateUnroutable:
+	case fate.Unroutable:
 		return l.Say("They reached no queue.")
-	case queue.FateDuplicate:
+	case fate.Duplicate:
 		return l.Say("They repeated an earlier message.")
-	case queue.FateReplaced:
+	case fate.Replaced:
 		return l.Say("A later value took their place.")
-	case queue.FatePurged:
+	case fate.Purged:
 		return l.Say("The queue was purged.")
-	case queue.FateDeleted:
+	case fate.Deleted:
 		return l.Say("An administrator deleted them.")
-	case queue.FateMoved:
+	case fate.Moved:
 		return l.Say("An administrator or the scheduler moved them to another queue.")
-	case queue.FateForwarded:
+	case fate.Forwarded:
 		return l.Say("They went to a linked broker.")
 	}
-	return fate.String()
+	return f.String()
 }

@@ -25,10 +25,10 @@ const (
 // sessions are the logins, each under the digest of its cookie. They do not outlive the broker.
 type sessions struct {
 	mu  sync.Mutex
-	all map[[sha256.Size]byte]session
+	all map[[sha256.Size]byte]login
 }
 
-type session struct {
+type login struct {
 	user  string
 	stamp string // of the user's credentials, at the login
 	ends  time.Time
@@ -52,13 +52,13 @@ func (s *sessions) start(user, stamp string) (token string) {
 		delete(s.all, oldest)
 	}
 	if token = rand.Text(); s.all == nil {
-		s.all = map[[sha256.Size]byte]session{}
+		s.all = map[[sha256.Size]byte]login{}
 	}
-	s.all[sha256.Sum256([]byte(token))] = session{user, stamp, time.Now().Add(sessionLife)}
+	s.all[sha256.Sum256([]byte(token))] = login{user, stamp, time.Now().Add(sessionLife)}
 	return token
 }
 
-func (s *sessions) find(token string) (found session, running bool) {
+func (s *sessions) find(token string) (found login, running bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	found = s.all[sha256.Sum256([]byte(token))]

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/manage"
 )
 
 const (
@@ -19,7 +19,7 @@ func overview(v *visit) data {
 	everywhere := admin.Listing{AllVHosts: true, Paging: admin.Paging{Limit: admin.MaxLimit}}
 	alarms := ask(v, admin.ListAlarms, everywhere)
 	alarms.Items = slices.DeleteFunc(alarms.Items, func(e admin.Explanation) bool {
-		return e.Findings[0].Cause == broker.MatchNoBinding // its exchange is named instead
+		return e.Findings[0].Cause == manage.MatchNoBinding // its exchange is named instead
 	})
 	alarms.Total = len(alarms.Items)
 	slices.SortStableFunc(alarms.Items, func(a, b admin.Explanation) int { return urgency(b) - urgency(a) })
@@ -40,15 +40,15 @@ func overview(v *visit) data {
 
 // urgency puts first what stops producers, and last what is only lying about.
 func urgency(e admin.Explanation) int {
-	has := func(causes ...broker.Cause) bool {
+	has := func(causes ...manage.Cause) bool {
 		return slices.ContainsFunc(e.Findings, func(f admin.Finding) bool { return slices.Contains(causes, f.Cause) })
 	}
 	switch {
-	case has(broker.ProducersBlocked, broker.SendsRefused, broker.DamagedMessages):
+	case has(manage.ProducersBlocked, manage.SendsRefused, manage.DamagedMessages):
 		return 3
-	case has(broker.HoldsDeadLetters, broker.Paused):
+	case has(manage.HoldsDeadLetters, manage.Paused):
 		return 0
-	case has(broker.NoConsumer):
+	case has(manage.NoConsumer):
 		return 1
 	}
 	return 2

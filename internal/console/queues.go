@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/monitor"
 	"github.com/pabal-mq/pabal/internal/phrase"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // sparkSeconds is how far back the small drawing in a queue's row goes.
@@ -53,7 +54,7 @@ func queueFrame(v *visit) data {
 	jobs := slices.DeleteFunc(ask(v, admin.ListJobs, v.whole().Paging).Items, func(j admin.Job) bool {
 		return j.State != admin.Running || j.VHost != q.VHost || j.Queue != q.Name
 	})
-	undoables := slices.DeleteFunc(ask(v, admin.ListUndoables, v.whole()).Items, func(u broker.Undoable) bool { return u.Queue != q.Name })
+	undoables := slices.DeleteFunc(ask(v, admin.ListUndoables, v.whole()).Items, func(u manage.Undoable) bool { return u.Queue != q.Name })
 	return data{"Queue": q, "Jobs": jobs, "Undoables": undoables}
 }
 
@@ -71,7 +72,7 @@ func showQueue(v *visit) data {
 }
 
 // longestHolder returns the consumer that has held a message for longest, or nil if none holds any.
-func longestHolder(consumers []broker.ConsumerStatus) (longest *broker.ConsumerStatus) {
+func longestHolder(consumers []session.ConsumerStatus) (longest *session.ConsumerStatus) {
 	for i, c := range consumers {
 		if c.Unacknowledged > 0 && (longest == nil || c.OldestSince.Before(longest.OldestSince)) {
 			longest = &consumers[i]

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fate"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/phrase"
-	"github.com/pabal-mq/pabal/internal/queue"
 )
 
 // writePatience is how long a browser has to take a page or a body, however long that took to find.
@@ -61,7 +61,7 @@ func (v *visit) begin(status int, contentType string) {
 }
 
 // VHosts returns the virtual hosts that the navigation offers. ListVHosts would also count all their queues.
-func (v *visit) VHosts() []broker.VHostStatus { return v.service.Broker.VHosts() }
+func (v *visit) VHosts() []manage.VHostStatus { return v.service.Broker.VHosts() }
 
 var templates sync.Map // of *template.Template, by page and language
 
@@ -87,7 +87,7 @@ func functions(l phrase.Language) template.FuncMap {
 		"sum":       func(a, b any) int64 { return integer(a) + integer(b) },
 		"list":      func(items ...any) []any { return items },
 		"reason":    func(reason string) string { return deathReason(l, reason) },
-		"fate":      func(fate queue.Fate) string { return describeFate(l, fate) },
+		"fate":      func(fate fate.Fate) string { return describeFate(l, fate) },
 		"languages": func() []phrase.Language { return phrase.Languages },
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
@@ -131,7 +131,7 @@ func (r *rabbit) settings(n *node, prefix string, t *table) {
 		if name == "dead-letter-routing-key" { // its exchange may come from a policy
 			fields = append(fields, message.Field{Name: "x-dead-letter-exchange", Value: ""})
 		}
-		var spec broker.QueueSpec
+		var spec access.QueueSpec
 		if _, err := rabbitmq.SetArguments(&spec, fields); err != nil {
 			_, why, _ := strings.Cut(err.Error(), "': ")
 			kid.mistake("%s", why)

@@ -1,5 +1,5 @@
 // Package link connects brokers that share queues and topics. The broker decides what crosses; this package makes and
-// keeps the connections, one for each peer and virtual host, and carries a broker.Wire's calls over them.
+// keeps the connections, one for each peer and virtual host, and carries a mesh.Wire's calls over them.
 //
 // The dialler sends the preamble to any ordinary listener, and gets one byte back. All that follows is inside mutual
 // TLS from the shared secret:
@@ -23,7 +23,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/mesh"
 	"github.com/pabal-mq/pabal/internal/mtls"
 )
 
@@ -43,12 +43,12 @@ var errLinked = errors.New("the two are linked already")
 // Target is a broker to link with.
 type Target struct {
 	Address string
-	Sharing broker.Sharing
+	Sharing mesh.Sharing
 }
 
 // Options is what a Manager is made from.
 type Options struct {
-	Broker  *broker.Broker
+	Mesh    *mesh.Mesh
 	Secret  string // without one, no link is accepted
 	Targets []Target
 	Logger  *slog.Logger
@@ -62,11 +62,11 @@ type Manager struct {
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 
-	mu       sync.Mutex
-	sessions map[peerKey]*session
-	dials    map[dialKey]*dial
-	contacts map[peerKey]contact
-	refusals map[string]time.Time // when each reason was last logged
+	mu          sync.Mutex
+	connections map[peerKey]*connection
+	dials       map[dialKey]*dial
+	contacts    map[peerKey]contact
+	refusals    map[string]time.Time // when each reason was last logged
 }
 
 type (
@@ -86,7 +86,7 @@ type dial struct {
 // Start begins to dial the targets, for each virtual host that the broker has or gets.
 func Start(o Options) *Manager {
 	m := &Manager{
-		Options: o, sessions: map[peerKey]*session{}, dials: map[dialKey]*dial{},
+		Options: o, connections: map[peerKey]*connection{}, dials: map[dialKey]*dial{},
 		contacts: map[peerKey]contact{}, refusals: map[string]time.Time{},
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
@@ -105,9 +105,9 @@ func (m *Manager) Close() {
 
 func (m *Manager) watch() {
 	for ok := true; ok; ok = m.pause(longestPause) {
-		for _, v := range m.Broker.VHosts() {
+		for _, vhost := range m.Mesh.VHostNames() {
 			for _, t := range m.Targets {
-				key := dialKey{v.Name, t.Address}
+				key := dialKey{vhost, t.Address}
 				m.mu.Lock()
 				if m.dials[key] == nil {
 					m.dials[key] = &dial{}
@@ -129,9 +129,9 @@ func (m *Manager) pause(d time.Duration) bool {
 }
 
 // keep dials a target again and again, for as long as its virtual host exists.
-func (m *Manager) keep(key dialKey, sharing broker.Sharing) {
+func (m *Manager) keep(key dialKey, sharing mesh.Sharing) {
 	for pause := firstPause; m.ctx.Err() == nil; pause = min(2*pause, longestPause) {
-		if _, missing := m.Broker.Admin(key.vhost); missing != nil {
+		if m.Mesh.CheckVHost(key.vhost) != nil {
 			break
 		}
 		began := time.Now()
@@ -157,7 +157,7 @@ func (m *Manager) note(key dialKey, err error) {
 	d.err = err
 }
 
-func (m *Manager) dial(key dialKey, sharing broker.Sharing) error {
+func (m *Manager) dial(key dialKey, sharing mesh.Sharing) error {
 	ctx, cancel := context.WithTimeout(m.ctx, greetingTimeout)
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", key.address)
@@ -166,13 +166,13 @@ func (m *Manager) dial(key dialKey, sharing broker.Sharing) error {
 	}
 	defer conn.Close()
 	greeted := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	s, err := m.greet(ctx, conn, hello{Broker: m.Broker.ID(), VHost: key.vhost, Runs: m.Broker.Runs(), Sharing: sharing})
+	s, err := m.greet(ctx, conn, hello{Broker: m.Mesh.ID(), VHost: key.vhost, Runs: m.Mesh.Runs(), Sharing: sharing})
 	if greeted(); err != nil {
 		return err
 	}
 	m.mu.Lock()
 	m.dials[key].peer = s.peer.Broker
-	other := m.sessions[peerKey{key.vhost, s.peer.Broker}]
+	other := m.connections[peerKey{key.vhost, s.peer.Broker}]
 	m.mu.Unlock()
 	if other != nil && other.dialler <= s.dialler {
 		_ = s.refuse(errLinked)
@@ -186,7 +186,7 @@ func (m *Manager) dial(key dialKey, sharing broker.Sharing) error {
 }
 
 // standBy waits while another connection serves the same two brokers.
-func (m *Manager) standBy(key dialKey, other *session, sharing broker.Sharing) error {
+func (m *Manager) standBy(key dialKey, other *connection, sharing mesh.Sharing) error {
 	if m.note(key, nil); !reflect.DeepEqual(other.sharing, sharing) {
 		m.note(key, errors.New("the other broker names this link with other patterns, which are in force: give both the same"))
 	}
@@ -197,7 +197,7 @@ func (m *Manager) standBy(key dialKey, other *session, sharing broker.Sharing) e
 	return nil
 }
 
-func (m *Manager) greet(ctx context.Context, conn net.Conn, own hello) (*session, error) {
+func (m *Manager) greet(ctx context.Context, conn net.Conn, own hello) (*connection, error) {
 	identity, err := m.identity()
 	if err != nil {
 		return nil, err
@@ -256,7 +256,7 @@ func (m *Manager) isNews(refusal error) bool {
 	return true
 }
 
-func (m *Manager) accept(conn net.Conn, prefix []byte) (*session, error) {
+func (m *Manager) accept(conn net.Conn, prefix []byte) (*connection, error) {
 	identity, err := m.identity()
 	switch {
 	case string(prefix) != preamble:
@@ -277,13 +277,13 @@ func (m *Manager) accept(conn net.Conn, prefix []byte) (*session, error) {
 	if s.peer, err = s.hear(); err != nil {
 		return nil, err
 	}
-	if s.dialler, s.sharing = s.peer.Broker, s.peer.Sharing; s.dialler == m.Broker.ID() {
+	if s.dialler, s.sharing = s.peer.Broker, s.peer.Sharing; s.dialler == m.Mesh.ID() {
 		return nil, s.refuse(errors.New("a broker cannot link with itself, or with a copy of its store: name another"))
 	}
-	if _, missing := m.Broker.Admin(s.peer.VHost); missing != nil {
+	if missing := m.Mesh.CheckVHost(s.peer.VHost); missing != nil {
 		return nil, s.refuse(missing)
 	}
-	if err := s.say(hello{Broker: m.Broker.ID(), VHost: s.peer.VHost, Runs: m.Broker.Runs()}); err != nil {
+	if err := s.say(hello{Broker: m.Mesh.ID(), VHost: s.peer.VHost, Runs: m.Mesh.Runs()}); err != nil {
 		return nil, err
 	}
 	_, err = s.hear()
@@ -291,16 +291,16 @@ func (m *Manager) accept(conn net.Conn, prefix []byte) (*session, error) {
 }
 
 // run puts a session in the place of the one that the two brokers have, unless that has the better claim.
-func (m *Manager) run(s *session) error {
+func (m *Manager) run(s *connection) error {
 	key := peerKey{s.peer.VHost, s.peer.Broker}
 	m.mu.Lock()
-	old := m.sessions[key]
+	old := m.connections[key]
 	if old != nil && old.dialler < s.dialler {
 		m.mu.Unlock()
 		return nil
 	}
 	host, _, _ := net.SplitHostPort(s.conn.RemoteAddr().String()) // its port is new each time
-	m.sessions[key], m.contacts[key] = s, contact{host, m.contacts[key].ending}
+	m.connections[key], m.contacts[key] = s, contact{host, m.contacts[key].ending}
 	m.mu.Unlock()
 	defer close(s.ended)
 	if old != nil {
@@ -308,13 +308,13 @@ func (m *Manager) run(s *session) error {
 		<-old.ended
 	}
 	log := m.Logger.With("peer", key.id, "remote", s.conn.RemoteAddr(), "vhost", key.vhost)
-	err := s.exchange(m.ctx, m.Broker, func() { log.Info("linked") })
+	err := s.exchange(m.ctx, m.Mesh, func() { log.Info("linked") })
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.sessions[key] != s {
+	if m.connections[key] != s {
 		return nil
 	}
-	if delete(m.sessions, key); m.ctx.Err() == nil {
+	if delete(m.connections, key); m.ctx.Err() == nil {
 		m.contacts[key] = contact{host, err.Error()}
 		log.Info("unlinked", "reason", err)
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/mesh"
 )
 
 // State is how a link stands.
@@ -19,7 +19,7 @@ const (
 
 // Status is a link at one moment. Its ID is empty until the other broker has been reached.
 type Status struct {
-	broker.PeerStatus
+	mesh.PeerStatus
 	State     State  `json:"state" enum:"up,held,down"`
 	Address   string `json:"address" doc:"As configured, or else from where the other broker has dialled"`
 	LastError string `json:"last_error"`
@@ -30,11 +30,10 @@ func (s Status) Name() string { return cmp.Or(s.Address, s.ID) }
 
 // Status returns the links of a virtual host, and the peers for which it still keeps messages.
 func (m *Manager) Status(vhost string) (list []Status) {
-	admin, err := m.Broker.Admin(vhost)
+	peers, err := m.Mesh.Peers(vhost)
 	if err != nil {
 		return nil // it has just been deleted
 	}
-	peers := admin.Peers()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, p := range peers {
@@ -51,10 +50,11 @@ func (m *Manager) Status(vhost string) (list []Status) {
 		d := cmp.Or(m.dials[dialKey{vhost, t.Address}], &dial{})
 		i := slices.IndexFunc(list, func(s Status) bool { return s.ID != "" && s.ID == d.peer })
 		if i < 0 {
-			unknown := broker.PeerStatus{VHost: vhost, Serves: []string{}}
+			unknown := mesh.PeerStatus{VHost: vhost, Serves: []string{}}
 			i, list = len(list), append(list, Status{PeerStatus: unknown, State: Down, LastError: "it has not answered yet"})
 		}
-		if list[i].Address = t.Address; d.err != nil {
+		list[i].Address = t.Address
+		if d.err != nil {
 			list[i].LastError = d.err.Error()
 		}
 	}

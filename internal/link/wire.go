@@ -5,7 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/commit"
+	"github.com/pabal-mq/pabal/internal/mesh"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
 	"github.com/pabal-mq/pabal/internal/store/codec"
 )
@@ -26,19 +27,19 @@ const (
 
 // hello is the first frame in each direction. The dialler then sends another, which may refuse.
 type hello struct {
-	Broker  string         `json:"broker,omitempty"`
-	VHost   string         `json:"vhost,omitempty"`
-	Runs    broker.Runs    `json:"runs,omitempty"`
-	Sharing broker.Sharing `json:"sharing,omitzero"`
-	Refusal string         `json:"refusal,omitempty"`
+	Broker  string       `json:"broker,omitempty"`
+	VHost   string       `json:"vhost,omitempty"`
+	Runs    commit.Runs  `json:"runs,omitempty"`
+	Sharing mesh.Sharing `json:"sharing,omitzero"`
+	Refusal string       `json:"refusal,omitempty"`
 }
 
 type learning struct {
-	Interests []broker.Interest `json:"interests"`
-	Whole     bool              `json:"whole,omitempty"`
+	Interests []mesh.Advert `json:"interests"`
+	Whole     bool          `json:"whole,omitempty"`
 }
 
-// sender implements broker.Wire.
+// sender implements mesh.Wire.
 type sender struct{ *socket.Writer }
 
 func (s sender) frame(kind byte, payload func([]byte) []byte) {
@@ -54,7 +55,7 @@ func (s sender) json(kind byte, value any) {
 	s.frame(kind, func(b []byte) []byte { return append(b, text...) })
 }
 
-func (s sender) Learn(interests []broker.Interest, whole bool) {
+func (s sender) Learn(interests []mesh.Advert, whole bool) {
 	s.json(learnFrame, learning{interests, whole})
 }
 
@@ -64,7 +65,7 @@ func (s sender) Want(queue, selector string, n int) {
 	})
 }
 
-func (s sender) Receive(x broker.Crossing) {
+func (s sender) Receive(x mesh.Forwarded) {
 	s.frame(messageFrame, func(b []byte) []byte {
 		b = codec.AppendUints(b, x.Sequence, uint64(x.Failures), codec.Bit(x.Redelivered), uint64(len(x.Queues)))
 		for _, name := range x.Queues {
@@ -96,11 +97,11 @@ func readFrame(r *socket.Reader) (kind byte, payload []byte, err error) {
 	return kind, payload, err
 }
 
-// receiver is the side of a broker.Link that a peer's frames call.
+// receiver is the side of a mesh.Link that a peer's frames call.
 type receiver interface {
-	Learn(interests []broker.Interest, whole bool) error
+	Learn(interests []mesh.Advert, whole bool) error
 	Want(queue, selector string, n int)
-	Receive(broker.Crossing)
+	Receive(mesh.Forwarded)
 	Confirm(count uint64) error
 	Held(reason string)
 }
@@ -138,8 +139,8 @@ func dispatch(to receiver, kind byte, payload []byte) error {
 	return d.Err()
 }
 
-func decodeCrossing(d *codec.Decoder) (x broker.Crossing, err error) {
-	x = broker.Crossing{Sequence: d.Uint(), Failures: uint32(d.Uint()), Redelivered: d.Uint() != 0}
+func decodeCrossing(d *codec.Decoder) (x mesh.Forwarded, err error) {
+	x = mesh.Forwarded{Sequence: d.Uint(), Failures: uint32(d.Uint()), Redelivered: d.Uint() != 0}
 	for range d.Count() {
 		x.Queues = append(x.Queues, string(d.Bytes()))
 	}

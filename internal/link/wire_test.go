@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/mesh"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
 )
@@ -15,7 +15,7 @@ import (
 type calls []any
 
 func (c *calls) Want(queue, selector string, n int) { *c = append(*c, queue, selector, n) }
-func (c *calls) Receive(x broker.Crossing)          { *c = append(*c, x) }
+func (c *calls) Receive(x mesh.Forwarded)           { *c = append(*c, x) }
 func (c *calls) Held(reason string)                 { *c = append(*c, reason) }
 
 func (c *calls) Confirm(count uint64) error {
@@ -23,14 +23,14 @@ func (c *calls) Confirm(count uint64) error {
 	return nil
 }
 
-func (c *calls) Learn(interests []broker.Interest, whole bool) error {
+func (c *calls) Learn(interests []mesh.Advert, whole bool) error {
 	*c = append(*c, interests, whole)
 	return nil
 }
 
 var (
-	interests = []broker.Interest{{Name: "q", Shared: true, Consumers: []string{"a > 1"}}}
-	crossing  = broker.Crossing{Sequence: 7, Queues: []string{"a", "b"}, Failures: 2, Redelivered: true, Message: &message.Message{
+	interests = []mesh.Advert{{Name: "q", Shared: true, Consumers: []string{"a > 1"}}}
+	crossing  = mesh.Forwarded{Sequence: 7, Queues: []string{"a", "b"}, Failures: 2, Redelivered: true, Message: &message.Message{
 		ID: 1, Properties: []byte{0}, Body: []byte("m"),
 		Extra: &message.Extra{Hopped: true, Moved: true, Onward: []message.Hop{{Broker: "b", Queues: []string{"q"}}}},
 	}}

@@ -35,6 +35,14 @@ func Now() Time { return Time(time.Now().UnixMilli() + Skew.Load()) }
 // Add returns the instant d after t.
 func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }
 
+// UTC returns the instant as Go has them, and its zero time for none.
+func (t Time) UTC() time.Time {
+	if t == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(t)).UTC()
+}
+
 // Sub returns the time from u to t, which is capped at about a century either way.
 func (t Time) Sub(u Time) time.Duration {
 	const century = 100 * 365 * 24 * 3600 * 1000
@@ -82,6 +90,9 @@ type Extra struct {
 
 	FixedExpiry bool // a delay counts towards its time to live, as JMS's does; otherwise that starts at the release
 }
+
+// MayBeOlder says whether the message may be older than those that were in its queue before it.
+func (x Extra) MayBeOlder() bool { return x.Moved || x.Hopped }
 
 // Hop names the queues of another broker that a message is for.
 type Hop struct {
@@ -165,3 +176,6 @@ type Death struct {
 	Arrived, Expires     Time
 	Persistent           bool
 }
+
+// MaxMilliseconds bounds a delay or a time to live that a client gives as a number: ten years, as on RabbitMQ.
+const MaxMilliseconds = 315_360_000_000

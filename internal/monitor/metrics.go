@@ -11,8 +11,9 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/pabal-mq/pabal/internal/bridge"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/commit"
 	"github.com/pabal-mq/pabal/internal/link"
+	"github.com/pabal-mq/pabal/internal/manage"
 )
 
 // LabelledQueues is how many queues have series of their own.
@@ -21,13 +22,13 @@ const LabelledQueues = 1000
 // Scrape is a broker at the moment that Prometheus asks.
 type Scrape struct {
 	Version string
-	Vitals  broker.Vitals
-	Queues  []broker.QueueStatus
+	Vitals  manage.Vitals
+	Queues  []manage.QueueStatus
 	Nodes   []Node // of its cluster, if it has one
 	Links   []link.Status
 	Bridges []bridge.Status
 	// Explain returns what holds one of those queues up.
-	Explain func(*broker.QueueStatus) []broker.Finding
+	Explain func(*manage.QueueStatus) []manage.Finding
 }
 
 // Node is a member of the cluster, as its leader sees it.
@@ -88,13 +89,13 @@ func (s Scrape) Collect(metrics chan<- prometheus.Metric) {
 }
 
 // labelled leaves out the queues whose names come and go with a client, and then those that hold and carry least.
-func (s Scrape) labelled() (queues []*broker.QueueStatus) {
+func (s Scrape) labelled() (queues []*manage.QueueStatus) {
 	for i := range s.Queues {
 		if q := &s.Queues[i]; !q.Exclusive && !q.Temporary && (q.Durable || !q.AutoDelete && q.Subscription == nil) {
 			queues = append(queues, q)
 		}
 	}
-	slices.SortStableFunc(queues, func(a, b *broker.QueueStatus) int {
+	slices.SortStableFunc(queues, func(a, b *manage.QueueStatus) int {
 		return cmp.Or(cmp.Compare(waiting(&b.Stats), waiting(&a.Stats)), cmp.Compare(b.Enqueued, a.Enqueued))
 	})
 	return queues[:min(len(queues), LabelledQueues)]
@@ -127,8 +128,8 @@ func (s Scrape) collectBroker(out output) {
 	var count uint64
 	buckets := map[float64]uint64{}
 	for i, n := range v.Sync.Counts {
-		if count += uint64(n); i < len(broker.SyncBounds) {
-			buckets[broker.SyncBounds[i].Seconds()] = count
+		if count += uint64(n); i < len(commit.SyncBounds) {
+			buckets[commit.SyncBounds[i].Seconds()] = count
 		}
 	}
 	description := prometheus.NewDesc("pabal_sync_seconds", "How long a batch of messages waited to be durable.", nil, nil)
@@ -146,7 +147,7 @@ func (s Scrape) collectCluster(out output) {
 	}
 }
 
-type status = *broker.QueueStatus
+type status = *manage.QueueStatus
 
 const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
 

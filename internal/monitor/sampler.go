@@ -10,7 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/commit"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/queue"
 )
 
@@ -23,9 +24,9 @@ const (
 	KeptQueues = 100
 )
 
-// Source is what is watched: a *broker.Broker.
+// Source is what is watched: a *manage.Manager.
 type Source interface {
-	Vitals() broker.Vitals
+	Vitals() manage.Vitals
 	EachQueue(visit func(vhost, name string, s queue.Stats))
 }
 
@@ -36,7 +37,7 @@ type Sampler struct {
 	mu      sync.Mutex
 	round   uint64 // counts the samples
 	at      time.Time
-	sync    broker.SyncTimes
+	sync    commit.SyncTimes
 	total   track
 	machine ring[machinePoint]
 	queues  map[queueKey]*track // only those that have had a message
@@ -122,7 +123,7 @@ func (s *Sampler) keepBusiest() {
 }
 
 // syncMillis returns the mean wait between two readings, and the bound of the bucket that holds its 99th percentile.
-func syncMillis(before, after broker.SyncTimes) (mean, slow float32) {
+func syncMillis(before, after commit.SyncTimes) (mean, slow float32) {
 	var count, seen int64
 	for i, n := range after.Counts {
 		count += n - before.Counts[i]
@@ -131,7 +132,7 @@ func syncMillis(before, after broker.SyncTimes) (mean, slow float32) {
 		return 0, 0
 	}
 	mean = float32((after.Sum - before.Sum).Seconds() * 1000 / float64(count))
-	for i, bound := range broker.SyncBounds {
+	for i, bound := range commit.SyncBounds {
 		slow = float32(bound.Seconds() * 1000)
 		if seen += after.Counts[i] - before.Counts[i]; seen*100 >= count*99 {
 			break

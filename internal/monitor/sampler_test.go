@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/queue"
 )
 
@@ -22,7 +22,7 @@ type model struct {
 
 func (m *model) age() int64 { return int64(time.Since(m.began).Seconds()) }
 
-func (m *model) Vitals() (v broker.Vitals) {
+func (m *model) Vitals() (v manage.Vitals) {
 	v.Sync.Counts[3], v.Sync.Counts[6] = 9*m.age(), m.age() // up to 1 ms, and up to 10 ms
 	v.Sync.Sum = time.Duration(m.age()) * 15 * time.Millisecond
 	return v

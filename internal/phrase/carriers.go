@@ -1,21 +1,21 @@
 package phrase
 
-import "github.com/pabal-mq/pabal/internal/broker"
+import "github.com/pabal-mq/pabal/internal/manage"
 
 // carrier explains a finding about a link or a bridge. The reason is in the words of whoever gave it.
-func (l Language) carrier(f broker.Finding) (text, remedy string) {
+func (l Language) carrier(f manage.Finding) (text, remedy string) {
 	name, reason := Quoted(f.Names[0]), Quoted(f.Names[1])
 	switch f.Cause {
-	case broker.LinkDown:
+	case manage.LinkDown:
 		return l.Say("The queue is shared with the broker {0}, and that link is down: {1}.", name, reason),
 			l.Say("Start that broker, or mend the link. If it is gone for good, `pabal link forget` takes back what waits for it.")
-	case broker.LinkHeld:
+	case manage.LinkHeld:
 		return l.Say("The queue is shared with the broker {0}, which takes no more for now: {1}.", name, reason),
 			l.Say("Make room there, and messages go on by themselves.")
-	case broker.BridgeDown:
+	case manage.BridgeDown:
 		return l.Say("The bridge {0} is down: {1}.", name, reason),
 			l.Say("Mend the cause. The bridge tries again by itself, and its messages wait at the source.")
-	case broker.BridgeHeld:
+	case manage.BridgeHeld:
 		return l.Say("The target of the bridge {0} takes no messages: {1}.", name, reason),
 			l.Say("Make room there, and messages go on by themselves.")
 	}

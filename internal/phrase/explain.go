@@ -7,14 +7,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/manage"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // namedConsumers is how many consumers a sentence names.
 const namedConsumers = 3
 
 // Healthy says how a queue is doing that nothing holds up.
-func (l Language) Healthy(q *broker.QueueStatus) string {
+func (l Language) Healthy(q *manage.QueueStatus) string {
 	switch {
 	case q.Ready+q.Unacknowledged > 0:
 		return l.Say("Messages are moving: nothing holds this queue up.")
@@ -27,63 +28,63 @@ func (l Language) Healthy(q *broker.QueueStatus) string {
 }
 
 // Explain says what holds a queue up, and what to do about it.
-func (l Language) Explain(q *broker.QueueStatus, f broker.Finding) (text, remedy string) {
+func (l Language) Explain(q *manage.QueueStatus, f manage.Finding) (text, remedy string) {
 	switch f.Cause {
-	case broker.Paused:
+	case manage.Paused:
 		return l.Say("The queue is paused, and {0} {0:message waits|messages wait}.", f.Count),
 			l.Say("Resume it when its consumers are ready: `pabal queue resume`.")
-	case broker.NoConsumer:
+	case manage.NoConsumer:
 		return l.noConsumer(q, f)
-	case broker.HoldsDeadLetters:
+	case manage.HoldsDeadLetters:
 		return l.Say("{0} {0:message waits|messages wait} here after being dead-lettered, with no consumer.", f.Count),
 			l.Say("See where they came from and why, mend the cause, and send them back.")
-	case broker.AwaitsExpiry:
+	case manage.AwaitsExpiry:
 		return l.Say("{0} {0:message waits|messages wait} to expire, and will then go to the dead-letter exchange.", f.Count),
 			l.Say("Nothing needs doing if this queue is meant as a delay.")
-	case broker.HeldByConsumer:
+	case manage.HeldByConsumer:
 		return l.join(l.Say("{0} {0:message is|messages are} delivered and not acknowledged.", f.Count), l.holders(f.Consumers)),
 			l.Say("If a consumer hangs, close its connection: what it holds goes back. `consumer_timeout` does that by itself.")
-	case broker.PrefetchFull:
+	case manage.PrefetchFull:
 		return l.prefetchFull(f)
-	case broker.NoSelectorMatches:
+	case manage.NoSelectorMatches:
 		return l.Say("No consumer's selector matches message {0}. The selectors are {1}.", messageID(f), selectors(f.Consumers)),
 			l.Say("Compare the message's properties with the selectors. Then mend a selector, add a consumer, or move the message away.")
-	case broker.HeldByGroup:
+	case manage.HeldByGroup:
 		return l.join(l.Say("Messages wait for the consumers that own their groups, such as {0}, though others are free.", f.Names), l.holders(f.Consumers)),
 			l.Say("A group goes to one consumer, in order. If that consumer hangs, close its connection, and its groups pass to others.")
-	case broker.HeldByExclusive:
+	case manage.HeldByExclusive:
 		return l.join(l.Say("One exclusive consumer gets every message, while {0} {0:stands|stand} by.", f.Count), l.holders(f.Consumers)),
 			l.Say("If the active consumer hangs, close its connection, and the next takes over.")
-	case broker.RetryDelay:
+	case manage.RetryDelay:
 		return l.Say("{0} failed {0:message waits|messages wait} for the retry delay. The next try is in {1}.", f.Count, time.Until(f.Time)),
 			l.Say("They are delivered again by themselves. `redelivery_delay` sets the wait.")
-	case broker.PoisonMessage:
+	case manage.PoisonMessage:
 		return l.poison(f)
-	case broker.HeldByTransaction:
+	case manage.HeldByTransaction:
 		return l.Say("{0} {0:message is|messages are} held by an XA transaction that was prepared {1} ago.", f.Count, time.Since(f.Time)),
 			l.Say("Let its transaction manager recover. Only if that is gone for good, commit or roll back the branch yourself.")
-	case broker.ProducersBlocked:
+	case manage.ProducersBlocked:
 		return l.blocked(q, f)
-	case broker.SendsRefused:
+	case manage.SendsRefused:
 		return l.Say("The queue is at its limit, `{0}`, and has refused {1} {1:send|sends}.", limit(q, f), f.Count),
 			l.Say("Add consumers, or raise the limit.")
-	case broker.MisspeltName:
+	case manage.MisspeltName:
 		return l.Say("This name fits no virtual topic's rule, so the queue gets nothing from the topic."),
 			l.Say("To join a consumer group, consume from {0} instead.", f.Names)
-	case broker.MatchNoBinding:
+	case manage.MatchNoBinding:
 		return l.Say("{0} {0:message|messages} sent to the exchange {1} matched no binding. The last had the key {2}, {3} ago.",
 				f.Count, Quoted(f.Names[0]), Quoted(f.Names[1]), time.Since(f.Time)),
 			l.Say("Mend the sender's routing key, add a binding, or give the exchange an alternate one.")
-	case broker.ConsumersElsewhere, broker.LinkDown, broker.LinkHeld, broker.BridgeDown, broker.BridgeHeld:
+	case manage.ConsumersElsewhere, manage.LinkDown, manage.LinkHeld, manage.BridgeDown, manage.BridgeHeld:
 		return l.carrier(f)
-	case broker.DamagedMessages:
+	case manage.DamagedMessages:
 		return l.Say("{0} stored {0:message is|messages are} damaged, and will not be delivered.", f.Count),
 			l.Say("The log names the file. Stop the broker, and run `pabal store check`.")
 	}
 	return string(f.Cause), ""
 }
 
-func (l Language) noConsumer(q *broker.QueueStatus, f broker.Finding) (text, remedy string) {
+func (l Language) noConsumer(q *manage.QueueStatus, f manage.Finding) (text, remedy string) {
 	text = l.Say("{0} {0:message waits|messages wait}, and the queue has no consumer.", f.Count)
 	if q.Subscription != nil {
 		return text, l.Say("Its subscriber is offline. Start it, or delete the subscription if it will not come back.")
@@ -91,7 +92,7 @@ func (l Language) noConsumer(q *broker.QueueStatus, f broker.Finding) (text, rem
 	return text, l.Say("Start a consumer. If one is running, check that it uses this very name and virtual host.")
 }
 
-func (l Language) prefetchFull(f broker.Finding) (text, remedy string) {
+func (l Language) prefetchFull(f manage.Finding) (text, remedy string) {
 	text = l.Say("{0} {0:message waits|messages wait}, because every consumer is at its prefetch limit.", f.Count)
 	if len(f.Names) > 0 {
 		text = l.Say("{0} {0:message waits|messages wait}, because every consumer is at the queue's `max_pending`.", f.Count)
@@ -102,7 +103,7 @@ func (l Language) prefetchFull(f broker.Finding) (text, remedy string) {
 	return l.join(text, l.holders(f.Consumers)), remedy
 }
 
-func (l Language) poison(f broker.Finding) (text, remedy string) {
+func (l Language) poison(f manage.Finding) (text, remedy string) {
 	text = l.Say("Message {0} has failed {1} times, and keeps coming back.", messageID(f), f.Count)
 	if f.Alarm {
 		return text, l.Say("Nothing ends this loop. Set `delivery_limit` and `dead_letter_queue`, or move the message away.")
@@ -110,7 +111,7 @@ func (l Language) poison(f broker.Finding) (text, remedy string) {
 	return text, l.Say("It leaves the queue when it reaches `delivery_limit`.")
 }
 
-func (l Language) blocked(q *broker.QueueStatus, f broker.Finding) (text, remedy string) {
+func (l Language) blocked(q *manage.QueueStatus, f manage.Finding) (text, remedy string) {
 	if slices.Contains(f.Names, "store") {
 		return l.Say("Producers are blocked, because the store is full."), l.Say("Drain or purge the queues that hold the disk, or give it more room.")
 	}
@@ -121,7 +122,7 @@ func (l Language) blocked(q *broker.QueueStatus, f broker.Finding) (text, remedy
 }
 
 // limit returns the setting that a finding names, with its value.
-func limit(q *broker.QueueStatus, f broker.Finding) string {
+func limit(q *manage.QueueStatus, f manage.Finding) string {
 	for _, s := range q.InForce() {
 		if slices.Contains(f.Names, s.Name) {
 			return s.Name + " = " + s.Value
@@ -131,9 +132,9 @@ func limit(q *broker.QueueStatus, f broker.Finding) string {
 }
 
 // holders says who has held what for how long, the longest first.
-func (l Language) holders(consumers []broker.ConsumerStatus) string {
-	holding := slices.DeleteFunc(slices.Clone(consumers), func(c broker.ConsumerStatus) bool { return c.Unacknowledged == 0 })
-	slices.SortStableFunc(holding, func(a, b broker.ConsumerStatus) int { return a.OldestSince.Compare(b.OldestSince) })
+func (l Language) holders(consumers []session.ConsumerStatus) string {
+	holding := slices.DeleteFunc(slices.Clone(consumers), func(c session.ConsumerStatus) bool { return c.Unacknowledged == 0 })
+	slices.SortStableFunc(holding, func(a, b session.ConsumerStatus) int { return a.OldestSince.Compare(b.OldestSince) })
 	var sentences []string
 	for _, c := range holding[:min(len(holding), namedConsumers)] {
 		sentences = append(sentences, l.Say("{0} at {1} holds {2}, and has had message {3} for {4}.",
@@ -152,9 +153,9 @@ func (l Language) join(sentences ...string) string {
 	return strings.TrimSpace(strings.Join(sentences, " "))
 }
 
-func messageID(f broker.Finding) string { return strconv.FormatUint(f.Message.Message.ID, 10) }
+func messageID(f manage.Finding) string { return strconv.FormatUint(f.Message.Message.ID, 10) }
 
-func selectors(consumers []broker.ConsumerStatus) (list []string) {
+func selectors(consumers []session.ConsumerStatus) (list []string) {
 	for _, c := range consumers {
 		if !slices.Contains(list, c.Selector) && len(list) < namedConsumers {
 			list = append(list, c.Selector)

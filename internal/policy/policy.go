@@ -192,7 +192,8 @@ func (set Set) queueType(d message.Destination, own, defaults Layer) Scope {
 func (set Set) matching(d message.Destination, queueType Scope) (policies []*Policy) {
 	for _, c := range set.ordered {
 		if c.matches(d, queueType) {
-			if policies = append(policies, &c.Policy); c.InheritNothing {
+			policies = append(policies, &c.Policy)
+			if c.InheritNothing {
 				break
 			}
 		}

@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // Connection is the part of a client's connection that is the same in every protocol, which embeds it.
@@ -18,7 +18,7 @@ type Connection struct {
 	Socket net.Conn
 	Remote net.Addr
 	In     *socket.Reader
-	Out    *broker.Outbox
+	Out    *session.Outbox
 	Writer *socket.Writer
 
 	// BeforeFlush, if set, may add to the reader's batch just before that is flushed.
@@ -26,7 +26,7 @@ type Connection struct {
 
 	host     *Host
 	name     string
-	admitted []*broker.Conn // one at most, unless the protocol lets several users share a socket
+	admitted []*session.Conn // one at most, unless the protocol lets several users share a socket
 }
 
 // Accept wraps a socket, of which prefix has been read already. The name is the protocol's, as the log has it, with
@@ -34,7 +34,7 @@ type Connection struct {
 func (h *Host) Accept(name string, conn net.Conn, prefix []byte) Connection {
 	return Connection{
 		Socket: conn, Remote: conn.RemoteAddr(), host: h, name: name,
-		In: socket.NewReader(conn, prefix), Out: broker.NewOutbox(), Writer: socket.NewWriter(conn),
+		In: socket.NewReader(conn, prefix), Out: session.NewOutbox(), Writer: socket.NewWriter(conn),
 	}
 }
 
@@ -87,9 +87,9 @@ func (c *Connection) Certified() bool { return c.host.Auth.Certified(c.Remote) }
 
 // Connect admits a client that has logged in to a virtual host. From then on its batch is flushed before each read.
 // The options' User and Remote are filled in here.
-func (c *Connection) Connect(who auth.Identity, options broker.ConnOptions) (*broker.Conn, error) {
+func (c *Connection) Connect(who auth.Identity, options session.ConnOptions) (*session.Conn, error) {
 	options.User, options.Remote = who.User, c.Remote.String()
-	conn, err := c.host.Broker.Connect(c.Out, options)
+	conn, err := c.host.Hub.Connect(c.Out, options)
 	if err != nil {
 		return nil, err
 	}

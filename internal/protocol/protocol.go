@@ -17,12 +17,12 @@ import (
 	"log/slog"
 
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // Host is the broker that a protocol serves.
 type Host struct {
-	Broker          *broker.Broker
+	Hub             *session.Hub
 	Auth            auth.Authenticator
 	Logger          *slog.Logger
 	MaxMessageBytes int

@@ -1,6 +1,6 @@
 package protocol
 
-import "github.com/pabal-mq/pabal/internal/broker"
+import "github.com/pabal-mq/pabal/internal/session"
 
 // Publisher is where a client's next message goes: into its transaction if it has one, or else straight to the queues.
 //
@@ -8,12 +8,12 @@ import "github.com/pabal-mq/pabal/internal/broker"
 // and would otherwise commit without the message. Send sees to that for what the broker refuses. For a message that
 // never gets that far, such as one that cannot be decoded, the protocol calls Fail.
 type Publisher struct {
-	Producer *broker.Producer
-	Tx       *broker.Tx // nil outside a transaction
+	Producer *session.Producer
+	Tx       *session.Tx // nil outside a transaction
 }
 
 // Send adds a message to the reader's batch.
-func (p Publisher) Send(s *broker.Send) error {
+func (p Publisher) Send(s *session.Send) error {
 	if p.Tx != nil {
 		return p.Tx.Send(*s)
 	}

@@ -10,8 +10,9 @@ import (
 
 // The reasons why a queue does not admit a message.
 var (
-	ErrFull    = errors.New("the queue is at its limit")
-	ErrDeleted = errors.New("the queue has been deleted")
+	ErrFull      = errors.New("the queue is at its limit")
+	ErrDuplicate = errors.New("the message is a duplicate")
+	ErrDeleted   = errors.New("the queue has been deleted")
 )
 
 // arrivals is the entries that are admitted and not yet revealed, in order.
@@ -45,8 +46,8 @@ func (a *arrivals) last() store.Seq {
 	return last(a.entries).Seq
 }
 
-// release opens the barriers below a sequence.
-func (a *arrivals) release(below store.Seq) {
+// openBarriers opens the barriers below a sequence.
+func (a *arrivals) openBarriers(below store.Seq) {
 	for len(a.barriers) > 0 && a.barriers[0].seq < below {
 		close(a.barriers[0].passed)
 		a.barriers = a.barriers[1:]
@@ -90,33 +91,43 @@ func expiry(s *policy.Resolved, m *message.Message) message.Time {
 	return at
 }
 
+// Admission says how a queue is to take a message.
+type Admission struct {
+	Attempts store.Attempts
+	Force    bool // the queue's limit does not refuse it, because it has been accepted elsewhere
+
+	// IsNew, if set, has the last word. It is called under the queue's lock, so that of two duplicates only one gets in.
+	IsNew func() bool
+}
+
 // Admit gives a message its place in the queue. The caller must write the entry to its home, unless that is
 // Memory, and then reveal it: until then it holds up all that are admitted after it.
-//
-// With force the queue's limit does not refuse it, because it has been accepted elsewhere.
-func (q *Queue) Admit(m *message.Message, attempts store.Attempts, force bool) (*Entry, error) {
+func (q *Queue) Admit(m *message.Message, how Admission) (*Entry, error) {
 	e := &Entry{}
 	e.Entry, e.Home = q.Describe(m)
-	e.Attempts = attempts
+	e.Attempts = how.Attempts
 
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
 	case q.over():
 		return nil, ErrDeleted
-	case !force && q.refuses(total{1, int64(e.Size)}):
+	case !how.Force && q.refuses(total{1, int64(e.Size)}):
 		return nil, ErrFull
+	case how.IsNew != nil && !how.IsNew():
+		return nil, ErrDuplicate
 	}
 	if e.Home == Spilled {
 		spill := e.Lane == store.Delayed || q.lane(e.Lane).backlog.count > 0 || q.spareMemory() <= 0
 		if spill != q.spilling.Load() {
 			q.spilling.Store(spill)
 		}
-		if q.spilled = q.spilled || spill; !spill {
+		q.spilled = q.spilled || spill
+		if !spill {
 			e.Home = Memory
 		}
 	}
-	e.Seq = store.Seq(q.shared.NextIDs(1))
+	e.Seq = store.Seq(q.stores.NextIDs(1))
 	q.warm(e, m)
 	q.arrivals.entries = append(q.arrivals.entries, e)
 	q.arrivals.total.add(e)
@@ -166,18 +177,17 @@ func (q *Queue) AdmitStaged(s *Staged) (*Entry, store.Seq, error) {
 	if q.over() {
 		return nil, 0, ErrDeleted
 	}
-	base := store.Seq(q.shared.NextIDs(s.Count)) - 1
-	e := &Entry{Entry: store.Entry{Seq: base + store.Seq(s.Count)}, ties: &ties{staged: s}}
+	base := store.Seq(q.stores.NextIDs(s.Count)) - 1
+	e := &Entry{Entry: store.Entry{Seq: base + store.Seq(s.Count)}, rare: &rare{staged: s}}
 	q.spilled = q.spilled || s.Spilled
 	q.arrivals.entries = append(q.arrivals.entries, e)
 	q.arrivals.total = q.arrivals.total.plus(s.total())
 	return e, base, nil
 }
 
-// Reveal tells the queue that admitted entries have been written.
+// Reveal tells the queue that admitted entries have been written, and hands them to its consumers.
 func (q *Queue) Reveal(entries []*Entry) {
 	q.lock()
-	defer q.unlock()
 	for _, e := range entries {
 		e.state = written
 	}
@@ -192,7 +202,8 @@ func (q *Queue) Reveal(entries []*Entry) {
 		clear(a.entries[n:])
 		a.entries, a.head = a.entries[:n], 0
 	}
-	a.release(a.first())
+	a.openBarriers(a.first())
+	q.dispatchAndUnlock()
 }
 
 func (q *Queue) reveal(e *Entry) {

@@ -39,11 +39,18 @@ type ConsumerConfig struct {
 	Priority  int  // a consumer is served only when those of higher priority can take no more
 	Exclusive bool // while there are such consumers, one of them gets everything
 	Sole      bool // no other consumer may attach
-	Passing   bool // it fetches a message and leaves, and none of the rules about consumers apply to it
-	Remote    bool // it is Passing, but stays, and stands for the consumers of another broker
+	OneOff    bool // it fetches a message and leaves, so the rules about exclusive consumers and their number do not apply
+
+	// Surplus makes a consumer that is not counted as one, and only gets what the others cannot take. It gets no message of
+	// a group, and nothing while another consumer has the queue to itself. Nor does it get a message for which Yields
+	// says yes, as long as another consumer's selector matches that.
+	Surplus bool
+	Yields  func(*message.Message) bool
 
 	Convention *policy.Convention // for the messages that fail with it
 }
+
+func (c *ConsumerConfig) regular() bool { return !c.OneOff && !c.Surplus }
 
 // The reasons why a consumer cannot attach.
 var (
@@ -65,15 +72,15 @@ type Consumer struct {
 	inTurn  bool
 	closed  bool
 	pending int64
-	marks   []mark
+	cursors []cursor
 	need    need
 
 	drained      func()
 	drainedAfter store.Seq
 }
 
-// mark is how far a consumer has looked into a lane and found nothing that it may take.
-type mark struct {
+// cursor is how far a consumer has looked into a lane and found nothing that it may take.
+type cursor struct {
 	window  store.Seq // among the ready entries
 	backlog store.Seq
 }
@@ -84,25 +91,25 @@ type need struct {
 	cold store.Seq // the ready entry that has no body; zero for more of the backlog
 }
 
-func (c *Consumer) mark(l *lane) *mark {
-	for len(c.marks) <= l.index {
-		c.marks = append(c.marks, mark{})
+func (c *Consumer) cursor(l *lane) *cursor {
+	for len(c.cursors) <= l.index {
+		c.cursors = append(c.cursors, cursor{})
 	}
-	return &c.marks[l.index]
+	return &c.cursors[l.index]
 }
 
 // reach returns the sequence up to which no entry that the consumer may take is left in a lane's backlog.
-func (c *Consumer) reach(l *lane) store.Seq { return max(l.horizon, c.mark(l).backlog) }
+func (c *Consumer) reach(l *lane) store.Seq { return max(l.windowEnd, c.cursor(l).backlog) }
 
 // Attach adds a consumer, which is offered nothing until it calls Resume.
 func (q *Queue) Attach(sink Sink, config ConsumerConfig) (*Consumer, error) {
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	others, limit := q.census.own, q.Settings().MaxConsumers
 	switch {
 	case q.over():
 		return nil, ErrDeleted
-	case config.Passing:
+	case !config.regular():
 	case others > 0 && (config.Sole || q.census.sole > 0):
 		return nil, ErrSole
 	case limit != policy.Unlimited && int64(others) >= limit:
@@ -111,23 +118,24 @@ func (q *Queue) Attach(sink Sink, config ConsumerConfig) (*Consumer, error) {
 	q.attached++
 	c := &Consumer{q: q, sink: sink, ConsumerConfig: config, place: len(q.consumers), arrival: q.attached, refused: true}
 	q.consumers = append(q.consumers, c)
-	if q.census.count(c, 1); c.Sole || q.active == nil && (c.Exclusive || q.Settings().SingleActive) {
+	q.census.count(c, 1)
+	if c.Sole || q.active == nil && (c.Exclusive || q.Settings().SingleActive) {
 		q.elect()
 	}
 	return c, nil
 }
 
 // census counts a queue's consumers by kind, so that one can come or go without a look at all the others.
-type census struct{ own, sole, remote int }
+type census struct{ own, sole, surplus int }
 
 func (n *census) count(c *Consumer, change int) {
 	switch {
-	case c.Remote:
-		n.remote += change
+	case c.Surplus:
+		n.surplus += change
 	case c.Sole:
 		n.sole += change
 	}
-	if !c.Passing {
+	if c.regular() {
 		n.own += change
 	}
 }
@@ -142,7 +150,7 @@ func (q *Queue) Wanted(m *message.Message) bool {
 // Resume says that the sink may take more.
 func (c *Consumer) Resume() {
 	c.q.lock()
-	defer c.q.unlock()
+	defer c.q.dispatchAndUnlock()
 	c.refused = false
 	c.q.review(c)
 }
@@ -152,7 +160,7 @@ func (c *Consumer) Resume() {
 func (c *Consumer) Drain(done func()) {
 	q := c.q
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	if c.closed {
 		done()
 		return
@@ -178,7 +186,7 @@ func (q *Queue) finishDrains() {
 func (c *Consumer) Close() {
 	q := c.q
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	if c.closed {
 		return
 	}
@@ -189,14 +197,14 @@ func (c *Consumer) Close() {
 	q.census.count(c, -1)
 	q.review(c)
 	q.disown(c)
-	if !c.Passing && q.census.remote > 0 {
-		q.rewind(1, true) // what has come for this consumer may now move on
+	if c.regular() && q.census.surplus > 0 {
+		q.rewind(1, true) // a surplus consumer may have yielded messages to this one
 	}
 	if q.active == c || c.Sole {
 		q.active = nil
 		q.elect()
 	}
-	if len(q.consumers) == 0 && !c.Passing {
+	if len(q.consumers) == 0 && c.regular() {
 		q.shed()
 	}
 }
@@ -209,7 +217,7 @@ func (q *Queue) elect() {
 	}
 	if q.active == nil {
 		for _, c := range q.consumers {
-			if !c.Passing && (single || c.Exclusive) && (q.active == nil || c.outranks(q.active)) {
+			if c.regular() && (single || c.Exclusive) && (q.active == nil || c.outranks(q.active)) {
 				q.active = c
 			}
 		}
@@ -225,21 +233,19 @@ func (c *Consumer) outranks(other *Consumer) bool {
 
 // admits says whether the consumer is served at all, given the others.
 func (q *Queue) admits(c *Consumer) bool {
-	if c.Remote {
+	if c.Surplus {
 		return q.active == nil && q.census.sole == 0
 	}
-	return q.active == nil || q.active == c || c.Passing
+	return q.active == nil || q.active == c || c.OneOff
 }
 
-// allows says whether a consumer may have a message that its selector matches. A group stays on its broker, and so
-// does a message that has come from another, while a consumer here would take it.
+// allows says whether a consumer may have a message that its selector matches.
 func (q *Queue) allows(c *Consumer, seq store.Seq, m *message.Message) bool {
-	if !c.Remote || m.Extra == nil {
+	if !c.Surplus || m.Extra == nil {
 		return q.groupAllows(c, seq, m)
 	}
-	return m.Extra.Group == "" && !(m.Extra.Hopped && slices.ContainsFunc(q.consumers, func(c *Consumer) bool {
-		return !c.Passing && c.Selector.Matches(m, q.shared.Codecs)
-	}))
+	wantedByOthers := func(other *Consumer) bool { return other.regular() && other.Selector.Matches(m, q.shared.Codecs) }
+	return m.Extra.Group == "" && !(c.Yields(m) && slices.ContainsFunc(q.consumers, wantedByOthers))
 }
 
 // Sinks returns those of the queue's own consumers: all, or only the ones for which it has nothing.
@@ -247,7 +253,7 @@ func (q *Queue) Sinks(starved bool) (sinks []Sink) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, c := range q.consumers {
-		if !c.Passing && (!starved || c.inTurn && c.need.lane == nil) {
+		if c.regular() && (!starved || c.inTurn && c.need.lane == nil) {
 			sinks = append(sinks, c.sink)
 		}
 	}

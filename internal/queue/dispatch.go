@@ -65,11 +65,11 @@ func (q *Queue) leaveTurns(i int) {
 func (q *Queue) next(c *Consumer) *Entry {
 	c.need = need{}
 	for _, l := range q.lanes {
-		if l.ready.len == 0 && l.backlog.count == 0 {
+		if l.ready.Len() == 0 && l.backlog.count == 0 {
 			continue
 		}
-		mark, reach := c.mark(l), c.reach(l)
-		for e := l.ready.after(mark.window); e != nil && e.Seq <= reach; e = l.ready.after(mark.window) {
+		cursor, reach := c.cursor(l), c.reach(l)
+		for e := l.ready.After(cursor.window); e != nil && e.Seq <= reach; e = l.ready.After(cursor.window) {
 			if reason := q.spent(e, nil); reason != 0 {
 				q.take(e)
 				q.discard(e, reason, c.Convention, "")
@@ -82,7 +82,7 @@ func (q *Queue) next(c *Consumer) *Entry {
 			if !e.declinedBy(c) && c.Selector.Matches(e.msg, q.shared.Codecs) && q.allows(c, e.Seq, e.msg) {
 				return e
 			}
-			mark.window = e.Seq
+			cursor.window = e.Seq
 			if q.spareMemory() < -2*pageBytes {
 				q.cool(e)
 			}
@@ -111,22 +111,21 @@ func (q *Queue) spent(e *Entry, consumer *policy.Convention) message.Reason {
 	return 0
 }
 
-func (q *Queue) offer(e *Entry) Offer {
-	return Offer{Message: e.msg, Expires: e.At, Failures: e.Failures, Redelivered: q.asSeen(e).Delivered}
-}
-
 // deliver offers a ready entry to a consumer's sink.
 func (q *Queue) deliver(c *Consumer, e *Entry) bool {
 	m := e.msg
-	o := q.offer(e)
-	o.Entry, o.Now, o.Timeout = e, q.now, q.Settings().ConsumerTimeout
+	o := Offer{
+		Entry: e, Message: m, Expires: e.At, Failures: e.Failures, Redelivered: q.asSeen(e).Delivered,
+		Now: q.now, Timeout: q.Settings().ConsumerTimeout,
+	}
 	grouped := m.Extra != nil && m.Extra.Group != ""
 	o.FirstOfGroup = grouped && !q.owns(c, m.Extra.Group)
 	if !c.sink.Take(o) {
 		return false
 	}
 	c.pending++
-	if q.counters.Delivered++; o.Redelivered {
+	q.counters.Delivered++
+	if o.Redelivered {
 		q.counters.Redelivered++
 	}
 	q.take(e)
@@ -160,14 +159,14 @@ func (q *Queue) requeue(e *Entry) {
 	}
 	e.state = ready
 	q.resident.add(e)
-	q.lane(e.Lane).ready.insert(e)
+	q.lane(e.Lane).ready.Insert(e.Seq, e)
 	q.timers.noteReady(e.At)
 	q.leaveGroup(e)
 }
 
 // take removes a ready entry from its lane. It is then out.
 func (q *Queue) take(e *Entry) {
-	q.lane(e.Lane).ready.remove(e)
+	q.lane(e.Lane).ready.Remove(e.Seq)
 	q.resident.remove(e)
 	q.markOut(e)
 }
@@ -196,8 +195,8 @@ func (q *Queue) markIn(e *Entry) {
 func (q *Queue) rewind(seq store.Seq, backlog bool) {
 	q.worker.rewound = true
 	for _, c := range q.consumers {
-		for i := range c.marks {
-			m := &c.marks[i]
+		for i := range c.cursors {
+			m := &c.cursors[i]
 			m.window = min(m.window, seq-1)
 			if backlog {
 				m.backlog = min(m.backlog, seq-1)

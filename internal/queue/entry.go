@@ -13,7 +13,7 @@ const maxSeq = store.Seq(math.MaxUint64)
 // Home says what holds an entry's message when memory does not.
 type Home uint8
 
-// The homes. The first two index Shared.Stores.
+// The homes. The first two index Stores.ByHome.
 const (
 	Durable Home = iota
 	Spilled
@@ -42,11 +42,11 @@ type Entry struct {
 	dying bool             // it is on its way to a dead-letter target, and gets there even if its queue is deleted
 	slot  int32            // in Queue.out, while it is there
 	msg   *message.Message // nil when the entry is cold: the body is only in its home
-	ties  *ties            // nil for most entries
+	rare  *rare            // nil for most entries
 }
 
-// ties is the part of an entry that few have.
-type ties struct {
+// rare is the part of an entry that few have.
+type rare struct {
 	group       *group       // while the entry is out or parked
 	key         string       // its last-value key
 	sent        message.Time // when that value reached its first broker
@@ -58,25 +58,25 @@ type ties struct {
 	declined    []*Consumer  // those that are not to have it again
 }
 
-func (e *Entry) tied() *ties {
-	if e.ties == nil {
-		e.ties = &ties{}
+func (e *Entry) ensureRare() *rare {
+	if e.rare == nil {
+		e.rare = &rare{}
 	}
-	return e.ties
+	return e.rare
 }
 
 func (e *Entry) staged() *Staged {
-	if e.ties == nil {
+	if e.rare == nil {
 		return nil
 	}
-	return e.ties.staged
+	return e.rare.staged
 }
 
 func (e *Entry) trash() *Trash {
-	if e.ties == nil {
+	if e.rare == nil {
 		return nil
 	}
-	return e.ties.trash
+	return e.rare.trash
 }
 
 // live says whether the entry is still one of its queue's.
@@ -86,12 +86,12 @@ func (e *Entry) live() bool { return e.state != gone && e.state != trashed && e.
 const Elsewhere Outcome = 1 << 7
 
 func (e *Entry) decline(c *Consumer) {
-	t := e.tied()
+	t := e.ensureRare()
 	t.declined = append(slices.DeleteFunc(t.declined, func(old *Consumer) bool { return old.closed }), c)
 }
 
 func (e *Entry) declinedBy(c *Consumer) bool {
-	return e.ties != nil && slices.Contains(e.ties.declined, c)
+	return e.rare != nil && slices.Contains(e.rare.declined, c)
 }
 
 // nowOrNever says whether an entry has its body, and no time to live at all.
@@ -120,7 +120,8 @@ func (w *Writes) To(h Home) *store.Batch {
 
 // Delivered marks an entry that is out as delivered, and adds the record that gives its home its attempts.
 func (w *Writes) Delivered(id store.QueueID, e *Entry) {
-	if e.Delivered = true; e.Home != Memory {
+	e.Delivered = true
+	if e.Home != Memory {
 		b := w.To(e.Home)
 		b.Updates = append(b.Updates, store.Update{Queue: id, Lane: e.Lane, Seq: e.Seq, Attempts: e.Attempts})
 	}

@@ -59,7 +59,7 @@ func (q *Queue) join(e *Entry, name string) *group {
 		q.groups[name] = g
 	}
 	g.members++
-	e.tied().group = g
+	e.ensureRare().group = g
 	return g
 }
 
@@ -92,12 +92,13 @@ func (q *Queue) assign(c *Consumer, e *Entry, extra *message.Extra) {
 
 // leaveGroup undoes join, if the entry is a member of a group.
 func (q *Queue) leaveGroup(e *Entry) {
-	if e.ties == nil || e.ties.group == nil {
+	if e.rare == nil || e.rare.group == nil {
 		return
 	}
-	g := e.ties.group
-	e.ties.group = nil
-	if g.members--; g.members == 0 && g.owner == nil {
+	g := e.rare.group
+	e.rare.group = nil
+	g.members--
+	if g.members == 0 && g.owner == nil {
 		q.reopen(g)
 	}
 }

@@ -13,11 +13,11 @@ const maxChecked = 256
 // checkInvariants panics if the queue's counts disagree with what it holds. It is called as the lock is released.
 func (q *Queue) checkInvariants() {
 	for _, l := range append(slices.Clone(q.lanes), &q.delayed) {
-		q.require(l.horizon <= l.top, "a lane's horizon is beyond its top")
+		q.require(l.windowEnd <= l.top, "a lane's window ends beyond its top")
 		q.require(l.backlog.count >= 0 && l.backlog.bytes >= 0, "a lane's backlog is negative")
-		q.require(l.backlog.count > 0 || l.backlog.bytes == 0 && l.horizon == l.top, "a lane's backlog is empty, but takes room")
+		q.require(l.backlog.count > 0 || l.backlog.bytes == 0 && l.windowEnd == l.top, "a lane's backlog is empty, but takes room")
 	}
-	q.require(q.delayed.ready.len == 0, "a delayed entry is ready")
+	q.require(q.delayed.ready.Len() == 0, "a delayed entry is ready")
 	q.require(!q.deleted || q.load().count == 0 && len(q.consumers) == 0, "it is deleted, but has entries or consumers")
 	if q.resident.count+int64(len(q.out)+len(q.arrivals.entries)) <= maxChecked {
 		q.checkResident()
@@ -33,7 +33,7 @@ func (q *Queue) checkInvariants() {
 func (q *Queue) checkResident() {
 	var resident total
 	for _, l := range q.lanes {
-		for e := range l.ready.from(0) {
+		for e := range l.ready.From(0) {
 			q.require(e.state == ready && e.Lane == l.id, "a lane's list has an entry that is not ready")
 			q.checkOwn(e)
 			resident.add(e)

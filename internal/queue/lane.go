@@ -4,22 +4,23 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/queue/seqlist"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
 // lane is the entries of one priority, or the delayed ones.
 type lane struct {
 	id    store.Lane
-	index int // into Consumer.marks
+	index int // into Consumer.cursors
 
-	ready   list      // may reach beyond the horizon
-	horizon store.Seq // no entry of the backlog is at or below it
-	top     store.Seq // the last that was revealed
-	backlog total
+	ready     seqlist.List[Entry] // may reach beyond the window's end
+	windowEnd store.Seq           // no entry of the backlog is at or below it
+	top       store.Seq           // the last that was revealed
+	backlog   total
 
-	// far holds the sequences beyond the horizon that a scan may return although they are not backlog: they are
+	// outliers holds the sequences beyond the window that a scan may return although they are not backlog: they are
 	// resident, or were so and their removal may not have reached the store yet.
-	far map[store.Seq]struct{}
+	outliers map[store.Seq]struct{}
 
 	// gaps are whole stretches of that kind. They hold a trash, or lie between the parts of one that was restored.
 	gaps store.Spans
@@ -51,8 +52,8 @@ func (q *Queue) lane(id store.Lane) *lane {
 
 // inBacklog says whether a sequence that a scan returned is part of the backlog.
 func (l *lane) inBacklog(seq store.Seq) bool {
-	_, far := l.far[seq]
-	return l.horizon < seq && seq <= l.top && !far && !l.gaps.Has(seq)
+	_, outlier := l.outliers[seq]
+	return l.windowEnd < seq && seq <= l.top && !outlier && !l.gaps.Has(seq)
 }
 
 // pastGap returns the sequence after which to scan for what follows another.
@@ -65,8 +66,8 @@ func (l *lane) pastGap(after store.Seq) store.Seq {
 
 // takeBacklog empties the backlog, and returns where it is.
 func (l *lane) takeBacklog() stretch {
-	far := store.SpansOf(slices.Collect(maps.Keys(l.far)))
-	s := stretch{store.Between(l.horizon+1, l.top).Minus(l.gaps).Minus(far), l.backlog}
+	outliers := store.SpansOf(slices.Collect(maps.Keys(l.outliers)))
+	s := stretch{store.Between(l.windowEnd+1, l.top).Minus(l.gaps).Minus(outliers), l.backlog}
 	l.exclude(s)
 	return s
 }
@@ -77,12 +78,12 @@ func (l *lane) exclude(s stretch) {
 	l.advance(l.top)
 }
 
-// include puts a stretch back into the backlog. If the horizon has to retreat for that, all else that it had passed
+// include puts a stretch back into the backlog. If the window's end has to retreat for that, all else that it had passed
 // becomes a gap.
 func (l *lane) include(s stretch) {
-	horizon := min(l.horizon, s.spans[0].First-1)
-	l.gaps = l.gaps.Plus(store.Between(horizon+1, l.horizon)).Minus(s.spans)
-	l.horizon, l.backlog = horizon, l.backlog.plus(s.total)
+	windowEnd := min(l.windowEnd, s.spans[0].First-1)
+	l.gaps = l.gaps.Plus(store.Between(windowEnd+1, l.windowEnd)).Minus(s.spans)
+	l.windowEnd, l.backlog = windowEnd, l.backlog.plus(s.total)
 	l.extensions++
 }
 
@@ -90,7 +91,7 @@ func (l *lane) include(s stretch) {
 func (l *lane) advance(seq store.Seq) {
 	l.top = seq
 	if l.backlog.count == 0 {
-		l.horizon, l.gaps = seq, nil
+		l.windowEnd, l.gaps = seq, nil
 	}
 }
 
@@ -98,19 +99,19 @@ func (l *lane) advance(seq store.Seq) {
 func (l *lane) claim(e *Entry) {
 	l.backlog.remove(e)
 	l.advance(l.top)
-	if e.Seq > l.horizon {
-		if l.far == nil {
-			l.far = map[store.Seq]struct{}{}
+	if e.Seq > l.windowEnd {
+		if l.outliers == nil {
+			l.outliers = map[store.Seq]struct{}{}
 		}
-		l.far[e.Seq] = struct{}{}
+		l.outliers[e.Seq] = struct{}{}
 	}
 }
 
 // unclaim returns an entry that is out, and has not changed, to the backlog.
 func (q *Queue) unclaim(e *Entry) {
 	l := q.lane(e.Lane)
-	q.release(e)
-	delete(l.far, e.Seq)
+	q.retire(e)
+	delete(l.outliers, e.Seq)
 	l.include(stretch{store.Between(e.Seq, e.Seq), total{1, int64(e.Size)}})
 	q.timers.noteBacklog(e.At)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/fate"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -25,7 +26,7 @@ func (q *Queue) valueKey(m *message.Message) string {
 // isLater compares two values. The order of entries does not tell for one that has been moved, which may be an old one
 // that comes back. Of two from one instant, an entry that is out may be the very one that the other was moved from.
 func isLater(a, b *Entry) bool {
-	switch x, y := a.ties, b.ties; {
+	switch x, y := a.rare, b.rare; {
 	case (x.moved || y.moved) && x.sent != y.sent:
 		return x.sent > y.sent
 	case x.moved != y.moved && a.state != out && b.state != out:
@@ -40,14 +41,14 @@ func (q *Queue) setValue(e *Entry, m *message.Message) {
 	if key == "" {
 		return
 	}
-	t, extra := e.tied(), m.Extras()
-	t.key, t.sent, t.moved = key, m.FirstArrived(), extra.Moved || extra.Hopped
+	t, extra := e.ensureRare(), m.Extras()
+	t.key, t.sent, t.moved = key, m.FirstArrived(), extra.MayBeOlder()
 	q.indexValue(e)
 }
 
 // indexValue is setValue for an entry that knows its key.
 func (q *Queue) indexValue(e *Entry) {
-	key := e.ties.key
+	key := e.rare.key
 	if q.values == nil {
 		q.values = map[string]*Entry{}
 	}
@@ -60,15 +61,15 @@ func (q *Queue) indexValue(e *Entry) {
 	case old == nil || old == e:
 	case old.state == ready:
 		q.take(old)
-		q.remove(old, FateReplaced, 0)
+		q.remove(old, fate.Replaced, 0)
 	default:
-		old.tied().replaced = true
+		old.ensureRare().replaced = true
 	}
 }
 
 func (q *Queue) forgetValue(e *Entry) {
-	if e.ties != nil && q.values[e.ties.key] == e {
-		delete(q.values, e.ties.key)
+	if e.rare != nil && q.values[e.rare.key] == e {
+		delete(q.values, e.rare.key)
 	}
 }
 
@@ -80,7 +81,7 @@ func (q *Queue) reindexValues() {
 	}
 	q.unindexed = append(q.unindexed, q.parked...)
 	for _, l := range q.lanes {
-		q.unindexed = slices.AppendSeq(q.unindexed, l.ready.from(0))
+		q.unindexed = slices.AppendSeq(q.unindexed, l.ready.From(0))
 	}
 }
 

@@ -41,50 +41,51 @@ func (q *Queue) WouldDrop(s *policy.Resolved) bool {
 }
 
 // Gate returns nil if a producer may send a body of some size now. Otherwise it returns a channel that is closed
-// when it is worth asking again, and whether it is the queue's limit that holds the producer. A patient
-// producer is held where others would be refused.
-func (q *Queue) Gate(size int, patient bool) (retry <-chan struct{}, full bool) {
-	if !blocks(q.Settings(), patient) && !q.holdsAll() {
+// when it is worth asking again, and whether it is the queue's limit that holds the producer. One that
+// cannot be refused waits wherever others would be.
+func (q *Queue) Gate(size int, unrefusable bool) (retry <-chan struct{}, full bool) {
+	if !blocks(q.Settings(), unrefusable) && !q.holdsAll() {
 		return nil, false
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.over() || !q.holdsBack(size, patient) {
+	if q.over() || !q.holdsBack(size, unrefusable) {
 		return nil, false
 	}
-	if q.patient = q.patient || patient; q.gate == nil {
+	q.unrefusable = q.unrefusable || unrefusable
+	if q.gate == nil {
 		q.gate = make(chan struct{})
 	}
 	return q.gate, !q.holdsAll()
 }
 
-// Shut has Gate hold every producer, until reopen is called or the queue stops.
-func (q *Queue) Shut() (reopen func()) {
-	q.shut.Add(1)
+// HoldProducers has Gate hold every producer, until reopen is called or the queue stops.
+func (q *Queue) HoldProducers() (reopen func()) {
+	q.holds.Add(1)
 	return func() {
 		q.lock()
-		defer q.unlock()
-		q.shut.Add(-1)
+		defer q.dispatchAndUnlock()
+		q.holds.Add(-1)
 	}
 }
 
 // holdsAll says whether producers have to wait for a while, whatever the limit.
-func (q *Queue) holdsAll() bool { return q.swamped.Load() || q.shut.Load() > 0 }
+func (q *Queue) holdsAll() bool { return q.movesBehind.Load() || q.holds.Load() > 0 }
 
-func blocks(s *policy.Resolved, patient bool) bool {
-	return s.Overflow == policy.Block || patient && s.Overflow != policy.RefuseDeadLetter && s.HoldLimit().Set()
+func blocks(s *policy.Resolved, unrefusable bool) bool {
+	return s.Overflow == policy.Block || unrefusable && s.Overflow != policy.RefuseDeadLetter && s.HoldLimit().Set()
 }
 
 // holdsBack lets a body that is larger than the limit into an empty queue, since it would wait for ever.
-func (q *Queue) holdsBack(size int, patient bool) bool {
+func (q *Queue) holdsBack(size int, unrefusable bool) bool {
 	s, load := q.Settings(), q.load()
-	return q.holdsAll() || blocks(s, patient) && load.count > 0 && exceeds(s.HoldLimit(), load.plus(total{1, int64(size)}))
+	return q.holdsAll() || blocks(s, unrefusable) && load.count > 0 && exceeds(s.HoldLimit(), load.plus(total{1, int64(size)}))
 }
 
 func (q *Queue) openGate() {
 	if q.gate != nil {
 		close(q.gate)
-		q.gate, q.patient = nil, false
+		q.gate, q.unrefusable = nil, false
 	}
 }
 
@@ -94,7 +95,7 @@ func (q *Queue) oldest() *lane {
 		return nil
 	}
 	for _, l := range slices.Backward(q.lanes) {
-		if l.ready.len > 0 || l.backlog.count > 0 {
+		if l.ready.Len() > 0 || l.backlog.count > 0 {
 			return l
 		}
 	}
@@ -103,9 +104,9 @@ func (q *Queue) oldest() *lane {
 
 // trim drops entries until the queue is within its limit, or the next one has to be paged in first.
 func (q *Queue) trim() {
-	for l := q.oldest(); l != nil && !q.swamped.Load(); l = q.oldest() {
-		e := l.ready.after(0)
-		if e == nil || e.Seq > l.horizon {
+	for l := q.oldest(); l != nil && !q.movesBehind.Load(); l = q.oldest() {
+		e := l.ready.After(0)
+		if e == nil || e.Seq > l.windowEnd {
 			return
 		}
 		q.take(e)

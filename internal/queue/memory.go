@@ -1,6 +1,10 @@
 package queue
 
-import "github.com/pabal-mq/pabal/internal/message"
+import (
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/message"
+)
 
 // entryOverheadBytes is about what a resident message costs besides its payload.
 const entryOverheadBytes = 256
@@ -31,21 +35,21 @@ func (q *Queue) dropBody(e *Entry) {
 // Queues without consumers share half of the budget, so that they never crowd out the working ones.
 func (q *Queue) spareMemory() int64 {
 	s := q.Settings()
-	mark, budget := s.MemoryHigh, q.shared.MemoryBytes
+	share, budget := s.MemoryHigh, q.shared.MemoryBytes
 	if len(q.consumers) == 0 {
-		mark, budget = s.MemoryLow, budget/2
+		share, budget = s.MemoryLow, budget/2
 	}
-	return min(mark-q.memory, budget-q.shared.memory.Load()-(q.memory-q.reported))
+	return min(share-q.memory, budget-q.shared.memory.Load()-(q.memory-q.reported))
 }
 
-// shed cools entries, the last to be delivered first, until the queue is within its mark.
+// shed cools entries, the last to be delivered first, until the queue is within its share of memory.
 func (q *Queue) shed() {
-	for i := len(q.lanes) - 1; i >= 0; i-- {
-		chunks := q.lanes[i].ready.chunks
-		for c := len(chunks) - 1; c >= 0 && q.spareMemory() < 0; c-- {
-			for _, e := range chunks[c] {
-				q.cool(e)
+	for _, l := range slices.Backward(q.lanes) {
+		for e := range l.ready.Backward() {
+			if q.spareMemory() >= 0 {
+				return
 			}
+			q.cool(e)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package queue
 import (
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/fate"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 )
@@ -23,7 +24,7 @@ const (
 	DeadLetter DepartureKind = iota // to the queue's dead-letter or expiry target
 	Due                             // from the delayed lane to where it can be delivered
 	Postponed                       // to the delayed lane, until its NotBefore
-	Taken                           // by an administrator or a link, who moves it without the queue's mover
+	Taken                           // by a walk or a surplus consumer, whose owner moves it without the queue's mover
 )
 
 // Departure is an entry that is to leave its place.
@@ -37,7 +38,7 @@ type Departure struct {
 	Consumer *Consumer // if one has taken it
 
 	// Whoever moves it says what became of it, before calling Gone.
-	Fate   Fate
+	Fate   fate.Fate
 	Within bool // as in Ending
 }
 
@@ -49,7 +50,7 @@ func (q *Queue) depart(d Departure) {
 	d.Entry.dying = d.Kind == DeadLetter
 	q.leaving = append(q.leaving, d)
 	if len(q.leaving) >= maxLeaving {
-		q.swamped.Store(true)
+		q.movesBehind.Store(true)
 	}
 }
 
@@ -87,16 +88,16 @@ func (q *Queue) move() {
 			departures = append(departures, d)
 		}
 	}
-	q.swamped.Store(len(q.leaving) >= maxLeaving)
+	q.movesBehind.Store(len(q.leaving) >= maxLeaving)
 	if len(departures) == 0 {
 		return
 	}
 	mover := q.mover
 	q.worker.moving = true
-	q.unlock()
+	q.dispatchAndUnlock()
 	stalled := mover(departures, func() {
 		q.lock()
-		defer q.unlock()
+		defer q.dispatchAndUnlock()
 		q.worker.moving = false
 	})
 	q.lock()
@@ -116,7 +117,7 @@ func (q *Queue) readyToMove(d *Departure) bool {
 		if d.Target.Exists() {
 			return true
 		}
-		q.remove(e, FateExpired, d.Reason)
+		q.remove(e, fate.Expired, d.Reason)
 	default:
 		return true
 	}
@@ -125,12 +126,12 @@ func (q *Queue) readyToMove(d *Departure) bool {
 
 // pagingWaits keeps a backlog that is being dead-lettered from piling up in memory. It gives way when the moves lack
 // room, which only the consumers can make.
-func (q *Queue) pagingWaits() bool { return q.swamped.Load() && !q.worker.stalled }
+func (q *Queue) pagingWaits() bool { return q.movesBehind.Load() && !q.worker.stalled }
 
 // Gone ends departures that have been settled in their homes.
 func (q *Queue) Gone(departures []Departure) {
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	for _, d := range departures {
 		switch {
 		case d.Kind == DeadLetter:
@@ -150,7 +151,7 @@ func (q *Queue) Gone(departures []Departure) {
 // PutBack returns departures that have not been made to their places. Dead letters are tried again.
 func (q *Queue) PutBack(departures []Departure) {
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	for _, d := range departures {
 		q.countOff(d.Consumer)
 		if d.Kind == DeadLetter {

@@ -40,14 +40,14 @@ func (q *Queue) needy() *Consumer {
 // laneToExtend returns a lane whose window should grow although no consumer waits for it: to drop its oldest
 // entries, to index its values, or to read ahead.
 func (q *Queue) laneToExtend() *lane {
-	if l := q.oldest(); l != nil && l.backlog.count > 0 && !q.swamped.Load() {
+	if l := q.oldest(); l != nil && l.backlog.count > 0 && !q.movesBehind.Load() {
 		return l
 	}
 	for _, l := range q.lanes {
 		if l.backlog.count == 0 {
 			continue
 		}
-		if q.Settings().LastValueKey != "" || len(q.consumers) > 0 && l.ready.len < pageEntries && q.spareMemory() > 0 {
+		if q.Settings().LastValueKey != "" || len(q.consumers) > 0 && l.ready.Len() < pageEntries && q.spareMemory() > 0 {
 			return l
 		}
 		break
@@ -67,15 +67,15 @@ func (q *Queue) page() {
 		q.warmUp(c.need.lane, c.need.cold)
 	case c != nil:
 		l = c.need.lane
-		q.pageIn(l, c.reach(l), c.reach(l) == l.horizon && q.spareMemory() > 0)
+		q.pageIn(l, c.reach(l), c.reach(l) == l.windowEnd && q.spareMemory() > 0)
 	case l != nil:
-		q.pageIn(l, l.horizon, true)
+		q.pageIn(l, l.windowEnd, true)
 	}
 }
 
 // warmUp reads the bodies of a page of ready entries, from one on.
 func (q *Queue) warmUp(l *lane, from store.Seq) {
-	entries, messages := firstPage(l.ready.from(from - 1))
+	entries, messages := firstPage(l.ready.From(from - 1))
 	defer q.endScan()
 	if !q.unlocked(func() error { return q.read(entries, messages) }) {
 		return
@@ -113,7 +113,8 @@ func (q *Queue) pageIn(l *lane, after store.Seq, keepAll bool) {
 	homes, from, top, extensions := q.homes(), l.pastGap(after), l.top, l.extensions
 	defer q.endScan()
 	if !q.unlocked(func() (err error) {
-		if entries, end, err = q.scan(homes, l.id, from, top); err != nil {
+		entries, end, err = q.scan(homes, l.id, from, top)
+		if err != nil {
 			return err
 		}
 		messages = make([]*message.Message, len(entries))
@@ -126,7 +127,7 @@ func (q *Queue) pageIn(l *lane, after store.Seq, keepAll bool) {
 		return
 	}
 
-	unbroken := after <= l.horizon
+	unbroken := after <= l.windowEnd
 	for i, e := range entries {
 		if !l.inBacklog(e.Seq) {
 			continue
@@ -137,22 +138,22 @@ func (q *Queue) pageIn(l *lane, after store.Seq, keepAll bool) {
 			continue
 		}
 		if unbroken {
-			l.horizon = e.Seq
+			l.windowEnd = e.Seq
 		}
 		q.bringIn(l, e, m)
 	}
 	switch {
 	case !unbroken:
 	case end < top:
-		l.horizon = max(l.horizon, end)
+		l.windowEnd = max(l.windowEnd, end)
 	case l.top == top && l.backlog.count > 0:
-		// The horizon stays at the last entry that was found, so that the next scan looks for the others again.
+		// The window ends at the last entry that was found, so that the next scan looks for the others again.
 		q.readFailed(fmt.Errorf("the store does not return %d messages that it has confirmed", l.backlog.count))
 		return
 	}
 	for _, s := range searches {
 		if s.consumer.reach(l) >= after {
-			s.consumer.mark(l).backlog = end
+			s.consumer.cursor(l).backlog = end
 		}
 	}
 }

@@ -4,12 +4,15 @@
 // window; the rest is its backlog, which only a store holds:
 //
 //	          window                      backlog
-//	| ready, or out at a consumer | in the stores, but for a few that are "far" |  arriving
-//	                           horizon                                         top
+//	| ready, or out at a consumer | in the stores, but for a few outliers |  arriving
+//	                          windowEnd                                  top
+//
+// An outlier is an entry that is resident although it lies in the backlog's range: one that a selector has picked from
+// deep in the queue, for example.
 //
 // An entry arrives in three steps. Admit gives it its place, the caller writes it to its store, and Reveal lets
 // consumers have it, in the order of admission. It leaves when it is settled, through the Mover, or with a Trash that is
-// dropped; and each of those ends in Shared.end, which takes the entry's fate.
+// dropped; and each of those ends in Queue.end, which takes the entry's fate.
 //
 // All methods are safe for concurrent use. One mutex guards a queue, and nothing waits for I/O under it: reads
 // are made by the queue's worker, a goroutine that exists while there is something to read or to move.
@@ -20,38 +23,38 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/pabal-mq/pabal/internal/fate"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/task"
 )
 
 // Shared is what the queues of a broker have in common.
 type Shared struct {
-	Stores      [2]store.Store // by Home
 	Codecs      message.Codecs
 	Log         *slog.Logger
-	NextIDs     func(n uint64) (first uint64)
-	Suspect     store.Seq // entries below it were recovered after an unclean stop
-	MemoryBytes int64     // the budget for the bodies of all queues
-	Workers     sync.WaitGroup
-	Ended       func(Ending) // optional; it may be called under a queue's lock
+	Tasks       *task.Group
+	MemoryBytes int64             // the budget for the bodies of all queues
+	Ended       func(fate.Ending) // optional; it may be called under a queue's lock
 
 	// Convention, if set, returns that of a message's sender.
 	Convention func(*message.Message) *policy.Convention
 
-	memory  atomic.Int64
-	stopped atomic.Bool
+	memory atomic.Int64
 }
 
-// Wait returns when all workers have ended. Call it after Stop on every queue that has not been deleted.
-func (s *Shared) Wait() {
-	s.stopped.Store(true)
-	s.Workers.Wait()
+// Stores is where a queue keeps its entries. One batch can change only queues that name the same Stores.
+type Stores struct {
+	ByHome  [2]store.Store
+	NextIDs func(n uint64) (first uint64)
+	Suspect store.Seq // entries below it were recovered after an unclean stop, and may have been delivered before
 }
 
 // Config is what a queue is created with.
 type Config struct {
 	ID       store.QueueID
+	Stores   *Stores
 	Name     string // for the log
 	Durable  bool   // its persistent messages outlive a restart
 	Lossy    bool   // it never holds a producer back, and what overflows is not dead-lettered
@@ -63,16 +66,17 @@ type Config struct {
 // Queue holds messages for consumers.
 type Queue struct {
 	shared  *Shared
+	stores  *Stores
 	id      store.QueueID
 	durable bool
 	lossy   bool
 	transit bool
 
-	name     atomic.Pointer[string]
-	settings atomic.Pointer[policy.Resolved]
-	spilling atomic.Bool  // the last transient message went to disk
-	swamped  atomic.Bool  // entries leave faster than they can be moved
-	shut     atomic.Int32 // the calls of Shut that are in force
+	name        atomic.Pointer[string]
+	settings    atomic.Pointer[policy.Resolved]
+	spilling    atomic.Bool  // the last transient message went to disk
+	movesBehind atomic.Bool  // entries leave faster than they can be moved
+	holds       atomic.Int32 // the calls of HoldProducers that are in force
 
 	mu      sync.Mutex
 	now     message.Time // as of taking the lock
@@ -94,25 +98,25 @@ type Queue struct {
 	reported int64 // the part of that which shared.memory includes
 	spilled  bool  // the spill store has held one of its entries
 
-	consumers []*Consumer // in no order, so that one can leave without shifting the others
-	attached  uint64      // how many have ever come
-	census    census
-	turns     []*Consumer // those that can take more: by priority, and then the longest unserved first
-	draining  []*Consumer
-	active    *Consumer // if set, the only one that is served
-	groups    map[string]*group
-	values    map[string]*Entry // the latest entry for each last-value key
-	unindexed []*Entry          // those that were resident when the key was set, and have yet to be read
-	gate      chan struct{}     // closed when held producers may try again
-	patient   bool              // one of them waits where others would be refused
+	consumers   []*Consumer // in no order, so that one can leave without shifting the others
+	attached    uint64      // how many have ever come
+	census      census
+	turns       []*Consumer // those that can take more: by priority, and then the longest unserved first
+	draining    []*Consumer
+	active      *Consumer // if set, the only one that is served
+	groups      map[string]*group
+	values      map[string]*Entry // the latest entry for each last-value key
+	unindexed   []*Entry          // those that were resident when the key was set, and have yet to be read
+	gate        chan struct{}     // closed when held producers may try again
+	unrefusable bool              // one of them cannot be refused, and waits wherever others would be
 
-	writes Writes   // made under the lock, and appended before it is released
-	buried []*Entry // far entries that those writes settle
-	worker worker
-	timers timers
+	writes          Writes   // made under the lock, and appended before it is released
+	settledOutliers []*Entry // the outliers that those writes settle
+	worker          worker
+	timers          timers
 
 	counters       Counters
-	fates          Fates
+	fates          fate.Counts
 	usedAt, sentAt message.Time
 	failing        struct {
 		entry       *Entry
@@ -122,7 +126,7 @@ type Queue struct {
 
 // New returns an empty queue.
 func New(shared *Shared, c Config) *Queue {
-	q := &Queue{shared: shared, id: c.ID, durable: c.Durable, lossy: c.Lossy, transit: c.Transit}
+	q := &Queue{shared: shared, stores: c.Stores, id: c.ID, durable: c.Durable, lossy: c.Lossy, transit: c.Transit}
 	q.delayed.id = store.Delayed
 	q.timers = newTimers()
 	q.Revive(c)
@@ -135,7 +139,7 @@ func (q *Queue) Revive(c Config) {
 	q.name.Store(&c.Name)
 	q.Configure(c.Settings)
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	q.mover, q.deleted, q.usedAt = c.Mover, false, q.now
 }
 
@@ -148,6 +152,9 @@ func (q *Queue) over() bool { return q.stopped || q.deleted }
 // ID returns the id under which stores know the queue.
 func (q *Queue) ID() store.QueueID { return q.id }
 
+// Stores returns where the queue keeps its entries.
+func (q *Queue) Stores() *Stores { return q.stores }
+
 // Settings returns the current settings, which must not be changed.
 func (q *Queue) Settings() *policy.Resolved { return q.settings.Load() }
 
@@ -158,7 +165,7 @@ func (q *Queue) Configure(s policy.Resolved) {
 	}
 	s.MemoryLow = min(s.MemoryLow, s.MemoryHigh)
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	if old := q.settings.Swap(&s); old != nil && old.LastValueKey != s.LastValueKey {
 		q.reindexValues()
 	}
@@ -170,10 +177,10 @@ func (q *Queue) Configure(s policy.Resolved) {
 // Stop ends the queue's timers and its worker, and leaves its entries in the store.
 func (q *Queue) Stop() {
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	q.stopped = true
 	q.timers.stop()
-	q.arrivals.release(maxSeq)
+	q.arrivals.openBarriers(maxSeq)
 	q.openGate()
 }
 
@@ -182,13 +189,14 @@ func (q *Queue) lock() {
 	q.now = message.Now()
 }
 
-// unlock does all that follows from whatever changed under the lock, once for the whole batch.
-func (q *Queue) unlock() {
+// dispatchAndUnlock does all that follows from whatever changed under the lock, once for the whole batch: it hands ready entries to
+// consumers, enforces the limit, wakes held producers and the worker, and appends the records that were made.
+func (q *Queue) dispatchAndUnlock() {
 	if !q.stopped {
 		q.dispatch()
 		q.trim()
 		q.finishDrains()
-		if q.gate != nil && !q.holdsBack(0, q.patient) {
+		if q.gate != nil && !q.holdsBack(0, q.unrefusable) {
 			q.openGate()
 		}
 		q.wakeWorker()
@@ -207,14 +215,14 @@ func (q *Queue) Pause() (resume func()) {
 
 func (q *Queue) addPauses(n int) {
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	q.pauses += n
 	q.elect()
 }
 
-// Touch counts as a use of the queue.
-func (q *Queue) Touch() {
+// MarkUsed counts as a use of the queue.
+func (q *Queue) MarkUsed() {
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	q.usedAt = q.now
 }

@@ -54,7 +54,7 @@ func (q *Queue) homes() []Home {
 func (q *Queue) scan(homes []Home, l store.Lane, after, top store.Seq) (entries []*Entry, end store.Seq, err error) {
 	end = top
 	for _, home := range homes {
-		found, err := q.shared.Stores[home].Scan(q.id, l, after, pageEntries)
+		found, err := q.stores.ByHome[home].Scan(q.id, l, after, pageEntries)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -85,7 +85,7 @@ func bySeq(a, b *Entry) int { return cmp.Compare(a.Seq, b.Seq) }
 // read fills in the messages that are nil, each from the home of the entry at the same index. One that is gone or
 // damaged stays nil. It takes no lock.
 func (q *Queue) read(entries []*Entry, messages []*message.Message) error {
-	for home, s := range q.shared.Stores {
+	for home, s := range q.stores.ByHome {
 		var wanted []store.Entry
 		var places []int
 		for i, e := range entries {
@@ -111,3 +111,5 @@ func (q *Queue) read(entries []*Entry, messages []*message.Message) error {
 	}
 	return nil
 }
+
+func last[T any](s []T) T { return s[len(s)-1] }

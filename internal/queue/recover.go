@@ -3,6 +3,7 @@ package queue
 import (
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/fate"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
@@ -31,9 +32,9 @@ func (q *Queue) Recover(s Stored) (held []*Entry, trash []*Trash, err error) {
 		heldSeqs = append(heldSeqs, e.Seq)
 	}
 	for _, stored := range s.Trash {
-		t := &Trash{q: q, fate: FatePurged, spans: stored.Spans}
+		t := &Trash{q: q, end: fate.Purged, spans: stored.Spans}
 		if stored.Deleted {
-			t.fate = FateDeleted
+			t.end = fate.Deleted
 		}
 		if err := t.count(s.Lanes, stored.Spans.Minus(store.SpansOf(heldSeqs))); err != nil {
 			return nil, nil, err
@@ -42,7 +43,7 @@ func (q *Queue) Recover(s Stored) (held []*Entry, trash []*Trash, err error) {
 	}
 
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	q.addStaged(&Staged{Lanes: s.Lanes, Earliest: 1}, s.Top)
 	q.trash = slices.Clone(trash)
 	for _, t := range trash {
@@ -50,7 +51,7 @@ func (q *Queue) Recover(s Stored) (held []*Entry, trash []*Trash, err error) {
 			q.lane(id).exclude(*b)
 		}
 	}
-	leftOver := &Trash{q: q, fate: FateDeleted, dropped: true}
+	leftOver := &Trash{q: q, end: fate.Deleted, dropped: true}
 	for _, stored := range s.Held {
 		e := &Entry{Entry: stored, Home: Durable}
 		q.lane(e.Lane).claim(e)
@@ -77,7 +78,7 @@ func (t *Trash) count(lanes []store.LaneTotal, spans store.Spans) error {
 		found := stretch{spans: spans}
 		for after := store.Seq(0); len(spans.From(after+1)) > 0; {
 			after = max(after+1, spans.From(after + 1)[0].First) - 1
-			page, err := t.q.shared.Stores[Durable].Scan(t.q.id, l.Lane, after, pageEntries)
+			page, err := t.q.stores.ByHome[Durable].Scan(t.q.id, l.Lane, after, pageEntries)
 			if err != nil {
 				return err
 			}

@@ -47,7 +47,7 @@ type Restored struct {
 func (t *Trash) Restore(page TrashPage) Restored {
 	q := t.q
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	if t.fitsWhole() {
 		all := map[store.Lane]total{}
 		for id, b := range t.backlog {
@@ -152,8 +152,8 @@ func (t *Trash) restoreUpTo(upTo store.Seq, fromBacklog map[store.Lane]total) (m
 func (t *Trash) giveBack(e *Entry) {
 	q := t.q
 	q.markOut(e)
-	if e.NotBefore > q.now && e.ties != nil && e.ties.formerGroup != "" {
-		q.join(e, e.ties.formerGroup)
+	if e.NotBefore > q.now && e.rare != nil && e.rare.formerGroup != "" {
+		q.join(e, e.rare.formerGroup)
 	}
 	q.putBack(e, nil)
 	if e.state == ready || e.state == parked {
@@ -165,7 +165,7 @@ func (t *Trash) giveBack(e *Entry) {
 func (t *Trash) reindex(e *Entry) {
 	switch key := t.q.Settings().LastValueKey; {
 	case key == "" || e.dying || e.Lane == store.Delayed:
-	case key == t.valueKey && e.ties != nil && e.ties.key != "":
+	case key == t.valueKey && e.rare != nil && e.rare.key != "":
 		t.q.indexValue(e)
 	default:
 		t.q.unindexed = append(t.q.unindexed, e)

@@ -47,8 +47,8 @@ func (p *parking) next() message.Time {
 func (q *Queue) park(e *Entry) {
 	q.cool(e)
 	switch {
-	case e.ties != nil && e.ties.group != nil:
-		e.ties.group.parked++
+	case e.rare != nil && e.rare.group != nil:
+		e.rare.group.parked++
 	case len(q.parked) >= maxParked:
 		q.markOut(e)
 		q.depart(Departure{Entry: e, Kind: Postponed})
@@ -87,9 +87,10 @@ func (q *Queue) unparkAll(copies []*Entry) map[store.Seq]*Entry {
 func (q *Queue) unparked(e *Entry) *Entry {
 	q.resident.remove(e)
 	q.markOut(e)
-	if e.ties != nil && e.ties.group != nil {
-		if e.ties.group.parked--; e.ties.group.parked == 0 {
-			q.reopen(e.ties.group)
+	if e.rare != nil && e.rare.group != nil {
+		e.rare.group.parked--
+		if e.rare.group.parked == 0 {
+			q.reopen(e.rare.group)
 		}
 	}
 	return e

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/fate"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -34,7 +35,7 @@ type Settlement struct {
 // Settle ends deliveries. All the entries are back in their places before any is delivered again.
 func (q *Queue) Settle(settlements []Settlement) {
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	for _, s := range settlements {
 		q.countOff(s.Consumer)
 		q.settle(s)
@@ -73,6 +74,7 @@ func (q *Queue) settle(s Settlement) {
 	case Unseen:
 		q.putBack(e, nil)
 	case Expired:
+		q.writes.Delivered(q.id, e) // its move may wait for room until the broker stops
 		q.discard(e, message.Expired, nil, "")
 	case Rejected:
 		q.writes.Delivered(q.id, e)
@@ -92,11 +94,11 @@ func (q *Queue) settle(s Settlement) {
 }
 
 // consumed returns the fate of what a consumer has accepted.
-func (q *Queue) consumed() Fate {
+func (q *Queue) consumed() fate.Fate {
 	if q.transit {
-		return FateForwarded
+		return fate.Forwarded
 	}
-	return FateAcknowledged
+	return fate.Acknowledged
 }
 
 // putBack returns an entry that is out to its place, unless it may no longer be delivered. The convention is that of
@@ -109,8 +111,8 @@ func (q *Queue) putBack(e *Entry, consumer *policy.Convention) {
 		q.unclaim(e)
 	case reason != 0:
 		q.discard(e, reason, consumer, "")
-	case e.ties != nil && e.ties.replaced:
-		q.remove(e, FateReplaced, 0)
+	case e.rare != nil && e.rare.replaced:
+		q.remove(e, fate.Replaced, 0)
 	default:
 		q.markIn(e)
 		q.requeue(e)
@@ -127,15 +129,15 @@ func (q *Queue) discard(e *Entry, reason message.Reason, consumer *policy.Conven
 		return
 	}
 	d := Departure{Entry: e, Kind: DeadLetter, Reason: reason, Cause: cause}
-	s, fate, undecided := q.Settings(), FateRejected, false
+	s, end, undecided := q.Settings(), fate.Rejected, false
 	switch reason {
 	case message.Expired:
 		q.counters.Expired++
-		fate, d.Target = FateExpired, q.ExpiryTarget(e, e.msg)
+		end, d.Target = fate.Expired, q.ExpiryTarget(e, e.msg)
 		undecided = e.msg == nil && q.asksSender() // the worker has to read the message first
 	case message.OverLimit:
 		q.counters.Overflowed++
-		fate = FateOverflowed
+		end = fate.Overflowed
 		if !q.lossy {
 			d.Target = s.DeadLetterTarget(nil)
 		}
@@ -149,7 +151,7 @@ func (q *Queue) discard(e *Entry, reason message.Reason, consumer *policy.Conven
 	if d.Target.Exists() || undecided {
 		q.depart(d)
 	} else {
-		q.remove(e, fate, reason)
+		q.remove(e, end, reason)
 	}
 }
 
@@ -170,7 +172,8 @@ func (q *Queue) ExpiryTarget(e *Entry, m *message.Message) policy.Target {
 	return q.Settings().ExpiryTarget(sender, e.Home == Durable)
 }
 
-func (q *Queue) release(e *Entry) {
+// retire takes an entry that is out off all the queue's books.
+func (q *Queue) retire(e *Entry) {
 	q.markIn(e)
 	e.state = gone
 	q.dropBody(e)
@@ -178,40 +181,43 @@ func (q *Queue) release(e *Entry) {
 	q.forgetValue(e)
 }
 
-// unmark takes an entry out of its lane's far set, though not before a scan that may have seen it is over.
-func (q *Queue) unmark(e *Entry) {
+// unlistOutlier takes an entry out of its lane's outliers, though not before a scan that may have seen it is over.
+func (q *Queue) unlistOutlier(e *Entry) {
 	switch l := q.lane(e.Lane); {
-	case len(l.far) == 0:
+	case len(l.outliers) == 0:
 	case q.worker.scanning || q.worker.walks > 0:
-		q.worker.unmarks = append(q.worker.unmarks, e)
+		q.worker.endedOutliers = append(q.worker.endedOutliers, e)
 	default:
-		if delete(l.far, e.Seq); len(l.far) == 0 {
-			l.far = nil
+		delete(l.outliers, e.Seq)
+		if len(l.outliers) == 0 {
+			l.outliers = nil
 		}
 	}
 }
 
-// write appends the records that were made under the lock. Nothing waits for them to be synced, but a far entry
-// keeps its mark until its store no longer returns it.
+// write appends the records that were made under the lock. Nothing waits for them to be synced, but an outlier
+// stays listed as one until its store no longer returns it.
 func (q *Queue) write() {
 	for home, b := range q.writes {
 		if b == nil {
 			continue
 		}
-		if buried := q.buried; len(buried) > 0 {
-			b.Done = func() { q.unbury(buried, Home(home)) }
+		if settledOutliers := q.settledOutliers; len(settledOutliers) > 0 {
+			b.Done = func() { // the store must not wait for the queue's lock
+				q.shared.Tasks.Go(func() { q.unlistOutliers(settledOutliers, Home(home)) })
+			}
 		}
-		q.shared.Stores[home].Append(b)
+		q.stores.ByHome[home].Append(b)
 	}
-	q.writes, q.buried = Writes{}, nil
+	q.writes, q.settledOutliers = Writes{}, nil
 }
 
-func (q *Queue) unbury(entries []*Entry, home Home) {
+func (q *Queue) unlistOutliers(entries []*Entry, home Home) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, e := range entries {
 		if e.Home == home {
-			q.unmark(e)
+			q.unlistOutlier(e)
 		}
 	}
 }

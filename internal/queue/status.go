@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/fate"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -38,10 +39,10 @@ type Stats struct {
 	ScheduledBytes int64 `json:"scheduled_bytes"`
 	Consumers      int   `json:"consumers"`
 	Counters       `json:"totals"`
-	Fates          Fates `json:"fates"`
+	Fates          fate.Counts `json:"fates"`
 
 	Arriving int64         `json:"-"` // admitted, and not yet written
-	Unused   time.Duration `json:"-"` // since it had a consumer or was touched
+	Unused   time.Duration `json:"-"` // since it had a consumer or was marked as used
 	Idle     time.Duration `json:"-"` // since that, or since it had a message
 }
 
@@ -93,9 +94,9 @@ func (q *Queue) Oldest() (oldest *message.Message) {
 func (q *Queue) head(l *lane) *message.Message {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	e := l.ready.after(0)
-	if l.backlog.count > 0 && (e == nil || e.Seq > l.horizon) {
-		homes, after, top := q.homes(), l.pastGap(l.horizon), l.top
+	e := l.ready.After(0)
+	if l.backlog.count > 0 && (e == nil || e.Seq > l.windowEnd) {
+		homes, after, top := q.homes(), l.pastGap(l.windowEnd), l.top
 		q.mu.Unlock()
 		entries, _, _ := q.scan(homes, l.id, after, top)
 		q.mu.Lock()

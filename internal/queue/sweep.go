@@ -49,9 +49,8 @@ func (t *timers) set(at message.Time, q *Queue) {
 	t.setAt = at
 	t.timer = time.AfterFunc(at.Sub(q.now), func() {
 		q.lock()
-		defer q.unlock()
+		defer q.dispatchAndUnlock()
 		t.setAt = never
-		q.stopped = q.stopped || q.shared.stopped.Load() // nobody calls Stop on a queue that has been deleted
 	})
 }
 
@@ -64,7 +63,7 @@ func (t *timers) stop() {
 // ClockJumped sets the queue's timer anew. Timers count the time that passes, but entries are due at an instant.
 func (q *Queue) ClockJumped() {
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	q.timers.stop()
 	q.timers.setAt, q.timers.readyFloor, q.timers.ready = never, 0, q.now
 }
@@ -79,7 +78,7 @@ func (q *Queue) sweepReady() {
 	t.readyFloor = q.now + 10 + message.Time(min(q.resident.count/1000, 500))
 	var expired []*Entry
 	for _, l := range q.lanes {
-		for e := range l.ready.from(0) {
+		for e := range l.ready.From(0) {
 			if e.At != 0 && e.At <= q.now {
 				expired = append(expired, e)
 			} else {
@@ -122,7 +121,8 @@ func (q *Queue) sweepBacklog() {
 	defer q.endScan()
 	if !q.unlocked(func() (err error) {
 		for _, home := range homes {
-			if found[home], err = q.shared.Stores[home].ScanTimed(q.id, swept[home], pageEntries); err != nil {
+			found[home], err = q.stores.ByHome[home].ScanTimed(q.id, swept[home], pageEntries)
+			if err != nil {
 				break
 			}
 		}

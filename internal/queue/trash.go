@@ -3,6 +3,7 @@ package queue
 import (
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/fate"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
@@ -12,8 +13,8 @@ import (
 //
 // The queue's lock guards it.
 type Trash struct {
-	q    *Queue
-	fate Fate // of its entries, if it is dropped
+	q   *Queue
+	end fate.Fate // of its entries, if it is dropped
 
 	spans   store.Spans // every entry of the queue that has one of these sequences is the trash's
 	entries []*Entry    // those that were resident
@@ -27,8 +28,8 @@ type Trash struct {
 // Purge moves every entry that is not out, the delayed ones too, to a trash. The caller must restore or drop it.
 func (q *Queue) Purge() *Trash {
 	q.lock()
-	defer q.unlock()
-	t := q.takeWaiting(FatePurged)
+	defer q.dispatchAndUnlock()
+	t := q.takeWaiting(fate.Purged)
 
 	var out, resident []store.Seq
 	for _, e := range q.out {
@@ -41,7 +42,7 @@ func (q *Queue) Purge() *Trash {
 	for _, b := range t.backlog {
 		used = used.Plus(b.spans)
 	}
-	revealed := min(q.arrivals.first(), store.Seq(q.shared.NextIDs(1))) - 1
+	revealed := min(q.arrivals.first(), store.Seq(q.stores.NextIDs(1))) - 1
 	t.spans = slices.DeleteFunc(q.untrashed(revealed).Minus(store.SpansOf(out)), func(s store.Span) bool { return !used.Meets(s) })
 	return t
 }
@@ -50,7 +51,7 @@ func (q *Queue) Purge() *Trash {
 // which the caller must restore or drop. Those that are out stay with their holders, and join it if they are given back.
 func (q *Queue) Delete(allow func(Stats) error) (*Trash, Stats, error) {
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	stats := q.stats()
 	if err := allow(stats); err != nil {
 		return nil, stats, err
@@ -63,8 +64,8 @@ func (q *Queue) Delete(allow func(Stats) error) (*Trash, Stats, error) {
 	q.finishDrains()
 	q.consumers, q.turns, q.active, q.census = nil, nil, nil, census{}
 
-	t := q.takeWaiting(FateDeleted)
-	t.spans = q.untrashed(store.Seq(q.shared.NextIDs(1)))
+	t := q.takeWaiting(fate.Deleted)
+	t.spans = q.untrashed(store.Seq(q.stores.NextIDs(1)))
 	for _, e := range slices.Concat(q.out, q.arrivals.entries[q.arrivals.head:]) {
 		if e.trash() == nil {
 			t.adopt(e)
@@ -77,8 +78,8 @@ func (q *Queue) Delete(allow func(Stats) error) (*Trash, Stats, error) {
 	return t, stats, nil
 }
 
-// Deleted says whether the queue has been deleted, and not revived.
-func (q *Queue) Deleted() bool {
+// Vacant says whether the queue has been deleted, and not revived.
+func (q *Queue) Vacant() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.deleted
@@ -94,13 +95,13 @@ func (q *Queue) untrashed(upTo store.Seq) store.Spans {
 }
 
 // takeWaiting returns a new trash with the ready, the retrying and the delayed entries.
-func (q *Queue) takeWaiting(fate Fate) *Trash {
-	t := &Trash{q: q, fate: fate, valueKey: q.Settings().LastValueKey}
+func (q *Queue) takeWaiting(end fate.Fate) *Trash {
+	t := &Trash{q: q, end: end, valueKey: q.Settings().LastValueKey}
 	q.counters.Removed += q.waiting().count + q.delayed.backlog.count
 	t.addBacklog(store.Delayed, q.delayed.takeBacklog())
 	for _, l := range q.lanes {
 		t.addBacklog(l.id, l.takeBacklog())
-		for e := l.ready.after(0); e != nil; e = l.ready.after(0) {
+		for e := l.ready.After(0); e != nil; e = l.ready.After(0) {
 			q.take(e)
 			t.receive(e)
 		}
@@ -127,7 +128,7 @@ func (t *Trash) addBacklog(id store.Lane, s stretch) {
 
 // adopt makes an entry that is out or arriving the trash's.
 func (t *Trash) adopt(e *Entry) {
-	e.tied().trash, t.away = t, t.away.plus(e.weight())
+	e.ensureRare().trash, t.away = t, t.away.plus(e.weight())
 	if e.state == out {
 		t.q.disowned++
 	}
@@ -135,7 +136,7 @@ func (t *Trash) adopt(e *Entry) {
 
 // disown undoes adopt.
 func (t *Trash) disown(e *Entry) {
-	e.ties.trash, t.away = nil, t.away.minus(e.weight())
+	e.rare.trash, t.away = nil, t.away.minus(e.weight())
 	if e.state == out {
 		t.q.disowned--
 	}
@@ -145,11 +146,11 @@ func (t *Trash) disown(e *Entry) {
 func (t *Trash) receive(e *Entry) {
 	q := t.q
 	if t.dropped {
-		q.remove(e, t.fate, 0)
+		q.remove(e, t.end, 0)
 		return
 	}
-	if e.ties != nil && e.ties.group != nil {
-		e.ties.formerGroup = e.ties.group.name
+	if e.rare != nil && e.rare.group != nil {
+		e.rare.formerGroup = e.rare.group.name
 	}
 	q.markIn(e)
 	q.leaveGroup(e)
@@ -210,7 +211,7 @@ func (t *Trash) Size() (messages, bytes int64) {
 func (t *Trash) Drop() {
 	q := t.q
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	t.dropped = true
 	q.trash = slices.DeleteFunc(q.trash, func(other *Trash) bool { return other == t })
 	for _, e := range q.out {
@@ -235,7 +236,7 @@ func (t *Trash) purgeBacklog() {
 				w := q.writes.To(home)
 				w.Purges = append(w.Purges, store.Purge{Queue: q.id, Lane: id, First: span.First, Last: span.Last})
 			}
-			q.end(Ending{Fate: t.fate, Lane: id, First: span.First, Last: span.Last, Count: count})
+			q.end(fate.Ending{Fate: t.end, Lane: id, First: span.First, Last: span.Last, Count: count})
 			count = 0 // how the entries are spread over the spans is not known
 		}
 	}

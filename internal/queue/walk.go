@@ -24,13 +24,14 @@ type Found struct {
 }
 
 // Walk starts a walk over the ready, the retrying and the scheduled entries.
-func (q *Queue) Walk() *Walk {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.walk(true)
-}
+func (q *Queue) Walk() *Walk { return q.walk(true) }
+
+// WalkReady starts a walk over the entries that a consumer could be given now.
+func (q *Queue) WalkReady() *Walk { return q.walk(false) }
 
 func (q *Queue) walk(all bool) *Walk {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	w := &Walk{q: q, all: all, lanes: slices.Clone(q.lanes)}
 	if all {
 		w.lanes = append(w.lanes, &q.delayed)
@@ -83,7 +84,7 @@ func (w *Walk) Next(match func(*message.Message) bool) (found []Found, err error
 // asSeen returns an entry, marked as delivered if it may have been before an unclean stop.
 func (q *Queue) asSeen(e *Entry) store.Entry {
 	seen := e.Entry
-	seen.Delivered = e.Delivered || e.Seq < q.shared.Suspect
+	seen.Delivered = e.Delivered || e.Seq < q.stores.Suspect
 	return seen
 }
 
@@ -92,7 +93,7 @@ func (q *Queue) asSeen(e *Entry) store.Entry {
 func (w *Walk) Take(match func(*message.Message) bool, limit int) (taken []Departure, err error) {
 	q := w.q
 	q.lock()
-	defer q.unlock()
+	defer q.dispatchAndUnlock()
 	defer q.endWalkScan()
 	l := w.lanes[0]
 	copies, err := w.page(match)
@@ -105,7 +106,7 @@ func (w *Walk) Take(match func(*message.Message) bool, limit int) (taken []Depar
 	}
 	retrying := q.unparkAll(copies)
 	for _, c := range copies {
-		e := l.ready.after(c.Seq - 1)
+		e := l.ready.After(c.Seq - 1)
 		switch {
 		case e != nil && e.Seq == c.Seq:
 			q.take(e)
@@ -132,7 +133,7 @@ func (w *Walk) Take(match func(*message.Message) bool, limit int) (taken []Depar
 func (w *Walk) page(match func(*message.Message) bool) (entries []*Entry, err error) {
 	q, l, top := w.q, w.lanes[0], w.tops[0]
 	q.worker.walks++
-	end := min(l.horizon, top)
+	end := min(l.windowEnd, top)
 	if w.after >= end {
 		homes, after := q.homes(), l.pastGap(w.after)
 		q.mu.Unlock()
@@ -163,11 +164,12 @@ func (w *Walk) page(match func(*message.Message) bool) (entries []*Entry, err er
 // addResident adds copies of a lane's resident entries up to end, and cuts the result to a page.
 func (w *Walk) addResident(entries []*Entry, l *lane, end store.Seq) ([]*Entry, store.Seq) {
 	var size pageSize
-	for e := range l.ready.from(w.after) {
+	for e := range l.ready.From(w.after) {
 		if e.Seq > end {
 			break
 		}
-		if entries = append(entries, new(*e)); size.add(e) {
+		entries = append(entries, new(*e))
+		if size.add(e) {
 			end = e.Seq
 		}
 	}
@@ -189,5 +191,5 @@ func (w *Walk) addResident(entries []*Entry, l *lane, end store.Seq) ([]*Entry, 
 
 func (q *Queue) endWalkScan() {
 	q.worker.walks--
-	q.flushUnmarks()
+	q.unlistEndedOutliers()
 }

@@ -11,16 +11,16 @@ const readRetryDelay = time.Second
 
 // worker is the state of the goroutine that reads the stores for a queue.
 type worker struct {
-	running  bool
-	needed   bool         // a consumer may have a need
-	rewound  bool         // a consumer that had nothing to take may have something now
-	turn     int          // whose need is served next
-	scanning bool         // it has let go of the lock to read
-	walks    int          // that have done the same
-	unmarks  []*Entry     // far marks to remove when all that is over
-	moving   bool         // the mover has departures whose batch is not durable yet
-	stalled  bool         // the last ones that it got had to wait for room
-	resumeAt message.Time // after a failed read
+	running       bool
+	needed        bool         // a consumer may have a need
+	rewound       bool         // a consumer that had nothing to take may have something now
+	turn          int          // whose need is served next
+	scanning      bool         // it has let go of the lock to read
+	walks         int          // that have done the same
+	endedOutliers []*Entry     // outliers that have ended, and are to be unlisted when all that is over
+	moving        bool         // the mover has departures whose batch is not durable yet
+	stalled       bool         // the last ones that it got had to wait for room
+	resumeAt      message.Time // after a failed read
 }
 
 // wakeWorker starts the worker if there is work, and otherwise sets the timer for when there will be.
@@ -33,7 +33,7 @@ func (q *Queue) wakeWorker() {
 		return
 	}
 	q.worker.running = true
-	q.shared.Workers.Go(q.work)
+	q.shared.Tasks.Go(q.work)
 }
 
 // nextWork returns when the worker next has something to do.
@@ -51,7 +51,7 @@ func (q *Queue) work() {
 		q.lock()
 		if q.stopped || q.nextWork() > q.now {
 			q.worker.running = false
-			q.unlock()
+			q.dispatchAndUnlock()
 			return
 		}
 		q.retry()
@@ -60,7 +60,7 @@ func (q *Queue) work() {
 		q.move()
 		q.indexValues()
 		q.page()
-		q.unlock()
+		q.dispatchAndUnlock()
 	}
 }
 
@@ -70,7 +70,7 @@ func (q *Queue) unlocked(read func() error) bool {
 		return false
 	}
 	q.worker.scanning = true
-	q.unlock()
+	q.dispatchAndUnlock()
 	err := read()
 	q.lock()
 	if err != nil && !q.stopped {
@@ -87,21 +87,21 @@ func (q *Queue) readFailed(err error) {
 // endScan is called when the result of unlocked has been used.
 func (q *Queue) endScan() {
 	q.worker.scanning = false
-	q.flushUnmarks()
+	q.unlistEndedOutliers()
 }
 
-func (q *Queue) flushUnmarks() {
+func (q *Queue) unlistEndedOutliers() {
 	if q.worker.scanning || q.worker.walks > 0 {
 		return
 	}
-	for _, e := range q.worker.unmarks {
-		q.unmark(e)
+	for _, e := range q.worker.endedOutliers {
+		q.unlistOutlier(e)
 	}
-	q.worker.unmarks = nil
+	q.worker.endedOutliers = nil
 }
 
 // withhold sets aside an entry that is out and whose message is damaged. It stays in the store for a repair.
 func (q *Queue) withhold(e *Entry) {
 	q.counters.Damaged++
-	q.release(e)
+	q.retire(e)
 }

@@ -89,7 +89,8 @@ func (g segment) cutFirst(s string) (rest string, ok bool) {
 		return rest, ok
 	}
 	for i := range s {
-		if rest, ok = g.cutPrefix(s[i:]); ok {
+		rest, ok = g.cutPrefix(s[i:])
+		if ok {
 			return rest, true
 		}
 	}

@@ -109,7 +109,8 @@ func (p *parser) as(wanted class, t term) expression {
 
 // descend counts a level of nesting.
 func (p *parser) descend() {
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		p.fail(p.token.start, "nested more than %d deep; a list of AND or OR needs no parentheses", maxDepth)
 	}
 }

@@ -32,7 +32,8 @@ func (p *parser) regexLiteral() *regexp.Regexp {
 		}
 		size = max(size, expandedSize(tree))
 	}
-	if p.regexSize += size; p.regexSize > maxRegexSize {
+	p.regexSize += size
+	if p.regexSize > maxRegexSize {
 		p.fail(start, "the REGEX patterns come to more than %d characters with their repetitions; use IN or LIKE",
 			maxRegexSize)
 		return nil

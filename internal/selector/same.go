@@ -19,7 +19,8 @@ func CutNoLocal(text string) (rest, clientID string) {
 
 // CutLenient returns a selector without the prefix that has it read strings as numbers, and whether it had that.
 func CutLenient(text string) (rest string, lenient bool) {
-	if rest, lenient = strings.CutPrefix(strings.TrimLeftFunc(text, isSpace), lenientPrefix); lenient {
+	rest, lenient = strings.CutPrefix(strings.TrimLeftFunc(text, isSpace), lenientPrefix)
+	if lenient {
 		return rest, true
 	}
 	return text, false

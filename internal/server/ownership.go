@@ -101,14 +101,14 @@ func (t *term) open() (err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.broker, err = broker.Open(broker.Options{
-		Store: t.durable, Spill: t.spill, Codecs: codecs, Convention: conventions(t.Config),
+		Store: t.durable, Spill: t.spill, Codecs: codecs, Customs: customs(t.Config),
 		Definitions: t.definitions, Users: t.users, File: t.Config.File, MemoryBytes: t.Config.MemoryBudgetBytes, Logger: t.Logger,
 	})
 	t.current = t.broker
 	if err != nil {
 		return err
 	}
-	t.links = link.Start(link.Options{Broker: t.broker, Secret: t.Config.Secret, Targets: t.Config.Links, Logger: t.Logger})
+	t.links = link.Start(link.Options{Mesh: t.broker.Mesh, Secret: t.Config.Secret, Targets: t.Config.Links, Logger: t.Logger})
 	return nil
 }
 

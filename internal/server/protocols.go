@@ -29,7 +29,7 @@ var codecs = message.Codecs{
 
 func (t *term) protocols() []listener.Protocol {
 	host := protocol.Host{
-		Broker: t.broker, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
+		Hub: t.broker.Hub, Auth: t.broker.Logins, Logger: t.Logger, MaxMessageBytes: int(t.Config.MaxMessageBytes), Version: Version(),
 	}
 	amqp, amqp1, core := &amqp091.Server{Host: host}, &amqp10.Server{Host: host}, &hornetq.Server{Host: host, Backup: t.backup}
 	openWire := &openwire.Server{Host: host, Alternatives: t.alternatives}

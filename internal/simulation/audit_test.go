@@ -8,7 +8,8 @@ import (
 	"strings"
 	"testing/synctest"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fate"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
@@ -83,10 +84,10 @@ func (n *node) stalls() bool {
 
 // observeQueues checks that a queue goes only for a reason, and that each has the definition that it was given.
 func (n *node) observeQueues() {
-	statuses := slices.DeleteFunc(n.admin.Queues(), func(s broker.QueueStatus) bool { return strings.HasPrefix(s.Name, linkPrefix) })
+	statuses := slices.DeleteFunc(n.admin.Queues(), func(s manage.QueueStatus) bool { return strings.HasPrefix(s.Name, linkPrefix) })
 	for _, name := range sortedKeys(n.now().queues) {
 		q := n.now().queues[name]
-		i := slices.IndexFunc(statuses, func(s broker.QueueStatus) bool { return s.Name == name })
+		i := slices.IndexFunc(statuses, func(s manage.QueueStatus) bool { return s.Name == name })
 		if i >= 0 && (statuses[i].AutoDelete || !q.autoDelete || !n.mayGo[name]) {
 			continue
 		}
@@ -120,7 +121,7 @@ type sighting struct {
 	letter *letter
 	places []place // several for a message that is on its way to several queues of a peer
 	lane   store.Lane
-	broker.Waiting
+	manage.Waiting
 }
 
 // takeCensus finds every copy that can be seen, and works out from the broker's counts how many cannot.
@@ -167,22 +168,22 @@ func (n *node) takeCensus() {
 
 // checkFates compares a queue's counts of fates with the endings of the step. Those of a deleted queue may go on under
 // the same name, so it leaves out a queue that has had a predecessor.
-func (n *node) checkFates(name string, before *listing, now queue.Fates) {
+func (n *node) checkFates(name string, before *listing, now fate.Counts) {
 	if before == nil || len(n.removals[name]) > 0 || n.formerNames[name] != "" || strings.HasPrefix(name, linkPrefix) {
 		return
 	}
-	var want [queue.FateForwarded + 1]int64
-	for fate, count := range before.stats.Fates.All() {
-		want[fate] = count
+	var want [fate.Forwarded + 1]int64
+	for f, count := range before.stats.Fates.All() {
+		want[f] = count
 	}
 	for _, e := range n.endings {
 		if e.node == n && e.Name == name && !e.Within {
 			want[e.Fate]++
 		}
 	}
-	for fate, count := range now.All() {
-		if count != want[fate] {
-			n.fail(nil, "%v counts %d copies as %v, and %d have ended so", n.at(name), count, fate, want[fate])
+	for f, count := range now.All() {
+		if count != want[f] {
+			n.fail(nil, "%v counts %d copies as %v, and %d have ended so", n.at(name), count, f, want[f])
 		}
 	}
 }
@@ -200,7 +201,7 @@ func (n *node) countUnacknowledged(name string, shown int64, held span) {
 
 func (n *node) browse(name string, stats queue.Stats) *listing {
 	list := &listing{stats: stats}
-	n.must(n.admin.Browse(context.Background(), name, broker.Filter{}, "", func(w broker.Waiting) bool {
+	n.must(n.admin.Browse(context.Background(), name, manage.Filter{}, "", func(w manage.Waiting) bool {
 		found := sighting{letter: n.letterOf(w.Message), places: n.placesOf(name, w.Message), Waiting: w}
 		lane, _, _ := strings.Cut(w.Cursor, "-")
 		found.lane = store.Lane(parseAmount(lane))

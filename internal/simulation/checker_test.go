@@ -8,8 +8,8 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fate"
 	"github.com/pabal-mq/pabal/internal/policy"
-	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
@@ -29,10 +29,10 @@ func spoilBatches(spoil func(*store.Batch)) func(*broker.Options) {
 }
 
 // spoilEndings changes what the broker reports. An ending is left out if spoil returns false.
-func spoilEndings(spoil func(*queue.Ending) bool) func(*broker.Options) {
+func spoilEndings(spoil func(*fate.Ending) bool) func(*broker.Options) {
 	return func(o *broker.Options) {
 		report := o.Ended
-		o.Ended = func(e queue.Ending) {
+		o.Ended = func(e fate.Ending) {
 			if spoil(&e) {
 				report(e)
 			}
@@ -63,10 +63,10 @@ func TestTheAuditNoticesFaults(t *testing.T) {
 		{"a store that forgets settlements", spoilBatches(func(b *store.Batch) { b.Settles = nil }), "a copy too many"},
 		{"a store that forgets deliveries", spoilBatches(func(b *store.Batch) { b.Updates = nil }), "not flagged as redelivered"},
 		{"a store that forgets a prepare", spoilBatches(func(b *store.Batch) { b.Prepare = nil }), "is gone"},
-		{"a copy that ends without a fate", spoilEndings(func(e *queue.Ending) bool { return e.Fate != queue.FateExpired }), "is lost"},
-		{"a fate that nobody has asked for", spoilEndings(func(e *queue.Ending) bool {
-			if e.Fate == queue.FateExpired {
-				e.Fate, e.Reason = queue.FateAcknowledged, 0
+		{"a copy that ends without a fate", spoilEndings(func(e *fate.Ending) bool { return e.Fate != fate.Expired }), "is lost"},
+		{"a fate that nobody has asked for", spoilEndings(func(e *fate.Ending) bool {
+			if e.Fate == fate.Expired {
+				e.Fate, e.Reason = fate.Acknowledged, 0
 			}
 			return true
 		}), "no consumer has acknowledged it"},

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 var consumingActions = []action{
@@ -25,7 +25,7 @@ var consumingActions = []action{
 // consumer has a session of its own.
 type consumer struct {
 	client   *client
-	session  *broker.Session
+	session  *session.Session
 	queue    string
 	selector string
 	autoAck  bool
@@ -42,12 +42,12 @@ type hold struct {
 	letter   *letter
 	place    place
 	consumer *consumer
-	tag      broker.Tag
+	tag      session.Tag
 	id       uint64
 	tx       *transaction // that has acknowledged it
 }
 
-func (h *hold) only() broker.Range { return broker.Range{First: h.tag, Last: h.tag} }
+func (h *hold) only() session.Range { return session.Range{First: h.tag, Last: h.tag} }
 
 func (n *node) passTime() {
 	if d := n.someTime(); n.mayWait() {
@@ -56,9 +56,9 @@ func (n *node) passTime() {
 	}
 }
 
-func (n *node) someSpec() broker.ConsumerSpec {
-	return broker.ConsumerSpec{
-		Prefetch: pick(n.world, 1, 2, 4, broker.Unlimited), Selector: n.someSelector(),
+func (n *node) someSpec() session.ConsumerSpec {
+	return session.ConsumerSpec{
+		Prefetch: pick(n.world, 1, 2, 4, session.Unlimited), Selector: n.someSelector(),
 		AutoAck: n.sometimes("auto-ack", 4), Exclusive: n.sometimes("consumer limits", 5),
 	}
 }
@@ -76,10 +76,10 @@ func (n *node) consumeQueue() {
 }
 
 // consume starts a consumer, and returns nil if it is refused. Without a name, its queue is a subscription of its own.
-func (c *client) consume(spec broker.ConsumerSpec, queue string) *consumer {
+func (c *client) consume(spec session.ConsumerSpec, queue string) *consumer {
 	n, life := c.node, c.node.life
-	k := &consumer{client: c, session: c.NewSession(broker.SessionOptions{}), queue: queue, selector: spec.Selector, autoAck: spec.AutoAck}
-	spec.Deliver = func(d *broker.Delivery) {
+	k := &consumer{client: c, session: c.NewSession(session.SessionOptions{}), queue: queue, selector: spec.Selector, autoAck: spec.AutoAck}
+	spec.Deliver = func(d *session.Delivery) {
 		delivery, at := *d, message.Now()
 		n.report(life, func() { k.take(&delivery, at) })
 	}
@@ -109,27 +109,27 @@ func outcome(err error) any {
 	return err
 }
 
-func (k *consumer) take(d *broker.Delivery, at message.Time) {
+func (k *consumer) take(d *session.Delivery, at message.Time) {
 	n := k.client.node
 	h := &hold{letter: n.letterOf(d.Message), place: n.at(k.queue), consumer: k, tag: d.Tag, id: d.Message.ID}
 	n.note(h.letter, "is delivered from %v to %v: redelivered=%v failures=%d", h.place, k.client, d.Redelivered, d.Failures)
 	n.checkDelivery(h, d, at)
 	n.holds = append(n.holds, h)
 	if k.autoAck {
-		h.release(broker.Accepted)
+		h.release(session.Accepted)
 	} else if k.closed {
-		h.release(broker.Failed)
+		h.release(session.Failed)
 	}
 }
 
 // release takes a delivery off its consumer's hands, and permits the endings that its outcome may bring.
-func (h *hold) release(o broker.Outcome) *permit {
+func (h *hold) release(o session.Outcome) *permit {
 	n, l := h.place.node, h.letter
 	n.holds = slices.DeleteFunc(n.holds, func(other *hold) bool { return other == h })
 	switch o {
-	case broker.Failed:
+	case session.Failed:
 		l.failures++
-	case broker.Unseen:
+	case session.Unseen:
 		for _, key := range h.handouts() {
 			l.handedOut[key]--
 		}
@@ -149,16 +149,16 @@ func (n *node) holdsOf(test func(*hold) bool) (list []*hold) {
 	return list
 }
 
-var outcomeNames = map[broker.Outcome]string{
-	broker.Accepted: "acknowledges", broker.Unseen: "gives back unseen", broker.Returned: "returns", broker.Failed: "fails",
-	broker.Rejected: "rejects", broker.Expired: "finds expired",
+var outcomeNames = map[session.Outcome]string{
+	session.Accepted: "acknowledges", session.Unseen: "gives back unseen", session.Returned: "returns", session.Failed: "fails",
+	session.Rejected: "rejects", session.Expired: "finds expired",
 }
 
 func (n *node) settleSome() {
 	for range 1 + n.IntN(3) {
-		h, o := pick(n.world, n.holdsOf(func(h *hold) bool { return h.tx == nil })...), broker.Accepted
+		h, o := pick(n.world, n.holdsOf(func(h *hold) bool { return h.tx == nil })...), session.Accepted
 		if n.sometimes("giving back", 2) {
-			o = pick(n.world, broker.Unseen, broker.Returned, broker.Failed, broker.Failed, broker.Rejected, broker.Rejected, broker.Expired)
+			o = pick(n.world, session.Unseen, session.Returned, session.Failed, session.Failed, session.Rejected, session.Rejected, session.Expired)
 		}
 		if h != nil {
 			h.settle(o)
@@ -166,7 +166,7 @@ func (n *node) settleSome() {
 	}
 }
 
-func (h *hold) settle(o broker.Outcome) {
+func (h *hold) settle(o session.Outcome) {
 	n, k := h.place.node, h.consumer
 	n.say("%v %s %v from %v", k.client, outcomeNames[o], h.letter, h.place)
 	if k.session.Settle(h.only(), o, "") != 1 {
@@ -187,7 +187,7 @@ func (k *consumer) gone() {
 	c, n := k.client, k.client.node
 	k.closed, c.consumers = true, slices.DeleteFunc(c.consumers, func(other *consumer) bool { return other == k })
 	for _, h := range n.holdsOf(func(h *hold) bool { return h.consumer == k && h.tx == nil }) {
-		h.release(broker.Failed).doubtful = true // it may count as mere prefetch
+		h.release(session.Failed).doubtful = true // it may count as mere prefetch
 	}
 	if !k.ended {
 		n.usedAt[k.queue] = n.began

@@ -4,16 +4,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fate"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
-	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
 // ending is the end of one copy, as its broker has reported it.
 type ending struct {
-	queue.Ending
+	fate.Ending
 	node   *node
 	life   *life
 	letter *letter
@@ -25,7 +25,7 @@ type ending struct {
 	send   *send   // that it belongs to, if the copy was never stored
 }
 
-func (n *node) ended(l *life, e queue.Ending, entries []entry, at message.Time) {
+func (n *node) ended(l *life, e fate.Ending, entries []entry, at message.Time) {
 	if e.Name == "" {
 		return // a send's receipt says that it was unroutable
 	}
@@ -42,7 +42,7 @@ func (n *node) ended(l *life, e queue.Ending, entries []entry, at message.Time) 
 // permit is a consumer's word on a copy, which lets that end.
 type permit struct {
 	place   place
-	outcome broker.Outcome
+	outcome session.Outcome
 	family  *family
 	orphan  bool // its queue has been deleted
 	durable bool // a commit has confirmed it
@@ -56,16 +56,16 @@ func (e *ending) takePermit() {
 	for _, p := range slices.Backward(e.letter.permits) {
 		var fits bool
 		switch {
-		case e.Fate == queue.FateAcknowledged, e.Fate == queue.FateForwarded && strings.HasPrefix(e.Name, linkPrefix):
-			fits = p.outcome == broker.Accepted
+		case e.Fate == fate.Acknowledged, e.Fate == fate.Forwarded && strings.HasPrefix(e.Name, linkPrefix):
+			fits = p.outcome == session.Accepted
 		case e.Reason == message.Rejected:
-			fits = p.outcome == broker.Rejected
+			fits = p.outcome == session.Rejected
 		case e.Reason == message.DeliveryLimit:
-			fits = p.outcome == broker.Failed || p.outcome == broker.Returned || p.outcome == broker.Unseen
+			fits = p.outcome == session.Failed || p.outcome == session.Returned || p.outcome == session.Unseen
 		case e.Reason == message.Expired:
-			fits = p.outcome == broker.Expired
-		case e.Fate == queue.FateDeleted:
-			fits = p.orphan && p.outcome != broker.Accepted
+			fits = p.outcome == session.Expired
+		case e.Fate == fate.Deleted:
+			fits = p.orphan && p.outcome != session.Accepted
 		}
 		if fits && !p.spent && p.place == e.place {
 			p.spent, e.permit = true, p
@@ -77,10 +77,10 @@ func (e *ending) takePermit() {
 // expirePermits checks that what was acknowledged has ended. Other permits stay while a full disk may hold a move up.
 func (w *world) expirePermits(l *letter) {
 	l.permits = slices.DeleteFunc(l.permits, func(p *permit) bool {
-		if n := p.place.node; p.outcome == broker.Accepted && !p.spent && !n.restarted && !p.orphan && !p.doubtful {
+		if n := p.place.node; p.outcome == session.Accepted && !p.spent && !n.restarted && !p.orphan && !p.doubtful {
 			w.fail(l, "%v has been acknowledged, and has not ended in %v", l, p.place)
 		}
-		return p.spent || p.outcome == broker.Accepted || !p.place.node.full
+		return p.spent || p.outcome == session.Accepted || !p.place.node.full
 	})
 }
 
@@ -89,7 +89,7 @@ func (e *ending) enter() {
 	l, n := e.letter, e.node
 	if e.First == 0 {
 		if e.send = n.sendOf(l, e.Message); e.send != nil {
-			if e.Fate != queue.FateDeadLettered { // that is a refusal, which the send expects by itself
+			if e.Fate != fate.DeadLettered { // that is a refusal, which the send expects by itself
 				e.send.dropped = append(e.send.dropped, e.place)
 			}
 			return
@@ -102,18 +102,18 @@ func (e *ending) enter() {
 		e.release()
 	case e.Within:
 		e.follow(arrival{e.Message.Arrived, e.Message.Expires, e.stored}, func(*topology) []string { return []string{e.Name} })
-	case e.Fate == queue.FateDeadLettered:
+	case e.Fate == fate.DeadLettered:
 		e.deadLetter()
-	case e.Fate == queue.FateMoved && n.job != nil && n.job.target != nil:
+	case e.Fate == fate.Moved && n.job != nil && n.job.target != nil:
 		e.follow(e.anew(), func(*topology) []string { return []string{n.job.target(e.Message)} })
-	case e.Fate == queue.FateForwarded && !strings.HasPrefix(e.Name, linkPrefix):
+	case e.Fate == fate.Forwarded && !strings.HasPrefix(e.Name, linkPrefix):
 		e.forward()
 	case e.stored && (e.permit == nil || !e.permit.durable), e.First == 0 && e.life.dead.Load():
 		n.addGhost(e)
 	}
 }
 
-func (e *ending) isRelease() bool { return e.Fate == queue.FateMoved || e.Fate == queue.FateUnroutable }
+func (e *ending) isRelease() bool { return e.Fate == fate.Moved || e.Fate == fate.Unroutable }
 
 // anew describes the copy as it arrives somewhere with all of its own time to live, if it has one.
 func (e *ending) anew() arrival {
@@ -134,7 +134,7 @@ func (e *ending) follow(a arrival, routes ...func(*topology) []string) {
 			alternatives = append(alternatives, e.node.places(queues))
 		}
 	}
-	e.letter.displaced = e.letter.displaced || e.Lane != store.Delayed || e.Fate == queue.FateDeadLettered || !e.Within && e.Name != scheduler
+	e.letter.displaced = e.letter.displaced || e.Lane != store.Delayed || e.Fate == fate.DeadLettered || !e.Within && e.Name != scheduler
 	if alternatives != nil { // or else justify objects
 		e.letter.expect(alternatives, nil)
 	}
@@ -200,7 +200,7 @@ func (e *ending) targets(s settings) (targets []target) {
 func (e *ending) failedAtLimit(s settings) bool {
 	queues, _ := s.limit("delivery_limit", nil)
 	consumers, _ := s.limit("delivery_limit", e.blamed())
-	return e.permit != nil && e.permit.outcome == broker.Failed && !e.permit.doubtful && consumers <= queues && len(e.node.recent()) == 1
+	return e.permit != nil && e.permit.outcome == session.Failed && !e.permit.doubtful && consumers <= queues && len(e.node.recent()) == 1
 }
 
 func (e *ending) deadLetter() {
@@ -216,7 +216,7 @@ func (e *ending) deadLetter() {
 // decidedUnder returns the topologies under which the copy's fate may have been decided. A move waits while the disk is full.
 func (e *ending) decidedUnder() []*topology {
 	n, topologies := e.node, e.node.recent()
-	if n.full && (e.Fate == queue.FateDeadLettered || e.Fate == queue.FateForwarded) {
+	if n.full && (e.Fate == fate.DeadLettered || e.Fate == fate.Forwarded) {
 		topologies = n.topologies[n.fullFrom:]
 	}
 	if e.permit != nil && e.permit.orphan { // its queue is gone, and had the settings
@@ -250,22 +250,22 @@ func unless(allowed bool, objection string) string {
 func (e *ending) objection() string {
 	l, n := e.letter, e.node
 	switch e.Fate {
-	case queue.FateAcknowledged:
+	case fate.Acknowledged:
 		return unless(e.permit != nil, "no consumer has acknowledged it")
-	case queue.FateExpired, queue.FateOverflowed, queue.FateRejected, queue.FateDeadLettered:
+	case fate.Expired, fate.Overflowed, fate.Rejected, fate.DeadLettered:
 		return e.objectionToFailure()
-	case queue.FateDuplicate:
+	case fate.Duplicate:
 		return unless(e.send != nil && e.send.mayRepeat() || n.mayRepeatKey(l, e.Name), "it repeats nothing")
-	case queue.FateReplaced:
+	case fate.Replaced:
 		return unless(n.mayBeReplaced(l, e.Name), "it has no later value")
-	case queue.FatePurged, queue.FateDeleted:
+	case fate.Purged, fate.Deleted:
 		return unless(e.mayBeDeleted(), "nobody has deleted it")
-	case queue.FateForwarded:
+	case fate.Forwarded:
 		return unless(e.permit != nil || e.mayForward(), "no peer has a queue for it that lasts as long")
-	case queue.FateMoved:
+	case fate.Moved:
 		due := e.Lane == store.Delayed && e.Message.DeliverAt <= e.at && (e.Within || e.Name == scheduler)
 		return unless(due || n.job.takes(e), "nobody has moved it")
-	case queue.FateUnroutable:
+	case fate.Unroutable:
 		return unless(e.Name == scheduler || e.send != nil, "it was in a queue")
 	}
 	return "the simulation does not know that fate"
@@ -286,7 +286,7 @@ func (e *ending) mayBeDeleted() bool {
 
 // objectionToFailure checks that a copy has failed, and that it was deleted only if it had nowhere to go.
 func (e *ending) objectionToFailure() string {
-	n, moved := e.node, e.Fate == queue.FateDeadLettered
+	n, moved := e.node, e.Fate == fate.DeadLettered
 	if moved && e.send != nil || moved && n.job.takes(e) && n.job.bury == e.Reason {
 		return ""
 	}

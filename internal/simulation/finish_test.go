@@ -6,9 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // finish takes away all that holds messages back, and drains the brokers. In the end every copy must have ended.
@@ -96,8 +97,8 @@ func (n *node) drain(name string) {
 	if list == nil || list.stats.Ready == 0 || name == scheduler {
 		return
 	}
-	c, spec := n.clients[0], broker.ConsumerSpec{AutoAck: true, Prefetch: broker.Unlimited, From: []message.Destination{{Name: name}}}
-	if id, ok := broker.SubscriptionOf(name); ok && strings.HasPrefix(name, subPrefix) {
+	c, spec := n.clients[0], session.ConsumerSpec{AutoAck: true, Prefetch: session.Unlimited, From: []message.Destination{{Name: name}}}
+	if id, ok := record.SubscriptionOf(name); ok && strings.HasPrefix(name, subPrefix) {
 		spec.From, spec.Existing = nil, id
 		c = n.clients[slices.IndexFunc(n.clients, func(c *client) bool { return c.id() == id.ClientID })]
 	}

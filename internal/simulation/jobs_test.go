@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fate"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/message"
-	"github.com/pabal-mq/pabal/internal/queue"
 )
 
 var jobActions = []action{
@@ -22,7 +22,7 @@ var jobActions = []action{
 type job struct {
 	from   string
 	picks  func(*letter) bool
-	fates  []queue.Fate                  // that it may give them
+	fates  []fate.Fate                   // that it may give them
 	target func(*message.Message) string // of a move
 	bury   message.Reason
 	undo   bool
@@ -39,14 +39,14 @@ func (j *job) alone(name string) bool { return j != nil && !j.crowd && slices.Co
 
 // someJob picks a queue that has messages, and some of those. It returns nil if no job can run now: on a full disk one
 // waits for room.
-func (n *node) someJob(fates ...queue.Fate) (*job, broker.Job) {
+func (n *node) someJob(fates ...fate.Fate) (*job, manage.Job) {
 	names := slices.DeleteFunc(sortedKeys(n.census), func(name string) bool {
 		return len(n.waitingIn(name)) == 0 || name == scheduler || strings.HasPrefix(name, linkPrefix)
 	})
 	if len(names) == 0 || n.full || !n.mayWait() {
-		return nil, broker.Job{}
+		return nil, manage.Job{}
 	}
-	request := broker.Job{Filter: broker.Filter{Selector: n.someSelector()}, Limit: pick[int64](n.world, 0, 0, 1, 2)}
+	request := manage.Job{Filter: manage.Filter{Selector: n.someSelector()}, Limit: pick[int64](n.world, 0, 0, 1, 2)}
 	return &job{from: pick(n.world, names...), picks: selectors[request.Selector], fates: fates}, request
 }
 
@@ -68,7 +68,7 @@ func (n *node) runJob(j *job, what string, run func(context.Context) (int64, err
 }
 
 func (n *node) move() {
-	j, request := n.someJob(queue.FateMoved)
+	j, request := n.someJob(fate.Moved)
 	if to := n.someExistingQueue(); j != nil && to != j.from && to != scheduler {
 		j.target, j.filled = func(*message.Message) string { return to }, []string{to}
 		n.checkLimit(to, n.runJob(j, "moves to "+to, func(ctx context.Context) (int64, error) { return n.admin.Move(ctx, j.from, to, request) }))
@@ -86,28 +86,28 @@ func (n *node) checkLimit(name string, added int64) {
 }
 
 func (n *node) redrive() {
-	if j, request := n.someJob(queue.FateMoved); j != nil {
+	if j, request := n.someJob(fate.Moved); j != nil {
 		j.target, j.filled = func(m *message.Message) string { return m.Extras().Deaths[0].Queue }, sortedKeys(n.now().queues)
 		n.runJob(j, "redrives", func(ctx context.Context) (int64, error) { return n.admin.Redrive(ctx, j.from, request) })
 	}
 }
 
 func (n *node) bury() {
-	if j, request := n.someJob(queue.FateDeadLettered); j != nil {
+	if j, request := n.someJob(fate.DeadLettered); j != nil {
 		j.bury, j.filled = message.Rejected, sortedKeys(n.now().queues)
 		n.runJob(j, "buries", func(ctx context.Context) (int64, error) { return n.admin.Bury(ctx, j.from, j.bury, request) })
 	}
 }
 
 func (n *node) prioritize() {
-	if j, request := n.someJob(queue.FateMoved); j != nil {
+	if j, request := n.someJob(fate.Moved); j != nil {
 		n.runJob(j, "prioritizes", func(ctx context.Context) (int64, error) { return n.admin.Prioritize(ctx, j.from, 1, request) })
 	}
 }
 
 // removeMatching deletes what matched when the administrator asked, and not what has been sent since.
 func (n *node) removeMatching() {
-	j, request := n.someJob(queue.FateDeleted)
+	j, request := n.someJob(fate.Deleted)
 	if j == nil {
 		return
 	}
@@ -127,7 +127,7 @@ func (n *node) noteCrowd() {
 		j.crowd = n.restarted || len(n.recent()) > 1 && j.undo ||
 			slices.ContainsFunc(n.sends, func(s *send) bool { return s.node == n && (s.answered || s.tx != nil && s.tx.state == committed) }) ||
 			slices.ContainsFunc(n.endings, func(e *ending) bool {
-				return e.node == n && !j.takes(e) && (e.Within || e.Name == scheduler || e.Fate == queue.FateDeadLettered && e.Reason != message.OverLimit)
+				return e.node == n && !j.takes(e) && (e.Within || e.Name == scheduler || e.Fate == fate.DeadLettered && e.Reason != message.OverLimit)
 			})
 	}
 }

@@ -7,9 +7,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/mesh"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store/codec"
 )
 
@@ -27,14 +28,14 @@ type wire struct {
 	running sync.WaitGroup
 }
 
-// end is one broker's side of a wire. It implements broker.Wire, by passing each call to the other side's reader.
+// end is one broker's side of a wire. It implements mesh.Wire, by passing each call to the other side's reader.
 type end struct {
 	wire  *wire
 	node  *node
 	life  *life
 	other *end
-	link  *broker.Link
-	out   *broker.Outbox
+	link  *mesh.Link
+	out   *session.Outbox
 	inbox chan func()
 
 	// For the simulation's goroutine.
@@ -61,14 +62,14 @@ func (w *world) link(a, b *node) {
 	x := &wire{world: w}
 	x.budget.Store(unlimited)
 	for i, n := range []*node{a, b} {
-		x.ends[i] = &end{wire: x, node: n, life: n.life, out: broker.NewOutbox(), inbox: make(chan func(), inboxFrames), heard: -1}
+		x.ends[i] = &end{wire: x, node: n, life: n.life, out: session.NewOutbox(), inbox: make(chan func(), inboxFrames), heard: -1}
 	}
 	for i, e := range x.ends {
 		e.other = x.ends[1-i]
 		peer := e.other.node.broker
-		o := broker.LinkOptions{VHost: define.DefaultVHost, Peer: peer.ID(), Runs: peer.Runs(), Wire: e}
+		o := mesh.LinkOptions{VHost: define.DefaultVHost, Peer: peer.ID(), Runs: peer.Mesh.Runs(), Wire: e}
 		var err error
-		e.link, err = e.node.broker.Link(e.out, o)
+		e.link, err = e.node.broker.Mesh.Link(e.out, o)
 		w.must(err)
 	}
 	for _, e := range x.ends {
@@ -101,7 +102,7 @@ func (e *end) check(err error) {
 }
 
 // Learn is never lost, so that the model knows what each broker has heard.
-func (e *end) Learn(interests []broker.Interest, whole bool) {
+func (e *end) Learn(interests []mesh.Advert, whole bool) {
 	if !e.life.dead.Load() && !e.other.life.dead.Load() {
 		e.other.inbox <- func() { e.other.check(e.other.link.Learn(interests, whole)) }
 	}
@@ -127,7 +128,7 @@ type arriving struct {
 	moved  bool // it has been in a queue, and is not a fresh copy
 }
 
-func (e *end) Receive(x broker.Crossing) {
+func (e *end) Receive(x mesh.Forwarded) {
 	from, to := e.node, e.other
 	m, err := codec.DecodeMessage(codec.AppendMessage(nil, x.Message), nil)
 	e.check(err)
@@ -173,7 +174,7 @@ func (e *end) settle(count uint64) {
 		a := e.unconfirmed[0]
 		e.unconfirmed = e.unconfirmed[1:]
 		for _, p := range e.node.onwardTo(a.queues) {
-			a.letter.permits = append(a.letter.permits, &permit{place: p, outcome: broker.Accepted})
+			a.letter.permits = append(a.letter.permits, &permit{place: p, outcome: session.Accepted})
 		}
 	}
 }

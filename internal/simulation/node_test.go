@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/fate"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
-	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
@@ -58,7 +59,7 @@ type node struct {
 // life is a broker from its start to its stop.
 type life struct {
 	broker  *broker.Broker
-	admin   *broker.Admin
+	admin   *manage.Admin
 	tap     *tap
 	clients []*client
 	census  map[string]*listing
@@ -95,7 +96,7 @@ func (n *node) start() {
 	o := broker.Options{
 		Store: l.tap, Spill: spillTap{spill, x}, Codecs: message.Codecs{}, Definitions: n.file.definitions(),
 		MemoryBytes: n.memoryBytes, Logger: n.logger(l),
-		Ended: func(e queue.Ending) {
+		Ended: func(e fate.Ending) {
 			entries, at := x.take(e), message.Now()
 			n.report(l, func() { n.ended(l, e, entries, at) })
 		},
@@ -104,7 +105,7 @@ func (n *node) start() {
 	for _, f := range families {
 		o.Codecs[f.format], conventions[f.format] = letterCodec{w: n.world}, policy.ConventionOf(f.defaults)
 	}
-	o.Convention = func(m *message.Message) *policy.Convention { return conventions[m.Format] }
+	o.Customs.Convention = func(m *message.Message) *policy.Convention { return conventions[m.Format] }
 	if n.sabotage != nil {
 		n.sabotage(&o)
 	}

@@ -3,8 +3,8 @@ package simulation
 import (
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // orderly says whether the promise of order covers a letter.
@@ -41,7 +41,7 @@ func (h *hold) handouts() [2]handout {
 }
 
 // checkDelivery checks a delivery's flag, its time and its order.
-func (n *node) checkDelivery(h *hold, d *broker.Delivery, at message.Time) {
+func (n *node) checkDelivery(h *hold, d *session.Delivery, at message.Time) {
 	l, k, keys := h.letter, h.consumer, h.handouts()
 	if l.handedOut == nil {
 		l.handedOut = map[handout]int{}

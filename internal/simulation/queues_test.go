@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 var queueActions = []action{
@@ -128,7 +130,7 @@ func (s settings) removal() (after [2]int64) {
 }
 
 func (n *node) declare() {
-	spec := broker.QueueSpec{
+	spec := access.QueueSpec{
 		Name: n.someQueueName(), Durable: !n.sometimes("transient queues", 3), AutoDelete: n.sometimes("auto-delete", 4),
 		Settings: n.someSettings(),
 	}
@@ -137,10 +139,10 @@ func (n *node) declare() {
 
 func (n *node) declareOwn() {
 	c := n.someClient()
-	c.declare(broker.QueueSpec{Name: c.ownQueue(), Exclusive: true, Settings: n.someSettings()})
+	c.declare(access.QueueSpec{Name: c.ownQueue(), Exclusive: true, Settings: n.someSettings()})
 }
 
-func (c *client) declare(spec broker.QueueSpec) {
+func (c *client) declare(spec access.QueueSpec) {
 	n := c.node
 	spec.Arguments = spec.Settings
 	_, err := c.DeclareQueue(spec)
@@ -165,7 +167,7 @@ func (c *client) declare(spec broker.QueueSpec) {
 
 func (n *node) declareReserved() {
 	name := pick(n.world, scheduler, subPrefix+"1", n.someClient().subscription(), linkPrefix+"x")
-	if _, err := n.someClient().DeclareQueue(broker.QueueSpec{Name: name}); err == nil {
+	if _, err := n.someClient().DeclareQueue(access.QueueSpec{Name: name}); err == nil {
 		n.fail(nil, "a client has declared %s", name)
 	}
 }
@@ -186,7 +188,7 @@ func (n *node) deleteQueue() {
 	if c == nil {
 		return
 	}
-	when := broker.Conditions{Empty: n.oneIn(3)}
+	when := vhost.Conditions{Empty: n.oneIn(3)}
 	n.whileDeleting(name, func() (uint64, error) {
 		_, err := c.DeleteQueue(name, when)
 		n.say("%v deletes %s (if empty=%v): %v", c, name, when.Empty, outcome(err))
@@ -246,7 +248,7 @@ func (n *node) changeQueue(name string, settings policy.Layer) {
 		return
 	}
 	n.say("the administrator gives %s %v", name, settings)
-	n.must(n.admin.ChangeQueue(name, broker.QueueChange{Set: settings}))
+	n.must(n.admin.ChangeQueue(name, manage.QueueChange{Set: settings}))
 	q.changed = q.changed.With(settings)
 	n.changed(func(t *topology) { t.queues[name] = q })
 }
@@ -254,7 +256,7 @@ func (n *node) changeQueue(name string, settings policy.Layer) {
 func (n *node) pause(name string, paused bool) {
 	if name != "" && name != scheduler {
 		n.say("the administrator sets paused=%v on %s", paused, name)
-		n.must(n.admin.ChangeQueue(name, broker.QueueChange{Paused: &paused}))
+		n.must(n.admin.ChangeQueue(name, manage.QueueChange{Paused: &paused}))
 		n.editQueue(name, func(q *queueModel) { q.paused = paused })
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 var sendingActions = []action{
@@ -18,12 +18,12 @@ var sendingActions = []action{
 
 // client plays a protocol's part for one connection.
 type client struct {
-	*broker.Conn
+	*session.Conn
 	node      *node
 	number    int
 	family    *family
-	out       *broker.Outbox
-	producer  *broker.Producer
+	out       *session.Outbox
+	producer  *session.Producer
 	stream    int
 	sequences []uint64 // the next ones, for a producer that may fail over
 	issued    uint64
@@ -37,12 +37,12 @@ func (c *client) id() string     { return fmt.Sprint("c", c.number) }
 func (n *node) someClient() *client { return pick(n.world, n.clients...) }
 
 func (n *node) connect(number int) *client {
-	c := &client{node: n, number: number, family: families[0], out: broker.NewOutbox(), stream: n.newStream()}
+	c := &client{node: n, number: number, family: families[0], out: session.NewOutbox(), stream: n.newStream()}
 	if n.has("families") {
 		c.family = pick(n.world, families...)
 	}
 	var err error
-	c.Conn, err = n.broker.Connect(c.out, broker.ConnOptions{ClientID: c.id(), Defaults: c.family.defaults})
+	c.Conn, err = n.broker.Connect(c.out, session.ConnOptions{ClientID: c.id(), Defaults: c.family.defaults})
 	n.must(err)
 	c.producer = c.NewProducer()
 	go func() { _ = c.out.Run(func() error { return nil }) }() // nothing fails to be written
@@ -94,7 +94,7 @@ type send struct {
 
 	answered, abandoned bool
 	joined              bool // it is part of its transaction, and is not routed again
-	receipt             broker.Receipt
+	receipt             session.Receipt
 
 	client   *client
 	create   bool
@@ -213,8 +213,8 @@ func (s *send) start(routed func()) {
 	s.message, s.since = l.message(), len(n.topologies)-1
 	s.message.Arrived = l.sentAt
 	s.routes = [][]string{s.route(n.now())}
-	request := broker.Send{Message: s.message, To: l.also, Create: s.create, Producer: s.producer, Sequence: s.sequence, Resumed: s.repeats}
-	request.Done = func(r broker.Receipt) {
+	request := session.Send{Message: s.message, To: l.also, Create: s.create, Producer: s.producer, Sequence: s.sequence, Resumed: s.repeats}
+	request.Done = func(r session.Receipt) {
 		n.report(life, func() {
 			n.note(l, "is answered: routed=%v error=%v", r.Routed, r.Err)
 			s.answered, s.receipt = true, r

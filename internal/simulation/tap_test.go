@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/pabal-mq/pabal/internal/fate"
 	"github.com/pabal-mq/pabal/internal/message"
-	"github.com/pabal-mq/pabal/internal/queue"
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
@@ -52,7 +52,7 @@ func (x *index) read(b *store.Batch, durable bool) {
 }
 
 // take returns the entries that an ending covers, and forgets them.
-func (x *index) take(e queue.Ending) (list []entry) {
+func (x *index) take(e fate.Ending) (list []entry) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if e.Message != nil {

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // The names that the simulation uses.
@@ -18,7 +18,7 @@ const (
 	virtualTopic = "VirtualTopic.v"
 	virtualQueue = "Consumer.g." + virtualTopic
 	scheduler    = "amq.scheduled"
-	unrouted     = broker.UnroutedQueue
+	unrouted     = record.UnroutedQueue
 	linkPrefix   = "amq.link."
 	subPrefix    = "amq.sub."
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 var transactionActions = []action{
@@ -30,11 +30,11 @@ const (
 
 // transaction is a local transaction or an XA branch.
 type transaction struct {
-	*broker.Tx
+	*session.Tx
 	node   *node
 	client *client // on whose connection it is, or is being finished
 	stream int
-	xid    *broker.XID
+	xid    *session.XID
 	state  txState
 	doubt  *doubt // if its commit was never answered
 
@@ -66,7 +66,7 @@ func (t *transaction) work() {
 	h := pick(n.world, n.holdsOf(func(h *hold) bool { return h.consumer.client == t.client && h.tx == nil })...)
 	if h != nil && n.oneIn(2) {
 		n.say("%v acknowledges %v from %v in %v", t.client, h.letter, h.place, t)
-		_, err := t.Settle(h.consumer.session, h.only(), broker.Accepted)
+		_, err := t.Settle(h.consumer.session, h.only(), session.Accepted)
 		n.must(err)
 		h.tx = t
 	}
@@ -117,14 +117,14 @@ func (t *transaction) become(state txState) {
 	for _, h := range append(n.holdsOf(func(h *hold) bool { return h.tx == t }), t.consumes...) {
 		switch h.tx = nil; {
 		case t.doubt != nil:
-			h.release(broker.Failed)
-			h.release(broker.Accepted).doubtful = true
+			h.release(session.Failed)
+			h.release(session.Accepted).doubtful = true
 			h.letter.choices = append(h.letter.choices, choice{doubt: t.doubt, results: h.resultsInDoubt()})
 		case state == committed:
-			p := h.release(broker.Accepted)
+			p := h.release(session.Accepted)
 			p.durable, p.doubtful = true, t.recovered && !h.letter.stays[h.place].kept
 		case h.consumer.closed:
-			h.release(broker.Failed)
+			h.release(session.Failed)
 			if t.recovered {
 				h.letter.permits[len(h.letter.permits)-1].family = nil // the broker no longer knows who had it
 			}
@@ -168,7 +168,7 @@ func (n *node) workInBranch() {
 	t := pick(n.world, n.branches...)
 	if t == nil || t.state != active || n.oneIn(4) {
 		t = &transaction{node: n, client: n.someClient(), stream: n.newStream()}
-		t.xid = &broker.XID{Global: t.String()}
+		t.xid = &session.XID{Global: t.String()}
 		var err error
 		t.Tx, err = t.client.Join(*t.xid)
 		n.must(err)

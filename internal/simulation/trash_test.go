@@ -9,9 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 var trashActions = []action{
@@ -39,12 +40,12 @@ type trash struct {
 
 func (n *node) someTrash() uint64 { return pick(n.world, slices.Sorted(maps.Keys(n.trash))...) }
 
-func (n *node) someDiscard() broker.Discard {
-	return broker.Discard{UndoFor: pick(n.world, 2*time.Second, time.Hour, time.Hour)}
+func (n *node) someDiscard() vhost.Discard {
+	return vhost.Discard{UndoFor: pick(n.world, 2*time.Second, time.Hour, time.Hour)}
 }
 
 // keepTrash notes the result of a purge or a delete. It is final only if the disk is full or the queue had an owner.
-func (n *node) keepTrash(id uint64, name string, q queueModel, how broker.Discard, deleted bool, messages int64) {
+func (n *node) keepTrash(id uint64, name string, q queueModel, how vhost.Discard, deleted bool, messages int64) {
 	if id != 0 {
 		n.trash[id] = &trash{place: n.at(name), name: name, queue: q, deleted: deleted, until: n.began.Add(how.UndoFor), messages: messages}
 		return
@@ -78,7 +79,7 @@ func (n *node) deleteWithUndo() {
 	ctx, cancel := patience()
 	defer cancel()
 	n.whileDeleting(name, func() (uint64, error) {
-		_, id, err := n.admin.DeleteQueue(ctx, name, broker.Conditions{}, how)
+		_, id, err := n.admin.DeleteQueue(ctx, name, vhost.Conditions{}, how)
 		if n.say("the administrator deletes %s, to be undone for %v as %d: %v", name, how.UndoFor, id, outcome(err)); err == nil {
 			n.keepTrash(id, name, q, how, true, 0)
 		}
@@ -191,10 +192,10 @@ func (n *node) crashInDiscard() {
 	default:
 		n.say("the administrator begins to delete %s", name)
 		n.mayGo[name] = true
-		go func() { _, _, _ = admin.DeleteQueue(ctx, name, broker.Conditions{}, how) }()
+		go func() { _, _, _ = admin.DeleteQueue(ctx, name, vhost.Conditions{}, how) }()
 	}
 	n.rest()
-	if !slices.ContainsFunc(admin.Queues(), func(s broker.QueueStatus) bool { return s.Name == name }) {
+	if !slices.ContainsFunc(admin.Queues(), func(s manage.QueueStatus) bool { return s.Name == name }) {
 		n.tellPeersOfLoss(name)
 	}
 	n.crash()
@@ -219,7 +220,7 @@ func (n *node) observeTrash() {
 	undoables := n.admin.Undoables()
 	for _, id := range slices.Sorted(maps.Keys(n.trash)) {
 		t := n.trash[id]
-		i := slices.IndexFunc(undoables, func(u broker.Undoable) bool { return u.ID == id })
+		i := slices.IndexFunc(undoables, func(u manage.Undoable) bool { return u.ID == id })
 		switch {
 		case i >= 0:
 			n.recount(t, undoables[i])
@@ -231,7 +232,7 @@ func (n *node) observeTrash() {
 	}
 }
 
-func (n *node) recount(t *trash, shown broker.Undoable) {
+func (n *node) recount(t *trash, shown manage.Undoable) {
 	held := int64(len(n.holdsOf(func(h *hold) bool { return h.consumer.trash == shown.ID && h.consumer.orphaned })))
 	setAside := span{shown.Messages - held, shown.Messages - held}
 	if t.revived { // some of what consumers hold may be the queue's again

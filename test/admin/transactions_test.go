@@ -9,6 +9,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store/disk"
 	"github.com/pabal-mq/pabal/internal/store/journal"
 	"github.com/pabal-mq/pabal/internal/store/memory"
@@ -20,12 +21,12 @@ func leaveInDoubt(a api, dir string, ids ...string) {
 	quiet := slog.New(slog.DiscardHandler)
 	store := must(journal.Open(journal.Options{Dir: dir, FS: disk.OS{}, Logger: quiet}))
 	b := must(broker.Open(broker.Options{Store: store, Spill: memory.New(), Logger: quiet}))
-	out := broker.NewOutbox()
+	out := session.NewOutbox()
 	go out.Run(func() error { return nil }) //nolint:errcheck // its flush cannot fail
-	conn := must(b.Connect(out, broker.ConnOptions{User: "guest", Remote: "127.0.0.1:1"}))
+	conn := must(b.Connect(out, session.ConnOptions{User: "guest", Remote: "127.0.0.1:1"}))
 	for _, id := range ids {
-		tx, prepared := must(conn.Start(broker.XID{Format: 7, Global: id, Branch: "\x00"}, 0)), make(chan error, 1)
-		a.ok(tx.Send(broker.Send{Create: true, Message: &message.Message{RoutingKey: "q", Persistent: true, Body: []byte(id)}}))
+		tx, prepared := must(conn.Start(session.XID{Format: 7, Global: id, Branch: "\x00"}, 0)), make(chan error, 1)
+		a.ok(tx.Send(session.Send{Create: true, Message: &message.Message{RoutingKey: "q", Persistent: true, Body: []byte(id)}}))
 		tx.Prepare(func(_ bool, err error) { prepared <- err })
 		conn.Flush()
 		a.ok(<-prepared)

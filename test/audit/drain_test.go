@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 	"github.com/pabal-mq/pabal/test/harness"
 )
 
@@ -227,7 +227,7 @@ func (r *run) getAll(n *node, queue string, like receipt) (got int64, err error)
 // accountOf allows one stray: what crosses a link for a queue that has been deleted meanwhile is kept as unrouted.
 func (r *run) accountOf(queue, id string) string {
 	for _, f := range r.flows {
-		if queue == broker.UnroutedQueue && r.layout == linked && f.remote && f.vanishes && strings.HasPrefix(id, f.name+"/") {
+		if queue == record.UnroutedQueue && r.layout == linked && f.remote && f.vanishes && strings.HasPrefix(id, f.name+"/") {
 			return f.accounts[0][0]
 		}
 	}

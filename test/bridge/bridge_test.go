@@ -11,7 +11,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/bridge"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/test/harness"
 )
 
@@ -44,7 +44,7 @@ func TestARefusalIsShownAndCostsAndDoublesNoMessage(t *testing.T) {
 		p.Reload(outbound(old.url, "queue", "small"))
 		s := p.await("be held at the limit", func(s bridge.Status) bool { return s.State == bridge.Held && s.Moved == 5 && *s.Waiting == n-5 })
 		says(t, s.LastError, "queue 'small' at ", "refused")
-		if e := call(p, admin.Explain, admin.Named{Name: "small"}); e.Healthy || e.Findings[0].Cause != broker.BridgeHeld {
+		if e := call(p, admin.Explain, admin.Named{Name: "small"}); e.Healthy || e.Findings[0].Cause != manage.BridgeHeld {
 			t.Errorf("the explanation is %+v", e)
 		}
 		says(t, p.page("/metrics"), `pabal_bridge_up{bridge="small",vhost="/"} 0`, `pabal_bridge_messages_waiting{bridge="small",vhost="/"} 3`)

@@ -12,13 +12,13 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/test/harness"
 )
 
 // explains waits until the API gives a cause, and checks its sentence and remedy there and on the queue's page. In
 // want, # stands for any number.
-func (s *site) explains(queue string, cause broker.Cause, want string) admin.Finding {
+func (s *site) explains(queue string, cause manage.Cause, want string) admin.Finding {
 	s.t.Helper()
 	var findings []admin.Finding
 	is := func(f admin.Finding) bool { return f.Cause == cause }
@@ -60,14 +60,14 @@ func TestExplainsWhatDeliversNothing(t *testing.T) {
 	c.declare("q", nil)
 	c.send("q", 3)
 	s.awaitReady("q", 3)
-	s.explains("q", broker.NoConsumer, "3 messages wait, and the queue has no consumer. Start a consumer.")
+	s.explains("q", manage.NoConsumer, "3 messages wait, and the queue has no consumer. Start a consumer.")
 	s.login("ops").post("/queues/q/pause").says("Resume")
-	s.explains("q", broker.Paused, "The queue is paused, and 3 messages wait. Resume it")
+	s.explains("q", manage.Paused, "The queue is paused, and 3 messages wait. Resume it")
 	s.login("grafana").get("/queues/q").omits("Resume it when its consumers are ready: pabal queue resume. Resume")
 	s.login("ops").get("/queues/q").says("Resume it when its consumers are ready: pabal queue resume. Resume")
 	s.login("ops").post("/queues/q/resume")
 	s.next(c.consume("q", "slow-worker", 1))
-	s.explains("q", broker.PrefetchFull,
+	s.explains("q", manage.PrefetchFull,
 		"2 messages wait, because every consumer is at its prefetch limit. “slow-worker” at 127.0.0.1:# holds 1, and has had message # for # s.")
 
 	c.ok(c.Publish("amq.topic", "news", false, false, order()))
@@ -76,7 +76,7 @@ func TestExplainsWhatDeliversNothing(t *testing.T) {
 
 	c.declare("delay", amqp.Table{"x-message-ttl": 3_600_000, "x-dead-letter-exchange": "amq.direct"})
 	c.send("delay", 1)
-	if s.explains("delay", broker.AwaitsExpiry, "1 message waits to expire, and will then go to the dead-letter exchange.").Alarm {
+	if s.explains("delay", manage.AwaitsExpiry, "1 message waits to expire, and will then go to the dead-letter exchange.").Alarm {
 		t.Error("a queue that delays messages gives an alarm")
 	}
 }
@@ -87,7 +87,7 @@ func TestExplainsFailures(t *testing.T) {
 	c.declare("patient", nil)
 	c.send("patient", 1)
 	s.ok(s.next(c.consume("patient", "a", 1)).Reject(true))
-	s.explains("patient", broker.RetryDelay, "1 failed message waits for the retry delay. The next try is in # min.")
+	s.explains("patient", manage.RetryDelay, "1 failed message waits for the retry delay. The next try is in # min.")
 
 	c.declare("loop", nil)
 	c.send("loop", 1)
@@ -96,29 +96,29 @@ func TestExplainsFailures(t *testing.T) {
 		s.ok(s.next(deliveries).Reject(true))
 	}
 	s.next(deliveries)
-	s.explains("loop", broker.PoisonMessage, "Message # has failed 4 times, and keeps coming back. Nothing ends this loop. Set delivery_limit")
+	s.explains("loop", manage.PoisonMessage, "Message # has failed 4 times, and keeps coming back. Nothing ends this loop. Set delivery_limit")
 	s.login("ops").get("/queues/loop").says("Show the message", "Change the limit")
 
 	c.reject("payments", "dead", 2)
-	s.explains("dead", broker.HoldsDeadLetters, "2 messages wait here after being dead-lettered")
+	s.explains("dead", manage.HoldsDeadLetters, "2 messages wait here after being dead-lettered")
 }
 
 func TestExplainsWhatKeepsMessagesOut(t *testing.T) {
 	s := start(t, "[[queue]]", `name = "small"`, "max_messages = 2", `overflow = "block"`)
 	s.connect("blocked").send("small", 3)
-	s.explains("small", broker.ProducersBlocked, "Producers are blocked, because the queue is at its limit, max_messages = 2.")
+	s.explains("small", manage.ProducersBlocked, "Producers are blocked, because the queue is at its limit, max_messages = 2.")
 
 	c := s.connect("shop")
 	c.declare("strict", amqp.Table{"x-max-length": 1, "x-overflow": "reject-publish"})
 	c.send("strict", 2)
-	s.explains("strict", broker.SendsRefused, "The queue is at its limit, max_messages = 1, and has refused 1 send.")
+	s.explains("strict", manage.SendsRefused, "The queue is at its limit, max_messages = 1, and has refused 1 send.")
 	s.login("ops").get("/queues/strict").says("Change the limit")
 	s.login("ops").get("/queues/small").omits("Change the limit") // that is done in the file
 
 	c.declare("bound", nil)
 	s.ok(c.QueueBind("bound", "order.paid", "amq.direct", false, nil))
 	s.ok(c.Publish("amq.direct", "oder.paid", false, false, order()))
-	s.explains("bound", broker.MatchNoBinding, "1 message sent to the exchange “amq.direct” matched no binding. The last had the key “oder.paid”, # s ago.")
+	s.explains("bound", manage.MatchNoBinding, "1 message sent to the exchange “amq.direct” matched no binding. The last had the key “oder.paid”, # s ago.")
 }
 
 func TestExplainsAFullStore(t *testing.T) {
@@ -128,7 +128,7 @@ func TestExplainsAFullStore(t *testing.T) {
 	for range 30 {
 		s.ok(c.Publish("", "q", false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: make([]byte, 10_000)}))
 	}
-	s.explains("q", broker.ProducersBlocked, "Producers are blocked, because the store is full. Drain or purge")
+	s.explains("q", manage.ProducersBlocked, "Producers are blocked, because the store is full. Drain or purge")
 	s.login("ops").get("/").says("the store is full")
 	s.login("ops").get("/queues/q").says("Who holds the disk")
 }
@@ -148,5 +148,5 @@ func TestExplainsDamage(t *testing.T) {
 	}
 	s.Restart()
 	s.connect("shop").consume("q", "worker", 10)
-	s.explains("q", broker.DamagedMessages, "damaged, and will not be delivered. The log names the file.")
+	s.explains("q", manage.DamagedMessages, "damaged, and will not be delivered. The log names the file.")
 }

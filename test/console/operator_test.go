@@ -13,7 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/test/harness"
 )
 
@@ -153,17 +153,17 @@ func TestExplainsWhatJMSClientsDo(t *testing.T) {
 	c.consume("hoarded", "hoarder", 100)
 	s.stickWithJMS()
 	const holder = "“warehouse” at 127.0.0.1:# holds 2, and has had message # for #"
-	sample := s.explains("invoices", broker.NoSelectorMatches, "No consumer's selector matches message #. The selectors are “region = 'EU'”.").Message
+	sample := s.explains("invoices", manage.NoSelectorMatches, "No consumer's selector matches message #. The selectors are “region = 'EU'”.").Message
 	if sample.Properties["region"] != "US" {
 		t.Errorf("the sample is %+v", sample)
 	}
-	s.explains("shipments", broker.HeldByGroup, "own their groups, such as “customer-17”, though others are free. "+holder)
-	s.explains("ledger", broker.HeldByExclusive, "One exclusive consumer gets every message, while 1 stands by. "+holder)
-	s.explains("Consumer.VirtualTopic.orders", broker.MisspeltName, "consume from “Consumer.<group>.VirtualTopic.orders” instead.")
-	s.explains("transfers", broker.HeldByTransaction, "4 messages are held by an XA transaction that was prepared #")
-	s.explains("hoarded", broker.HeldByConsumer, "3 messages are delivered and not acknowledged. “hoarder” at")
+	s.explains("shipments", manage.HeldByGroup, "own their groups, such as “customer-17”, though others are free. "+holder)
+	s.explains("ledger", manage.HeldByExclusive, "One exclusive consumer gets every message, while 1 stands by. "+holder)
+	s.explains("Consumer.VirtualTopic.orders", manage.MisspeltName, "consume from “Consumer.<group>.VirtualTopic.orders” instead.")
+	s.explains("transfers", manage.HeldByTransaction, "4 messages are held by an XA transaction that was prepared #")
+	s.explains("hoarded", manage.HeldByConsumer, "3 messages are delivered and not acknowledged. “hoarder” at")
 	v := s.login("ops")
-	harness.Eventually(t, "the alarm", func() bool { return s.explains("ledger", broker.HeldByExclusive, "").Alarm })
+	harness.Eventually(t, "the alarm", func() bool { return s.explains("ledger", manage.HeldByExclusive, "").Alarm })
 	if closing := fmt.Sprint("/clients/", s.queue("ledger").ConsumerList[0].Connection, "/close"); !slices.Contains(v.get("/queues/ledger").links(), closing) {
 		t.Error("the explanation does not offer to close the connection that holds the queue up")
 	}

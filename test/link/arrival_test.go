@@ -9,8 +9,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/link"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 	"github.com/pabal-mq/pabal/test/harness"
 	stomp "github.com/pabal-mq/pabal/test/stomp/client"
 )
@@ -75,7 +75,7 @@ func TestMessagesForAQueueThatIsDeletedWhileItHoldsTheLinkAreKept(t *testing.T) 
 	pabal(t, brokers[1], "undo", regexp.MustCompile(`undo (\d+)`).FindStringSubmatch(deleted)[1])
 	there := connect(t, brokers[1])
 	expect(t, there.consume("small", 0), "1")
-	expect(t, there.consume(broker.UnroutedQueue, 0), "2", "3", "4")
+	expect(t, there.consume(record.UnroutedQueue, 0), "2", "3", "4")
 }
 
 func TestASendPrefersABrokerThatIsUp(t *testing.T) {

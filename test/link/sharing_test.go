@@ -11,8 +11,8 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/admin/httpapi"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/link"
+	"github.com/pabal-mq/pabal/internal/manage"
 	"github.com/pabal-mq/pabal/test/harness"
 	stomp "github.com/pabal-mq/pabal/test/stomp/client"
 )
@@ -36,7 +36,7 @@ func awaitLink(t *testing.T, p *harness.Process, what string, condition func(lin
 	return s
 }
 
-func explains(t *testing.T, p *harness.Process, queue string, cause broker.Cause, alarm bool) {
+func explains(t *testing.T, p *harness.Process, queue string, cause manage.Cause, alarm bool) {
 	t.Helper()
 	if e := call(t, p, admin.Explain, admin.Named{Name: queue}); len(e.Findings) == 0 || e.Findings[0].Cause != cause || e.Healthy == alarm {
 		t.Errorf("want %s, with alarm %v, in %+v", cause, alarm, e)
@@ -125,7 +125,7 @@ func TestAGroupStaysWhereItArrived(t *testing.T) {
 	here.send("", "work", amqp.Publishing{Headers: amqp.Table{"JMSXGroupID": "g"}}, "g1", "g2")
 	here.send("", "work", plain, "free")
 	expect(t, remote, "free")
-	explains(t, brokers[0], "work", broker.ConsumersElsewhere, false)
+	explains(t, brokers[0], "work", manage.ConsumersElsewhere, false)
 	expect(t, here.consume("work", 0), "g1", "g2")
 }
 
@@ -141,7 +141,7 @@ func TestAHeldLinkSaysWhy(t *testing.T) {
 	if !strings.Contains(s.HeldBy, "small") || s.Address != far.Addr() {
 		t.Errorf("the status is %+v", s)
 	}
-	explains(t, near, "work", broker.LinkHeld, true)
+	explains(t, near, "work", manage.LinkHeld, true)
 	expect(t, connect(t, far).consume("small", 0), "1", "2")
 	awaitLink(t, near, "go on", func(s link.Status) bool { return s.State == link.Up && s.Waiting == 0 })
 }
@@ -168,7 +168,7 @@ func TestForgettingABrokerTakesItsMessagesBack(t *testing.T) {
 	awaitLink(t, stays, "keep both", func(s link.Status) bool { return s.Waiting == 2 && !s.Oldest.IsZero() })
 	c := connect(t, stays)
 	must[amqp.Queue](t)(c.QueueDeclare("theirs", true, false, false, false, nil))
-	explains(t, stays, "theirs", broker.LinkDown, false)
+	explains(t, stays, "theirs", manage.LinkDown, false)
 	command(id+"  down", "link", "list")
 	shows(t, stays, "/metrics", `pabal_link_messages_waiting{link="`+id+`",peer="`+id+`",vhost="/"} 2`)
 	shows(t, stays, "/links", "/links/"+id+"/forget")

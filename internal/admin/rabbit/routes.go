@@ -9,7 +9,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/admin"
 	"github.com/pabal-mq/pabal/internal/admin/httpapi"
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // Prefix starts every path.
@@ -214,7 +214,7 @@ func finish(r request, job admin.Job, err error) error {
 
 func closeConnections(r request) (any, error) {
 	all, err := r.connections()
-	all = slices.DeleteFunc(all, func(c broker.ConnStatus) bool {
+	all = slices.DeleteFunc(all, func(c session.ConnStatus) bool {
 		return connectionName(c.Remote, c.ID) != r.path["name"] && c.User != r.path["user"]
 	})
 	if err == nil && len(all) == 0 && r.path["user"] == "" {

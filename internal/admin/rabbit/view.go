@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // node stands where RabbitMQ names one of its nodes. A cluster answers as one broker.
@@ -141,7 +141,7 @@ func binding(b admin.NewBinding) Object {
 	}
 }
 
-func (v View) connections() ([]broker.ConnStatus, error) {
+func (v View) connections() ([]session.ConnStatus, error) {
 	return admin.All(v.Context, v.Caller, admin.ListConnections, admin.ConnectionListing{Listing: v.listing()})
 }
 
@@ -161,7 +161,7 @@ func peer(remote string) (string, int) {
 	return host, number
 }
 
-func connection(c broker.ConnStatus) Object {
+func connection(c session.ConnStatus) Object {
 	o := Object{
 		"name": connectionName(c.Remote, c.ID), "vhost": c.VHost, "user": c.User, "protocol": c.Protocol, "node": node, "type": "network",
 		"state": "running", "channels": len(c.Sessions), "connected_at": c.Opened.UnixMilli(), "client_properties": Object{},
@@ -181,8 +181,8 @@ func (v View) Consumers() ([]Object, error) {
 	return consumers(list), err
 }
 
-func consumers(list []broker.ConsumerStatus) []Object {
-	return each(slices.DeleteFunc(list, func(c broker.ConsumerStatus) bool { return c.Cancelled }), func(c broker.ConsumerStatus) Object {
+func consumers(list []session.ConsumerStatus) []Object {
+	return each(slices.DeleteFunc(list, func(c session.ConsumerStatus) bool { return c.Cancelled }), func(c session.ConsumerStatus) Object {
 		name, arguments := connectionName(c.Remote, c.Connection), Object{}
 		channel := Object{"name": name, "connection_name": name, "node": node, "user": c.User}
 		if channel["peer_host"], channel["peer_port"] = peer(c.Remote); c.Priority != 0 {

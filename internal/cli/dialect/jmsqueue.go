@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/cli/manage"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 var jmsQueue = &resource{kind: "jms-queue", read: readQueue, operations: withMessageOperations(map[string]operation{
@@ -122,7 +122,7 @@ func pause(paused bool) func(call) (any, error) {
 	}
 }
 
-func consumerRecord(c broker.ConsumerStatus) any {
+func consumerRecord(c session.ConsumerStatus) any {
 	return recordOf("consumerID", c.Name, "connectionID", strconv.FormatUint(c.Connection, 10), "destinationName", c.Queue,
 		"selector", defined(c.Selector), "deliveringCount", c.Unacknowledged)
 }

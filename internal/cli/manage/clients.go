@@ -6,11 +6,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
-func consumersOf(c broker.ConnStatus) (list []broker.ConsumerStatus) {
+func consumersOf(c session.ConnStatus) (list []session.ConsumerStatus) {
 	for _, s := range c.Sessions {
 		list = append(list, s.Consumers...)
 	}
@@ -18,13 +18,13 @@ func consumersOf(c broker.ConnStatus) (list []broker.ConsumerStatus) {
 }
 
 var (
-	connectionColumns = Columns[broker.ConnStatus]{"ID REMOTE USER PROTOCOL CLIENT SESSIONS CONSUMERS AGE BLOCKED-BY", func(c broker.ConnStatus) []any {
+	connectionColumns = Columns[session.ConnStatus]{"ID REMOTE USER PROTOCOL CLIENT SESSIONS CONSUMERS AGE BLOCKED-BY", func(c session.ConnStatus) []any {
 		return []any{c.ID, c.Remote, c.User, c.Protocol, cmp.Or(c.ClientID, c.Client), len(c.Sessions), len(consumersOf(c)), ui.Age(c.Opened), c.BlockedBy}
 	}}
-	sessionColumns = Columns[broker.SessionStatus]{"SESSION PREFETCH UNACKED CONSUMERS", func(s broker.SessionStatus) []any {
+	sessionColumns = Columns[session.SessionStatus]{"SESSION PREFETCH UNACKED CONSUMERS", func(s session.SessionStatus) []any {
 		return []any{s.Name, limitOf(s.Prefetch), s.Unacknowledged, len(s.Consumers)}
 	}}
-	consumerColumns = Columns[broker.ConsumerStatus]{"CONSUMER QUEUE CONNECTION USER PREFETCH UNACKED HELD-FOR FLAGS SELECTOR", func(c broker.ConsumerStatus) []any {
+	consumerColumns = Columns[session.ConsumerStatus]{"CONSUMER QUEUE CONNECTION USER PREFETCH UNACKED HELD-FOR FLAGS SELECTOR", func(c session.ConsumerStatus) []any {
 		flags := words("exclusive", c.Exclusive, "auto-ack", c.AutoAck, "full", c.Full, "stands-by", c.StandsBy, "cancelled", c.Cancelled)
 		return []any{c.Name, c.Queue, c.Connection, c.User, limitOf(c.Prefetch), c.Unacknowledged, ui.Age(c.OldestSince), flags, c.Selector}
 	}}
@@ -41,7 +41,7 @@ func connectionCommands() *cobra.Command {
 	end.Flags().StringVar(&reason, "reason", "", "the `TEXT` that its client is told")
 	return ui.Group("connection", "List and close connections", list, end,
 		Command(WholeBroker, "show ID", "Show a connection with its sessions and consumers", byNumber("connection", func(e *Env, id uint64) error {
-			return Show(e, admin.GetConnection, admin.Numbered{ID: id}, func(e *Env, c broker.ConnStatus) error {
+			return Show(e, admin.GetConnection, admin.Numbered{ID: id}, func(e *Env, c session.ConnStatus) error {
 				return cmp.Or(e.Fields("id", c.ID, "vhost", c.VHost, "remote", c.Remote, "user", c.User, "protocol", c.Protocol,
 					"client id", c.ClientID, "client", c.Client, "opened", c.Opened, "blocked by", c.BlockedBy),
 					sessionColumns.Section(e, c.Sessions), consumerColumns.Section(e, consumersOf(c)))
@@ -58,14 +58,14 @@ func consumerCommands() *cobra.Command {
 
 var (
 	branchColumns = Columns[admin.Branch]{"XID AGE SENDS CONSUMES QUEUES", func(b admin.Branch) []any {
-		var total broker.BranchQueue
+		var total session.BranchQueue
 		var queues []string
 		for _, q := range b.Queues {
 			total.Sends, total.Consumes, queues = total.Sends+q.Sends, total.Consumes+q.Consumes, append(queues, q.Queue)
 		}
 		return []any{b.XID, ui.Age(b.Prepared), total.Sends, total.Consumes, queues}
 	}}
-	branchMessageColumns = Columns[broker.BranchMessage]{"ID QUEUE WOULD-BE BYTES MESSAGE-ID", func(m broker.BranchMessage) []any {
+	branchMessageColumns = Columns[session.BranchMessage]{"ID QUEUE WOULD-BE BYTES MESSAGE-ID", func(m session.BranchMessage) []any {
 		return []any{m.ID, m.Queue, words("sent", m.Sent, "consumed", !m.Sent), m.Bytes, m.MessageID}
 	}}
 )

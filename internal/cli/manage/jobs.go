@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/manage"
 )
 
 // Brief is how long a request waits for its job, between two reports of progress.
@@ -123,7 +123,7 @@ func undoCommands() *cobra.Command {
 		}))
 	AddYes(finalize)
 	cmd.AddCommand(finalize, List("List the purges and deletes that can be undone", admin.ListUndoables, new(admin.Listing),
-		Columns[broker.Undoable]{"ID QUEUE WAS MESSAGES BYTES BY UNTIL INTO", func(u broker.Undoable) []any {
+		Columns[manage.Undoable]{"ID QUEUE WAS MESSAGES BYTES BY UNTIL INTO", func(u manage.Undoable) []any {
 			return []any{u.ID, u.Queue, words("deleted", u.Deleted, "purged", !u.Deleted), u.Messages, ui.Bytes(u.Bytes), u.By, u.Until, u.Into}
 		}}))
 	return cmd

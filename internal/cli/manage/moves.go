@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
+	"github.com/pabal-mq/pabal/internal/manage"
 )
 
 func addBatchFlags(cmd *cobra.Command, b *admin.Batch) *cobra.Command {
@@ -82,7 +82,7 @@ func prioritize() *cobra.Command {
 	return addBatchFlags(cmd, &r.Batch)
 }
 
-var deadLetterColumns = Columns[broker.DeadLetterGroup]{"ORIGIN REASON MESSAGES LATEST RETURNABLE", func(g broker.DeadLetterGroup) []any {
+var deadLetterColumns = Columns[manage.DeadLetterGroup]{"ORIGIN REASON MESSAGES LATEST RETURNABLE", func(g manage.DeadLetterGroup) []any {
 	return []any{g.Origin, g.Reason, g.Count, ui.Age(g.Latest), !g.Gone}
 }}
 

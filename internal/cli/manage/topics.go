@@ -6,12 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pabal-mq/pabal/internal/admin"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/cli/ui"
 	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/manage"
 )
 
-func topicFlags(t broker.TopicStatus) []string {
+func topicFlags(t manage.TopicStatus) []string {
 	return words("defined", t.Defined, "temporary", t.Temporary, "file", t.FromFile)
 }
 
@@ -23,7 +23,7 @@ func topicCommands() *cobra.Command {
 	})
 	create.Flags().StringArrayVar(&r.Aliases, "alias", nil, "also call it `NAME`; may be repeated")
 	return kindGroup(define.Topics.Kind, "List and change topics", create, deleteTopic(),
-		List("List topics", admin.ListTopics, new(admin.Listing), Columns[broker.TopicStatus]{"NAME QUEUES FLAGS", func(t broker.TopicStatus) []any {
+		List("List topics", admin.ListTopics, new(admin.Listing), Columns[manage.TopicStatus]{"NAME QUEUES FLAGS", func(t manage.TopicStatus) []any {
 			return []any{t.Name, len(t.Queues), topicFlags(t)}
 		}}),
 		Command(InVHost, "show TOPIC", "Show a topic with its subscriptions and consumer groups", func(e *Env) error {

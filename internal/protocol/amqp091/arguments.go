@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
@@ -13,8 +13,8 @@ import (
 )
 
 // queueSpec translates a declaration. It also returns the x- arguments that have no meaning here.
-func queueSpec(m *wire.QueueDeclare) (spec broker.QueueSpec, unknown []string, err error) {
-	spec = broker.QueueSpec{Name: m.Queue, Durable: m.Durable, Exclusive: m.Exclusive, AutoDelete: m.AutoDelete}
+func queueSpec(m *wire.QueueDeclare) (spec access.QueueSpec, unknown []string, err error) {
+	spec = access.QueueSpec{Name: m.Queue, Durable: m.Durable, Exclusive: m.Exclusive, AutoDelete: m.AutoDelete}
 	var arguments []message.Field
 	for name, value := range m.Arguments.All() {
 		f := message.Field{Name: string(name), Value: value.Any()}

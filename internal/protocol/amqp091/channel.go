@@ -5,22 +5,22 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 type channel struct {
 	*connection
 	id       uint16
-	session  *broker.Session
-	producer *broker.Producer
-	receipt  func(broker.Receipt) // ch.answer, bound once
+	session  *session.Session
+	producer *session.Producer
+	receipt  func(session.Receipt) // ch.answer, bound once
 
-	tx      atomic.Pointer[broker.Tx] // nil unless the channel is transactional
-	closing atomic.Bool               // either goroutine may close it
+	tx      atomic.Pointer[session.Tx] // nil unless the channel is transactional
+	closing atomic.Bool                // either goroutine may close it
 
 	mu        sync.Mutex
-	consumers map[string]*broker.Consumer // by tag
+	consumers map[string]*session.Consumer // by tag
 
 	// The reader's.
 	content    content
@@ -40,9 +40,9 @@ type channel struct {
 func newChannel(c *connection, id uint16) *channel {
 	ch := &channel{
 		connection: c, id: id, producer: c.conn.NewProducer(),
-		consumers: map[string]*broker.Consumer{}, prefetch: broker.Unlimited,
+		consumers: map[string]*session.Consumer{}, prefetch: session.Unlimited,
 	}
-	ch.session = c.conn.NewSession(broker.SessionOptions{Name: strconv.Itoa(int(id)), TimedOut: func(err error) { ch.fail(err, 0) }})
+	ch.session = c.conn.NewSession(session.SessionOptions{Name: strconv.Itoa(int(id)), TimedOut: func(err error) { ch.fail(err, 0) }})
 	ch.receipt = ch.answer
 	return ch
 }
@@ -75,7 +75,7 @@ func (ch *channel) dispatch(method wire.Method) error {
 	case *wire.BasicPublish:
 		return ch.basicPublish(m)
 	case *wire.BasicAck:
-		return ch.settle(m.DeliveryTag, m.Multiple, broker.Accepted)
+		return ch.settle(m.DeliveryTag, m.Multiple, session.Accepted)
 	case *wire.BasicNack:
 		return ch.settle(m.DeliveryTag, m.Multiple, refusal(m.Requeue))
 	case *wire.BasicReject:
@@ -128,9 +128,9 @@ func (ch *channel) dispatch(method wire.Method) error {
 	case wire.TxSelect:
 		return ch.replyUnless(ch.txSelect(), false, wire.TxSelectOk)
 	case wire.TxCommit:
-		return ch.txEnd((*broker.Tx).Commit, wire.TxCommitOk)
+		return ch.txEnd((*session.Tx).Commit, wire.TxCommitOk)
 	case wire.TxRollback:
-		return ch.txEnd((*broker.Tx).Rollback, wire.TxRollbackOk)
+		return ch.txEnd((*session.Tx).Rollback, wire.TxRollbackOk)
 	}
 	return wire.CommandInvalid.Errorf("%v is not expected on channel %d", ch.handling, ch.id)
 }

@@ -5,10 +5,10 @@ import (
 	"io"
 
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 var errClosedByClient = errors.New("closed by the client")
@@ -18,7 +18,7 @@ type connection struct {
 	server *Server
 
 	// Set by the handshake.
-	conn       *broker.Conn
+	conn       *session.Conn
 	client     client
 	identity   auth.Identity
 	frameMax   int

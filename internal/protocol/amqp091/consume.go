@@ -5,10 +5,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // consumerTimeout is how long a delivery may stay unacknowledged, unless its queue says otherwise.
@@ -20,7 +20,7 @@ func (ch *channel) basicQos(m *wire.BasicQos) error {
 	}
 	count := int(m.PrefetchCount)
 	if count == 0 {
-		count = broker.Unlimited
+		count = session.Unlimited
 	}
 	ch.reply(wire.BasicQosOk)
 	if m.Global {
@@ -57,10 +57,10 @@ func (ch *channel) basicConsume(m *wire.BasicConsume) error {
 	if err != nil {
 		return err
 	}
-	consumer, err := ch.session.Consume(broker.ConsumerSpec{
+	consumer, err := ch.session.Consume(session.ConsumerSpec{
 		Name: tag, From: []message.Destination{{Name: name}}, AutoAck: m.NoAck, Sole: m.Exclusive, Priority: priority,
 		Prefetch: ch.prefetch, Timeout: consumerTimeout,
-		Deliver: func(d *broker.Delivery) { ch.writeDeliver(tag, d) },
+		Deliver: func(d *session.Delivery) { ch.writeDeliver(tag, d) },
 		Ended:   func() { ch.consumerEnded(tag) },
 	})
 	if err != nil {
@@ -88,13 +88,13 @@ func consumerPriority(arguments wire.Table) (int, error) {
 	return int(priority), nil
 }
 
-func (ch *channel) consumer(tag string) *broker.Consumer {
+func (ch *channel) consumer(tag string) *session.Consumer {
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
 	return ch.consumers[tag]
 }
 
-func (ch *channel) removeConsumer(tag string) *broker.Consumer {
+func (ch *channel) removeConsumer(tag string) *session.Consumer {
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
 	consumer := ch.consumers[tag]
@@ -127,20 +127,20 @@ func (ch *channel) basicGet(m *wire.BasicGet) error {
 	return ch.session.Get(name, m.NoAck, consumerTimeout, ch.writeGet)
 }
 
-func refusal(requeue bool) broker.Outcome {
+func refusal(requeue bool) session.Outcome {
 	if requeue {
-		return broker.Failed
+		return session.Failed
 	}
-	return broker.Rejected
+	return session.Rejected
 }
 
 // settle is basic.ack, basic.nack and basic.reject.
-func (ch *channel) settle(number uint64, multiple bool, outcome broker.Outcome) (err error) {
-	tag := broker.Tag(number)
-	r, all := broker.Range{First: tag, Last: tag}, multiple && tag == 0
+func (ch *channel) settle(number uint64, multiple bool, outcome session.Outcome) (err error) {
+	tag := session.Tag(number)
+	r, all := session.Range{First: tag, Last: tag}, multiple && tag == 0
 	switch {
 	case all:
-		r.Last = broker.LastTag
+		r.Last = session.LastTag
 	case multiple && ch.session.Holds(tag):
 		r.First = 0
 	}
@@ -160,7 +160,7 @@ func (ch *channel) basicRecover(requeue bool) error {
 	if !requeue {
 		return wire.NotImplemented.Errorf("basic.recover always requeues: set requeue")
 	}
-	ch.session.Settle(broker.Range{Last: broker.LastTag}, broker.Returned, "")
+	ch.session.Settle(session.Range{Last: session.LastTag}, session.Returned, "")
 	return nil
 }
 

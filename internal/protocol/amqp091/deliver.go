@@ -5,16 +5,16 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // All of this file is for the writer.
 
 func (ch *channel) writable() bool { return !ch.closed && !ch.silent }
 
-func (ch *channel) writeDeliver(consumerTag string, d *broker.Delivery) {
+func (ch *channel) writeDeliver(consumerTag string, d *session.Delivery) {
 	if ch.writable() {
 		method := wire.BasicDeliver{
 			ConsumerTag: consumerTag, DeliveryTag: uint64(d.Tag), Redelivered: d.Redelivered,
@@ -25,7 +25,7 @@ func (ch *channel) writeDeliver(consumerTag string, d *broker.Delivery) {
 	}
 }
 
-func (ch *channel) writeGet(d *broker.Delivery, left int64) {
+func (ch *channel) writeGet(d *session.Delivery, left int64) {
 	if d == nil {
 		ch.write(&wire.BasicGetEmpty{})
 	} else if ch.writable() {
@@ -37,8 +37,8 @@ func (ch *channel) writeGet(d *broker.Delivery, left int64) {
 	}
 }
 
-func (ch *channel) writeMessage(d *broker.Delivery) {
-	m := ch.server.Broker.Codecs().Convert(d.Message, message.AMQP091)
+func (ch *channel) writeMessage(d *session.Delivery) {
+	m := ch.server.Hub.Codecs().Convert(d.Message, message.AMQP091)
 	ch.writeContent(trimToFrame(withHistory(m, d.Failures), ch.frameMax-wire.ContentHeaderBytes), m.Body)
 }
 

@@ -3,7 +3,6 @@ package amqp091
 import (
 	"strconv"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
@@ -82,8 +81,8 @@ func readExpiration(m *message.Message, text []byte) error {
 		return nil
 	}
 	ttl, err := strconv.ParseUint(string(text), 10, 64)
-	if err != nil || ttl > broker.MaxMilliseconds {
-		return wire.PreconditionFailed.Errorf("invalid expiration '%s': give a number of milliseconds from 0 to %d", text, broker.MaxMilliseconds)
+	if err != nil || ttl > message.MaxMilliseconds {
+		return wire.PreconditionFailed.Errorf("invalid expiration '%s': give a number of milliseconds from 0 to %d", text, message.MaxMilliseconds)
 	}
 	m.Arrived = message.Now()
 	m.Expires = m.Arrived + message.Time(ttl)

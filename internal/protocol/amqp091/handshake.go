@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // What the server proposes. These are RabbitMQ's values.
@@ -84,7 +84,7 @@ func (c *connection) start() error {
 	c.send(&wire.ConnectionStart{
 		Minor: 9, Mechanisms: []byte(mechanisms), Locales: []byte("en_US"),
 		Properties: wire.Table{}.Add("product", "Pabal").Add("version", c.server.Version).Add("platform", "Go").
-			Add("cluster_name", c.server.Broker.ID()).Add("capabilities", capabilities),
+			Add("cluster_name", c.server.Hub.ID()).Add("capabilities", capabilities),
 	})
 	ok, err := expect[*wire.ConnectionStartOk](c)
 	if err != nil {
@@ -173,7 +173,7 @@ func (c *connection) open() error {
 	if err != nil {
 		return err
 	}
-	options := broker.ConnOptions{
+	options := session.ConnOptions{
 		VHost: m.VirtualHost, Defaults: rabbitmq.Defaults,
 		Protocol: "AMQP 0-9-1", Client: c.client.name,
 		Ending: func(reason string) { c.writeClose(wire.ConnectionForced.Errorf("%s", reason), 0) },

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"errors"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // content is a message whose frames are arriving (section 4.2.6).
@@ -115,7 +115,7 @@ func (ch *channel) publish(payload []byte) error {
 	c := &ch.content
 	n := len(c.header)
 	c.message.Properties, c.message.Body = payload[:n:n], payload[n:]
-	s := broker.Send{Message: c.message, Done: ch.receipt, Quiet: !ch.confirming && !c.mandatory}
+	s := session.Send{Message: c.message, Done: ch.receipt, Quiet: !ch.confirming && !c.mandatory}
 	if ch.confirming {
 		ch.published++
 		s.Token = ch.published << 1
@@ -129,7 +129,7 @@ func (ch *channel) publish(payload []byte) error {
 
 // answer tells the client what became of a message. It is for the writer. A refusal that no nack or failed commit
 // can report is a basic.return, so that it is never silent.
-func (ch *channel) answer(r broker.Receipt) {
+func (ch *channel) answer(r session.Receipt) {
 	number := r.Token >> 1
 	switch {
 	case r.Err != nil && number != 0:

@@ -4,7 +4,7 @@ import (
 	"crypto/rand"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
@@ -23,13 +23,13 @@ func (ch *channel) openReplyQueue(consumerTag string, noAck bool) (string, error
 	case ch.replyQueue != "":
 		return "", wire.PreconditionFailed.Errorf("reply consumer already set")
 	}
-	q, err := ch.conn.DeclareQueue(broker.QueueSpec{Name: directReplyTo + "." + rand.Text(), Exclusive: true, AutoDelete: true})
+	q, err := ch.conn.DeclareQueue(access.QueueSpec{Name: directReplyTo + "." + rand.Text(), Exclusive: true, AutoDelete: true})
 	ch.replyQueue, ch.replyTag = q.Name, consumerTag
 	return q.Name, err
 }
 
 // inspectReplyQueue is how a replier finds out whether its requester is still there.
-func (ch *channel) inspectReplyQueue(name string) (info broker.QueueInfo, err error) {
+func (ch *channel) inspectReplyQueue(name string) (info access.QueueInfo, err error) {
 	info.Name, info.Consumers = name, 1
 	if _, err := ch.conn.InspectQueue(name); fault.CodeOf(err) == fault.NotFound && name != directReplyTo {
 		return info, err

@@ -31,7 +31,7 @@ func converse(t *testing.T, input []byte, reads bool) (took time.Duration) {
 			go func() { _, _ = io.Copy(io.Discard, client) }()
 		}
 		began := time.Now()
-		(&Server{Host: protocol.Host{Broker: b, Auth: auth.Guest{}, Logger: quiet, MaxMessageBytes: 1 << 20}}).Serve(server, []byte(wire.ProtocolHeader))
+		(&Server{Host: protocol.Host{Hub: b.Hub, Auth: auth.Guest{}, Logger: quiet, MaxMessageBytes: 1 << 20}}).Serve(server, []byte(wire.ProtocolHeader))
 		took = time.Since(began)
 		if open := b.Connections(); len(open) > 0 {
 			t.Errorf("the broker still has %+v", open)

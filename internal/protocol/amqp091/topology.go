@@ -3,13 +3,14 @@ package amqp091
 import (
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 // reservedPrefix starts the names that a client may declare only if they exist.
@@ -42,7 +43,7 @@ func (ch *channel) exchangeDelete(m *wire.ExchangeDelete) error {
 	if m.Exchange == "" {
 		return errDefaultExchange
 	}
-	return ch.conn.DeleteExchange(m.Exchange, broker.Conditions{Unused: m.IfUnused})
+	return ch.conn.DeleteExchange(m.Exchange, vhost.Conditions{Unused: m.IfUnused})
 }
 
 func (ch *channel) exchangeBinding(m *wire.ExchangeBind, apply func(define.Binding) error) error {
@@ -97,7 +98,7 @@ func (ch *channel) queueDeclare(m *wire.QueueDeclare) error {
 	return ch.replyUnless(err, m.NoWait, &wire.QueueDeclareOk{Queue: q.Name, Messages: count(q.Ready), Consumers: uint32(q.Consumers)})
 }
 
-func (ch *channel) declareOrInspect(m *wire.QueueDeclare) (none broker.QueueInfo, err error) {
+func (ch *channel) declareOrInspect(m *wire.QueueDeclare) (none access.QueueInfo, err error) {
 	switch {
 	case isDirectReply(m.Queue):
 		return ch.inspectReplyQueue(m.Queue)
@@ -143,6 +144,6 @@ func (ch *channel) queueDelete(m *wire.QueueDelete) error {
 	if err != nil {
 		return err
 	}
-	n, err := ch.conn.DeleteQueue(name, broker.Conditions{Unused: m.IfUnused, Empty: m.IfEmpty})
+	n, err := ch.conn.DeleteQueue(name, vhost.Conditions{Unused: m.IfUnused, Empty: m.IfEmpty})
 	return ch.replyUnless(err, m.NoWait, &wire.QueueDeleteOk{Messages: count(n)})
 }

@@ -1,8 +1,8 @@
 package amqp091
 
 import (
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp091/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 func (ch *channel) txSelect() error {
@@ -14,7 +14,7 @@ func (ch *channel) txSelect() error {
 }
 
 // txEnd commits or rolls back, and replies when that is durable.
-func (ch *channel) txEnd(end func(*broker.Tx, func(error)), reply wire.Method) error {
+func (ch *channel) txEnd(end func(*session.Tx, func(error)), reply wire.Method) error {
 	tx, cause := ch.tx.Load(), ch.handling
 	if tx == nil {
 		return wire.PreconditionFailed.Errorf("channel is not transactional")

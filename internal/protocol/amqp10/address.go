@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
@@ -97,7 +97,7 @@ func (c *connection) checkAddress(a address, action auth.Action) error {
 	case err != nil:
 		return err
 	case a.rabbit && a.Creates && !c.conn.Exists(d):
-		spec := broker.QueueSpec{Name: d.Name, Durable: true, Defaults: rabbitmq.Defaults}
+		spec := access.QueueSpec{Name: d.Name, Durable: true, Defaults: rabbitmq.Defaults}
 		_, _ = rabbitmq.SetArguments(&spec, nil) // only an argument can be wrong
 		_, err := c.conn.DeclareQueue(spec)
 		return err

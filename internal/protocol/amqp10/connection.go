@@ -4,11 +4,11 @@ import (
 	"errors"
 
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 var errClosedByClient = errors.New("closed by the client")
@@ -18,7 +18,7 @@ type connection struct {
 	server *Server
 
 	// Set by the handshake.
-	conn     *broker.Conn
+	conn     *session.Conn
 	identity auth.Identity
 	sender   *message.Extra // the envelope of an ordinary message to a topic
 	frameMax int            // that the client takes
@@ -30,7 +30,7 @@ type connection struct {
 	// The reader's.
 	reading      wire.Coder
 	got          scratch
-	sessions     map[uint16]*session
+	sessions     map[uint16]*amqpSession
 	transactions map[string]*transaction // by id
 	lastTx       uint64
 	links        int

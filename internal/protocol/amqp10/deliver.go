@@ -5,11 +5,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // All of this file is for the writer.
@@ -19,7 +19,7 @@ const transferBytes = 64
 
 // transmission is a message on its way out.
 type transmission struct {
-	tag   broker.Tag
+	tag   session.Tag
 	id    wire.Optional // once its first frame is written
 	head  []byte        // the sections that are made for this delivery
 	parts [2][]byte     // and the rest, which never change
@@ -27,8 +27,8 @@ type transmission struct {
 
 func (t *transmission) size() int { return len(t.head) + len(t.parts[0]) + len(t.parts[1]) }
 
-func (o *outgoingLink) deliver(d *broker.Delivery) {
-	m := o.server.Broker.Codecs().Convert(d.Message, message.AMQP10)
+func (o *outgoingLink) deliver(d *session.Delivery) {
+	m := o.server.Hub.Codecs().Convert(d.Message, message.AMQP10)
 	t := transmission{tag: d.Tag, parts: [2][]byte{m.Properties, m.Body}}
 	t.head = o.appendHeader(o.put.bytes[:0], d)
 	if o.rabbit || expiryOverridden(d) {
@@ -50,18 +50,18 @@ func (o *outgoingLink) deliver(d *broker.Delivery) {
 	waiting.head = bytes.Clone(t.head)
 	o.backlog = append(o.backlog, func() bool { return o.transmit(&waiting) })
 	if !o.paused {
-		o.paused, o.session.paused = true, append(o.session.paused, o)
+		o.paused, o.amqpSession.paused = true, append(o.amqpSession.paused, o)
 		o.consumer.Pause(true)
 	}
 }
 
 // expiryOverridden says whether a message is a dead letter, or has been given longer to live than its sender gave it.
-func expiryOverridden(d *broker.Delivery) bool {
+func expiryOverridden(d *session.Delivery) bool {
 	m := d.Message
 	return m.Extra != nil && len(m.Extra.Deaths) > 0 || m.Expires != 0 && (d.Expires == 0 || d.Expires > m.Expires)
 }
 
-func (o *outgoingLink) appendHeader(dst []byte, d *broker.Delivery) []byte {
+func (o *outgoingLink) appendHeader(dst []byte, d *session.Delivery) []byte {
 	h := &o.put.message.Header
 	*h = wire.Header{
 		Durable: d.Message.Persistent, Priority: d.Message.Priority, FirstAcquirer: !d.Redelivered, DeliveryCount: wire.Some(d.Failures),
@@ -78,7 +78,7 @@ func (o *outgoingLink) appendHeader(dst []byte, d *broker.Delivery) []byte {
 }
 
 // annotate appends a message's annotations with the broker's own, and returns the sections that follow them.
-func (o *outgoingLink) annotate(dst []byte, d *broker.Delivery, stored []byte) (head, rest []byte) {
+func (o *outgoingLink) annotate(dst []byte, d *session.Delivery, stored []byte) (head, rest []byte) {
 	w := &o.put.message
 	if o.writing.ReadMessage(stored, w, false) != nil {
 		return dst, stored
@@ -113,7 +113,7 @@ func (o *outgoingLink) annotate(dst []byte, d *broker.Delivery, stored []byte) (
 }
 
 // history returns the annotations in which RabbitMQ and Artemis explain a dead letter.
-func history(d *broker.Delivery, deaths []message.Death) []message.Field {
+func history(d *session.Delivery, deaths []message.Death) []message.Field {
 	fields := append(rabbitmq.DeathSummary(deaths),
 		message.Field{Name: "x-opt-ORIG-ADDRESS", Value: d.Origin().Name}, message.Field{Name: "x-opt-ORIG-QUEUE", Value: deaths[0].Queue})
 	if cause := deaths[0].Cause; cause != "" {

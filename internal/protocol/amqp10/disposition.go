@@ -7,8 +7,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // maxCauseBytes bounds the words of a rejection that its dead letter keeps.
@@ -18,16 +18,16 @@ const maxCauseBytes = 1024
 type delivered struct {
 	id       uint32
 	outgoing *outgoingLink
-	tag      broker.Tag
+	tag      session.Tag
 }
 
 // verdict is an outcome in the broker's terms.
 type verdict struct {
-	outcome broker.Outcome
+	outcome session.Outcome
 	cause   string
 }
 
-func (s *session) disposition(f wire.Frame) error {
+func (s *amqpSession) disposition(f wire.Frame) error {
 	d := &s.got.disposition
 	if err := s.reading.Read(f.Performative, d); err != nil || !d.Receiver { // a sender only settles what is answered
 		return err
@@ -61,10 +61,10 @@ func (s *session) disposition(f wire.Frame) error {
 }
 
 // readOutcome reads a delivery's state, and says whether that is an outcome. If not, the verdict is the default.
-func (s *session) readOutcome(state wire.Value) (v verdict, final bool, err error) {
+func (s *amqpSession) readOutcome(state wire.Value) (v verdict, final bool, err error) {
 	switch kind, _ := state.Described(); kind {
 	case wire.TypeAccepted:
-		return verdict{outcome: broker.Accepted}, true, nil
+		return verdict{outcome: session.Accepted}, true, nil
 	case wire.TypeReleased:
 		return verdict{outcome: s.released()}, true, nil
 	case wire.TypeRejected:
@@ -75,33 +75,33 @@ func (s *session) readOutcome(state wire.Value) (v verdict, final bool, err erro
 			err = s.reading.Read(r.Error, &e)
 			v.cause = fmt.Sprintf("%.*s", maxCauseBytes, e.Error())
 		}
-		v.outcome = broker.Rejected
+		v.outcome = session.Rejected
 		return v, true, err
 	case wire.TypeModified:
 		var m wire.Modified
 		err = s.reading.Read(state, &m)
 		v.outcome = s.released()
 		if m.Failed {
-			v.outcome = broker.Failed
+			v.outcome = session.Failed
 		}
 		if m.UndeliverableHere {
-			v.outcome |= broker.Elsewhere
+			v.outcome |= session.Elsewhere
 		}
 		return v, true, err
 	}
-	return verdict{outcome: broker.Failed}, false, nil
+	return verdict{outcome: session.Failed}, false, nil
 }
 
-func (c *connection) released() broker.Outcome {
+func (c *connection) released() session.Outcome {
 	if c.jms {
-		return broker.Unseen
+		return session.Unseen
 	}
-	return broker.Returned
+	return session.Returned
 }
 
 // take removes a range of deliveries from the unsettled ones, and returns them in order. Its cost follows their
 // number, however wide the range.
-func (s *session) take(first, last uint32) []delivered {
+func (s *amqpSession) take(first, last uint32) []delivered {
 	taken, span := s.taken[:0], last-first
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -129,14 +129,14 @@ func (s *session) take(first, last uint32) []delivered {
 }
 
 // tagRanges yields deliveries as ranges of one link's tags.
-func tagRanges(list []delivered) iter.Seq2[*broker.Session, broker.Range] {
-	return func(yield func(*broker.Session, broker.Range) bool) {
+func tagRanges(list []delivered) iter.Seq2[*session.Session, session.Range] {
+	return func(yield func(*session.Session, session.Range) bool) {
 		for rest := list; len(rest) > 0; {
 			first, n := rest[0], 1
-			for n < len(rest) && rest[n].outgoing == first.outgoing && rest[n].tag == first.tag+broker.Tag(n) {
+			for n < len(rest) && rest[n].outgoing == first.outgoing && rest[n].tag == first.tag+session.Tag(n) {
 				n++
 			}
-			if !yield(first.outgoing.deliveries, broker.Range{First: first.tag, Last: rest[n-1].tag}) {
+			if !yield(first.outgoing.deliveries, session.Range{First: first.tag, Last: rest[n-1].tag}) {
 				return
 			}
 			rest = rest[n:]
@@ -150,7 +150,7 @@ func settle(list []delivered, v verdict) {
 	}
 }
 
-func settleIn(tx *broker.Tx, list []delivered, v verdict) error {
+func settleIn(tx *session.Tx, list []delivered, v verdict) error {
 	for deliveries, r := range tagRanges(list) {
 		if _, err := tx.Settle(deliveries, r, v.outcome); err != nil {
 			return err
@@ -161,9 +161,9 @@ func settleIn(tx *broker.Tx, list []delivered, v verdict) error {
 
 // settleSecond serves a client that waits for the broker to settle. After that an accepted message must never come
 // again, and only a commit waits for the disk.
-func (s *session) settleSecond(list []delivered, v verdict, reply *wire.Disposition) error {
+func (s *amqpSession) settleSecond(list []delivered, v verdict, reply *wire.Disposition) error {
 	s.conn.Flush()
-	if v.outcome != broker.Accepted {
+	if v.outcome != session.Accepted {
 		settle(list, v)
 		s.conn.Flush()
 		s.send(reply)

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 const (
@@ -161,7 +161,7 @@ func (c *connection) open(open *wire.Open) error {
 }
 
 func (c *connection) connect(open *wire.Open, client string) (err error) {
-	options := broker.ConnOptions{
+	options := session.ConnOptions{
 		ClientID: open.ContainerID, SharesID: !open.Desired.Has(soleConnection),
 		Protocol: "AMQP 1.0", Client: client, Defaults: creationDefaults,
 		Ending: func(reason string) { c.writeClose(wire.ConnectionForced.Errorf("%s", reason)) },
@@ -181,7 +181,7 @@ func (c *connection) connect(open *wire.Open, client string) (err error) {
 func (c *connection) sendOpen(properties ...any) {
 	c.owesOpen = false
 	c.sendBytes(c.reading.AppendFrame(nil, wire.AMQPFrame, 0, &wire.Open{
-		ContainerID: c.server.Broker.ID(), MaxFrameSize: maxFrameBytes, ChannelMax: maxChannel,
+		ContainerID: c.server.Hub.ID(), MaxFrameSize: maxFrameBytes, ChannelMax: maxChannel,
 		IdleMillis: uint32(idleTimeout.Milliseconds() / 2), Offered: capabilities,
 		Properties: wire.Encode(append(wire.Map{
 			wire.Symbol("product"), "Pabal", wire.Symbol("version"), c.server.Version,

@@ -6,13 +6,13 @@ import (
 	"sync/atomic"
 
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // incomingCredit is how many messages a sender may have unanswered. It is renewed when half are answered, so a slow
@@ -28,9 +28,9 @@ const (
 // incomingLink is a link on which the client sends: messages or, to the coordinator, declares and discharges.
 type incomingLink struct {
 	*link
-	producer    *broker.Producer
-	receipt     func(broker.Receipt) // in.answer, bound once
-	relays      bool                 // each message says where it goes
+	producer    *session.Producer
+	receipt     func(session.Receipt) // in.answer, bound once
+	relays      bool                  // each message says where it goes
 	coordinates bool
 	settlesLast bool // the client settles after it has seen the outcome
 
@@ -110,7 +110,7 @@ func (in *incomingLink) reset() {
 	in.arriving = arriving{}
 }
 
-func (s *session) transfer(f wire.Frame) error {
+func (s *amqpSession) transfer(f wire.Frame) error {
 	t := &s.got.transfer
 	if err := s.reading.Read(f.Performative, t); err != nil {
 		return err
@@ -225,7 +225,7 @@ func (in *incomingLink) publish(payload []byte) error {
 	if err != nil {
 		return err
 	}
-	s := broker.Send{
+	s := session.Send{
 		Message: m, Create: in.to.Creates, Temporary: in.to.Temporary, Done: in.receipt, Token: uint64(a.id),
 	}
 	if a.settled {
@@ -235,7 +235,7 @@ func (in *incomingLink) publish(payload []byte) error {
 		s.Token |= releasesBit
 	}
 	if t != nil {
-		s.Done = func(r broker.Receipt) { in.report(r, t.id) }
+		s.Done = func(r session.Receipt) { in.report(r, t.id) }
 	}
 	return activemq.BlameSchedule(m, in.publisher(t).Send(&s))
 }

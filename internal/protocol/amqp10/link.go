@@ -4,16 +4,16 @@ import (
 	"maps"
 	"sync/atomic"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 // link is what incoming and outgoing links have in common. A refused one is neither.
 type link struct {
-	*session
+	*amqpSession
 	handle uint32
 
 	detached atomic.Bool // either goroutine may detach it
@@ -26,7 +26,7 @@ type link struct {
 	gone bool // the writer's: it has written a detach, after which nothing may follow
 }
 
-func (s *session) attach(f wire.Frame) error {
+func (s *amqpSession) attach(f wire.Frame) error {
 	var attach wire.Attach
 	if err := s.reading.Read(f.Performative, &attach); err != nil {
 		return err
@@ -37,7 +37,7 @@ func (s *session) attach(f wire.Frame) error {
 	case s.links == maxLinks:
 		return wire.ResourceLimitExceeded.Errorf("a connection may have %d links: detach those that are not in use", maxLinks)
 	}
-	l := &link{session: s, handle: attach.Handle}
+	l := &link{amqpSession: s, handle: attach.Handle}
 	s.handles[l.handle] = l
 	s.links++
 	reply := wire.Attach{
@@ -80,7 +80,7 @@ func (l *link) makeNode(t *wire.Terminus) error {
 	return nil
 }
 
-func (s *session) detach(f wire.Frame) error {
+func (s *amqpSession) detach(f wire.Frame) error {
 	var detach wire.Detach
 	if err := s.reading.Read(f.Performative, &detach); err != nil {
 		return err
@@ -114,7 +114,7 @@ func (l *link) forget() {
 	if l.dynamic.Topic {
 		_ = l.conn.Destroy(l.dynamic)
 	} else if l.dynamic.Name != "" {
-		_, _ = l.conn.DeleteQueue(l.dynamic.Name, broker.Conditions{})
+		_, _ = l.conn.DeleteQueue(l.dynamic.Name, vhost.Conditions{})
 	}
 }
 
@@ -129,7 +129,7 @@ func (l *link) fail(err error) {
 
 func (l *link) write(performative wire.Composite) {
 	if !l.gone {
-		l.session.write(performative)
+		l.amqpSession.write(performative)
 	}
 }
 

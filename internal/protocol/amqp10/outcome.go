@@ -1,8 +1,8 @@
 package amqp10
 
 import (
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // All of this file is for the writer.
@@ -10,7 +10,7 @@ import (
 func rejected(err error) wire.Value { return wire.Encode(&wire.Rejected{Error: toWire(err).Value()}) }
 
 // answer is report outside a transaction, where a run of accepted deliveries takes one frame.
-func (in *incomingLink) answer(r broker.Receipt) {
+func (in *incomingLink) answer(r session.Receipt) {
 	id := uint32(r.Token)
 	accepted := r.Err == nil && r.Token&presettledBit == 0 && (r.Routed || r.Token&releasesBit == 0)
 	if !accepted || id != in.first+in.held {
@@ -36,7 +36,7 @@ func (in *incomingLink) writeHeld() {
 }
 
 // report tells the client what became of a message.
-func (in *incomingLink) report(r broker.Receipt, txID wire.Value) {
+func (in *incomingLink) report(r session.Receipt, txID wire.Value) {
 	outcome := wire.Accepted
 	switch {
 	case r.Token&presettledBit != 0:

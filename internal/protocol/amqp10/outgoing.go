@@ -5,12 +5,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // The capabilities of a subscription's source.
@@ -28,8 +29,8 @@ var (
 // outgoingLink is a link on which the client receives: one consumer.
 type outgoingLink struct {
 	*link
-	deliveries *broker.Session // of its own, since they end with the link
-	consumer   *broker.Consumer
+	deliveries *session.Session // of its own, since they end with the link
+	consumer   *session.Consumer
 	presettles bool
 	maxBytes   uint64 // of a message that the client takes; zero for any
 	rabbit     bool   // its address is one of RabbitMQ's
@@ -45,7 +46,7 @@ type outgoingLink struct {
 func (l *link) openOutgoing(attach *wire.Attach) (wire.Value, error) {
 	o := &outgoingLink{link: l, presettles: attach.SenderMode == wire.Settled, maxBytes: attach.MaxMessageSize}
 	var source wire.Source
-	var spec broker.ConsumerSpec
+	var spec session.ConsumerSpec
 	var err error
 	if attach.Source == nil {
 		spec, err = o.resumeSubscription(attach, &source)
@@ -67,7 +68,7 @@ func (l *link) openOutgoing(attach *wire.Attach) (wire.Value, error) {
 	if !spec.Browse { // a browser's client finds the end by draining
 		spec.Ended = func() { l.fail(wire.ResourceDeleted.Errorf("the link's queue has been deleted")) }
 	}
-	o.deliveries = l.conn.NewSession(broker.SessionOptions{Name: strconv.Itoa(int(l.channel)), RollbackFails: true, TimedOut: l.fail})
+	o.deliveries = l.conn.NewSession(session.SessionOptions{Name: strconv.Itoa(int(l.channel)), RollbackFails: true, TimedOut: l.fail})
 	o.consumer, err = o.deliveries.Consume(spec)
 	if err != nil {
 		o.deliveries.Close()
@@ -78,7 +79,7 @@ func (l *link) openOutgoing(attach *wire.Attach) (wire.Value, error) {
 }
 
 // describe turns a source into a consumer's spec, and leaves in it only what is true.
-func (o *outgoingLink) describe(name string, source *wire.Source) (spec broker.ConsumerSpec, err error) {
+func (o *outgoingLink) describe(name string, source *wire.Source) (spec session.ConsumerSpec, err error) {
 	if source.Dynamic {
 		if err := o.makeNode(&source.Terminus); err != nil {
 			return spec, err
@@ -100,7 +101,7 @@ func (o *outgoingLink) describe(name string, source *wire.Source) (spec broker.C
 	}
 	switch {
 	case !plain:
-		queue := broker.QueueSpec{Exclusive: true, AutoDelete: true, Defaults: rabbitmq.Defaults}
+		queue := access.QueueSpec{Exclusive: true, AutoDelete: true, Defaults: rabbitmq.Defaults}
 		d.Name, err = rabbitmq.Listen(o.conn, queue, a.Address, spec.Selector)
 	case d.Topic && (shared || source.Durable != 0):
 		spec.Subscription, spec.Shared, spec.Volatile = subscriptionName(name, shared), shared, source.Durable == 0
@@ -134,7 +135,7 @@ func subscriptionName(link string, shared bool) string {
 }
 
 // readFilters applies the filters that the broker knows. By leaving out the others it says so (section 3.5.3).
-func readFilters(source *wire.Source, spec *broker.ConsumerSpec, topic bool) error {
+func readFilters(source *wire.Source, spec *session.ConsumerSpec, topic bool) error {
 	var applied wire.Map
 	for key, filter := range source.Filter.Pairs() {
 		switch kind, value := filter.Described(); {
@@ -159,7 +160,7 @@ func readFilters(source *wire.Source, spec *broker.ConsumerSpec, topic bool) err
 }
 
 // resumeSubscription finds the durable subscription that a link without a source names. That is how JMS unsubscribes.
-func (o *outgoingLink) resumeSubscription(attach *wire.Attach, source *wire.Source) (broker.ConsumerSpec, error) {
+func (o *outgoingLink) resumeSubscription(attach *wire.Attach, source *wire.Source) (session.ConsumerSpec, error) {
 	global := attach.Desired.Has(globalCapability)
 	spec, err := o.conn.Subscription(subscriptionName(attach.Name.Text(), global || attach.Desired.Has(sharedCapability)), global)
 	if err != nil {

@@ -25,6 +25,7 @@ const testMessageBytes = 1 << 20
 
 type rig struct {
 	t      *testing.T
+	broker *broker.Broker
 	server *Server
 	wg     sync.WaitGroup
 	pipes  []net.Conn
@@ -40,7 +41,7 @@ func withServer(t *testing.T, test func(*rig)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := &rig{t: t, server: &Server{Host: protocol.Host{Broker: b, Auth: b.Logins, Logger: log, MaxMessageBytes: testMessageBytes}}}
+		r := &rig{t: t, broker: b, server: &Server{Host: protocol.Host{Hub: b.Hub, Auth: b.Logins, Logger: log, MaxMessageBytes: testMessageBytes}}}
 		defer func() {
 			for _, pipe := range r.pipes {
 				_ = pipe.Close()

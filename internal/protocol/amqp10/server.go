@@ -32,7 +32,7 @@ func Detect(prefix []byte) bool {
 func (s *Server) Serve(conn net.Conn, prefix []byte) {
 	c := &connection{
 		Connection: s.Accept("an AMQP 1.0", conn, prefix), server: s,
-		sessions: map[uint16]*session{}, transactions: map[string]*transaction{},
+		sessions: map[uint16]*amqpSession{}, transactions: map[string]*transaction{},
 		unfinished: reassembly.Budget{Limit: 2 * max(s.MaxMessageBytes, maxFrameBytes)},
 	}
 	c.Run(c.serve, c.end)

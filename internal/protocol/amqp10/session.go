@@ -16,7 +16,7 @@ const (
 	maxLinks = 65_536
 )
 
-type session struct {
+type amqpSession struct {
 	*connection
 	channel uint16
 
@@ -46,7 +46,7 @@ func (c *connection) begin(f wire.Frame) error {
 	if f.Channel > maxChannel { // section 2.7.1
 		return wire.FramingError.Errorf("channel %d is beyond the channel-max of %d", f.Channel, maxChannel)
 	}
-	s := &session{
+	s := &amqpSession{
 		connection: c, channel: f.Channel, room: int64(begin.IncomingWindow),
 		unsettled: map[uint32]delivered{}, handles: map[uint32]*link{},
 	}
@@ -59,7 +59,7 @@ func (c *connection) begin(f wire.Frame) error {
 }
 
 // handle takes a frame. An error that concerns only the session ends that, and is not returned.
-func (s *session) handle(performative wire.Descriptor, f wire.Frame) error {
+func (s *amqpSession) handle(performative wire.Descriptor, f wire.Frame) error {
 	if performative == wire.TypeEnd {
 		s.finish(nil)
 		delete(s.sessions, s.channel)
@@ -92,13 +92,13 @@ func (s *session) handle(performative wire.Descriptor, f wire.Frame) error {
 }
 
 // release gives up the session's links, as detaches would that do not close them.
-func (s *session) release() {
+func (s *amqpSession) release() {
 	for _, l := range s.handles {
 		l.forget()
 	}
 }
 
-func (s *session) finish(e *wire.Error) {
+func (s *amqpSession) finish(e *wire.Error) {
 	s.release()
 	s.Out.Do(func() {
 		s.write(&wire.End{Error: e.Value()})
@@ -106,14 +106,14 @@ func (s *session) finish(e *wire.Error) {
 	})
 }
 
-func (s *session) link(handle uint32) (*link, error) {
+func (s *amqpSession) link(handle uint32) (*link, error) {
 	if l := s.handles[handle]; l != nil {
 		return l, nil
 	}
 	return nil, wire.UnattachedHandle.Errorf("no link is attached with the handle %d", handle)
 }
 
-func (s *session) flow(f wire.Frame) error {
+func (s *amqpSession) flow(f wire.Frame) error {
 	flow := &s.got.flow
 	if err := s.reading.Read(f.Performative, flow); err != nil {
 		return err
@@ -139,20 +139,20 @@ func (s *session) flow(f wire.Frame) error {
 }
 
 // send has the writer write a performative, which may share memory with the frame that is being handled.
-func (s *session) send(performative wire.Composite) {
+func (s *amqpSession) send(performative wire.Composite) {
 	s.sendBytes(s.reading.AppendFrame(nil, wire.AMQPFrame, s.channel, performative, 0))
 }
 
 // The rest is for the writer.
 
-func (s *session) write(performative wire.Composite) {
+func (s *amqpSession) write(performative wire.Composite) {
 	if !s.ended {
 		s.connection.write(s.channel, performative)
 	}
 }
 
 // writeFlow adds the session's part to a flow.
-func (s *session) writeFlow(flow wire.Flow) {
+func (s *amqpSession) writeFlow(flow wire.Flow) {
 	flow.NextIncomingID, flow.IncomingWindow = wire.Some(s.nextIncomingID.Load()), window
 	flow.NextOutgoingID, flow.OutgoingWindow = s.nextOutgoingID, window
 	s.put.flow = flow
@@ -160,7 +160,7 @@ func (s *session) writeFlow(flow wire.Flow) {
 }
 
 // updateWindow moves the client's window (section 2.5.6), and writes what now fits.
-func (s *session) updateWindow(nextIncomingID, size uint32) {
+func (s *amqpSession) updateWindow(nextIncomingID, size uint32) {
 	s.room = int64(size) - int64(s.nextOutgoingID-nextIncomingID)
 	for len(s.backlog) > 0 {
 		if !s.backlog[0]() {

@@ -39,7 +39,7 @@ func TestRabbitMQsAddressesCreateQueuesWithItsDefaults(t *testing.T) {
 		p := r.peer()
 		p.attach(sending(0, "/queue/by-sender"))
 		p.attach(receiving(1, "/queue/by-receiver"))
-		admin, err := r.server.Broker.Admin("")
+		admin, err := r.broker.Admin("")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -3,8 +3,8 @@ package amqp10
 import (
 	"strconv"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/amqp10/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 var coordinator = wire.Encode(&wire.Coordinator{Capabilities: wire.Encode([]wire.Symbol{
@@ -12,7 +12,7 @@ var coordinator = wire.Encode(&wire.Coordinator{Capabilities: wire.Encode([]wire
 })})
 
 type transaction struct {
-	*broker.Tx
+	*session.Tx
 	id         wire.Value
 	controller *incomingLink
 	unsettled  []pendingOutcome // those that the client has left to the broker to settle

@@ -29,6 +29,7 @@ const (
 
 type rig struct {
 	t      *testing.T
+	broker *broker.Broker
 	server *Server
 	wg     sync.WaitGroup
 	pipes  []net.Conn
@@ -44,7 +45,7 @@ func withServer(t *testing.T, test func(*rig)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := &rig{t: t, server: &Server{Host: protocol.Host{Broker: b, Auth: auth.Guest{}, Logger: log, MaxMessageBytes: testMessageBytes}}}
+		r := &rig{t: t, broker: b, server: &Server{Host: protocol.Host{Hub: b.Hub, Auth: auth.Guest{}, Logger: log, MaxMessageBytes: testMessageBytes}}}
 		defer b.Close()
 		defer r.hangUp()
 		test(r)
@@ -63,7 +64,7 @@ func (r *rig) hangUp() {
 
 func (r *rig) policy(settings map[string]any) {
 	file := &define.VHostDefinitions{Policies: []policy.Policy{{Pattern: "q", Settings: policy.Must(settings)}}}
-	if err := r.server.Broker.Apply(define.Definitions{define.DefaultVHost: file}); err != nil {
+	if err := r.broker.Apply(define.Definitions{define.DefaultVHost: file}); err != nil {
 		r.t.Fatal(err)
 	}
 }

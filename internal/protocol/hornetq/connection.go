@@ -35,12 +35,12 @@ type connection struct {
 	version  wire.Version      // of the latest session
 	ttl      time.Duration     // zero for no limit
 	logins   map[string]*login // by user: each session logs in for itself
-	sessions map[int64]*session
+	sessions map[int64]*coreSession
 	holdings map[holding]struct{}
 	objects  int
 	former   string // the name of the session that the client has just failed to reattach
 
-	unconfirmed []*session        // with packets that have been counted since the last read
+	unconfirmed []*coreSession    // with packets that have been counted since the last read
 	unfinished  reassembly.Budget // for the large messages that are on their way in
 	ownsFrame   bool              // the current frame has memory of its own, not the reader's buffer
 }
@@ -187,7 +187,7 @@ func (c *connection) announce(ch channel, t wire.Type) {
 	}
 	now := time.Now().UnixMilli()
 	for i, backup := range backups {
-		ch.send(t, &wire.Topology{NodeID: c.server.Broker.ID(), Event: now + int64(i), Version: spoken, Backup: backup, More: i < len(backups)-1})
+		ch.send(t, &wire.Topology{NodeID: c.server.Hub.ID(), Event: now + int64(i), Version: spoken, Backup: backup, More: i < len(backups)-1})
 	}
 }
 

@@ -3,9 +3,9 @@ package hornetq
 import (
 	"strconv"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // consumer is a Core consumer or browser. The id by which it acknowledges a message is that delivery's tag.
@@ -16,11 +16,11 @@ type consumer struct {
 	prefixed   bool // the client's addresses have prefixes
 	largeBytes int  // a larger body goes in chunks
 	codecs     message.Codecs
-	source     *broker.Consumer
-	deliveries *broker.Session // of its own, since a cumulative acknowledgement is in this consumer's order
+	source     *session.Consumer
+	deliveries *session.Session // of its own, since a cumulative acknowledgement is in this consumer's order
 
 	// The reader's.
-	acked     broker.Tag // by the last cumulative acknowledgement
+	acked     session.Tag // by the last cumulative acknowledgement
 	ackedInTx bool
 
 	// The writer's: the last destination, and its address.
@@ -28,7 +28,7 @@ type consumer struct {
 	address wire.Text
 }
 
-func (s *session) createConsumer(p *wire.CreateConsumer) error {
+func (s *coreSession) createConsumer(p *wire.CreateConsumer) error {
 	c, err := s.consume(p)
 	if err != nil {
 		if !p.Answer && s.version >= wire.HornetQ24 {
@@ -46,7 +46,7 @@ func (s *session) createConsumer(p *wire.CreateConsumer) error {
 	return s.reply(s.version.QueueInfoType(), s.queueQuery(p.Queue))
 }
 
-func (s *session) consume(p *wire.CreateConsumer) (*consumer, error) {
+func (s *coreSession) consume(p *wire.CreateConsumer) (*consumer, error) {
 	switch {
 	case s.consumers[p.ID] != nil:
 		return nil, illegalState.errorf("the session has a consumer %d already", p.ID)
@@ -55,11 +55,11 @@ func (s *session) consume(p *wire.CreateConsumer) (*consumer, error) {
 	}
 	c := &consumer{
 		channel: s.channel, id: p.ID, browser: p.Browse, largeBytes: int(s.options.LargeBytes),
-		codecs: s.connection.server.Broker.Codecs(),
+		codecs: s.connection.server.Hub.Codecs(),
 	}
-	spec := broker.ConsumerSpec{
+	spec := session.ConsumerSpec{
 		Name: strconv.FormatInt(p.ID, 10), Open: true, Hash: true, Selector: selectorOf(p.Filter), Priority: int(p.Priority),
-		Browse: p.Browse, AutoAck: p.Browse || s.options.PreAcknowledge, Prefetch: broker.Unlimited, Windowed: true,
+		Browse: p.Browse, AutoAck: p.Browse || s.options.PreAcknowledge, Prefetch: session.Unlimited, Windowed: true,
 		Deliver: c.deliver, Ended: c.notifyClosed,
 	}
 	_, name := splitQualified(p.Queue)
@@ -72,7 +72,7 @@ func (s *session) consume(p *wire.CreateConsumer) (*consumer, error) {
 	default:
 		spec.From, c.prefixed = []message.Destination{a.Destination}, a.prefixed
 	}
-	c.deliveries = s.conn.NewSession(broker.SessionOptions{
+	c.deliveries = s.conn.NewSession(session.SessionOptions{
 		Name: s.key.name, UniqueTags: true, RollbackFails: true, TimedOut: func(error) { c.notifyClosed() },
 	})
 	var err error
@@ -95,7 +95,7 @@ func (c *consumer) notifyClosed() {
 	}
 }
 
-func (s *session) controlConsumer(p *wire.ConsumerControl, t wire.Type) {
+func (s *coreSession) controlConsumer(p *wire.ConsumerControl, t wire.Type) {
 	switch c := s.consumers[p.Consumer]; {
 	case c == nil:
 	case t == wire.TypeCloseConsumer:
@@ -111,16 +111,16 @@ func (s *session) controlConsumer(p *wire.ConsumerControl, t wire.Type) {
 }
 
 // closeConsumer returns what is unacknowledged as unseen: the client has acknowledged all that its application got.
-func (s *session) closeConsumer(id int64) {
+func (s *coreSession) closeConsumer(id int64) {
 	s.consumers[id].deliveries.CloseAfter(0)
 	delete(s.consumers, id)
 	s.connection.objects--
 }
 
-func (s *session) acknowledge(p *wire.Ack, t wire.Type) (err error) {
+func (s *coreSession) acknowledge(p *wire.Ack, t wire.Type) (err error) {
 	c, tx := s.consumers[p.Consumer], s.transaction(s.options.AutoCommitAcks)
-	tag, settled := broker.Tag(p.Message), 0
-	r := broker.Range{First: tag, Last: tag}
+	tag, settled := session.Tag(p.Message), 0
+	r := session.Range{First: tag, Last: tag}
 	if c != nil && t == wire.TypeAck && c.deliveries.Holds(tag) {
 		r.First, c.acked = min(c.acked+1, tag), tag
 	}
@@ -129,12 +129,12 @@ func (s *session) acknowledge(p *wire.Ack, t wire.Type) (err error) {
 	case c.browser:
 		return nil
 	case t == wire.TypeExpired:
-		c.deliveries.Settle(r, broker.Expired, "")
+		c.deliveries.Settle(r, session.Expired, "")
 		return nil
 	case tx == nil:
-		settled = c.deliveries.Settle(r, broker.Accepted, "")
+		settled = c.deliveries.Settle(r, session.Accepted, "")
 	default:
-		settled, err = tx.Settle(c.deliveries, r, broker.Accepted)
+		settled, err = tx.Settle(c.deliveries, r, session.Accepted)
 		c.ackedInTx = true
 	}
 	if settled > 0 || err != nil || t == wire.TypeExpired {

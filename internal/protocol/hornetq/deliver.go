@@ -3,9 +3,9 @@ package hornetq
 import (
 	"math"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 )
 
 // deliver writes a message, and corrects the window by what the client will count for it. It is for the writer.
-func (c *consumer) deliver(d *broker.Delivery) {
+func (c *consumer) deliver(d *session.Delivery) {
 	m := c.codecs.Convert(d.Message, message.Core)
 	p := &c.out.receive
 	if p.Load(m.Properties) != nil { // a newer version of Pabal stored it; the body alone must not block its queue

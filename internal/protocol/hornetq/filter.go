@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 )
 
 // headers holds what JMS, Artemis and HornetQ call each header in a selector.
@@ -71,7 +71,7 @@ func selectorOf(filter string) string {
 
 // filterOf returns the filter that a client sends for a subscription. It has to be exact: a client that finds another
 // one deletes the subscription with its messages.
-func filterOf(s broker.SubscriptionSpec, client dialect) string {
+func filterOf(s access.SubscriptionSpec, client dialect) string {
 	if s.Spelling.Selector != "" {
 		return rename(s.Spelling.Selector, artemis+hornetQ-client, client)
 	}

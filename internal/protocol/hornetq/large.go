@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"errors"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/reassembly"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // largeAtOnce is how many messages of the greatest size a connection may have on their way in.
@@ -19,7 +19,7 @@ type largeMessage struct {
 	err  error // why its chunks are being dropped
 }
 
-func (s *session) beginLarge(head *wire.Message) error {
+func (s *coreSession) beginLarge(head *wire.Message) error {
 	s.dropLarge() // the client could not read the last one's stream
 	stored := head.AppendStored(nil)
 	l := &largeMessage{head: wire.Message{
@@ -40,7 +40,7 @@ func (s *session) beginLarge(head *wire.Message) error {
 }
 
 // refuseLarge frees the large message. Its later chunks are dropped, and the last of them is answered with the reason.
-func (s *session) refuseLarge(cause error) {
+func (s *coreSession) refuseLarge(cause error) {
 	c := s.connection
 	reason := errTooLarge(c.server.MaxMessageBytes)
 	if errors.Is(cause, reassembly.ErrOverBudget) {
@@ -51,14 +51,14 @@ func (s *session) refuseLarge(cause error) {
 	*s.large = largeMessage{err: reason}
 }
 
-func (s *session) dropLarge() {
+func (s *coreSession) dropLarge() {
 	if s.large != nil {
 		s.large.body.Reset(&s.connection.unfinished)
 		s.large = nil
 	}
 }
 
-func (s *session) chunk(p *wire.Chunk) error {
+func (s *coreSession) chunk(p *wire.Chunk) error {
 	if s.large == nil { // as after a reconnection
 		s.large = &largeMessage{err: largeMessageError.errorf("the large message has no beginning: send it again")}
 	}
@@ -75,7 +75,7 @@ func (s *session) chunk(p *wire.Chunk) error {
 	}
 	body := l.body.Bytes()
 	s.dropLarge()
-	send, err := broker.Send{}, l.err
+	send, err := session.Send{}, l.err
 	if err == nil {
 		send, err = s.prepare(&l.head, p.TotalBytes)
 	}

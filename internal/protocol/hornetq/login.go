@@ -2,11 +2,11 @@ package hornetq
 
 import (
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 const (
@@ -25,9 +25,9 @@ var Defaults = policy.Must(map[string]any{
 
 // login is what the sessions of one user on a connection share. It belongs to the reader.
 type login struct {
-	conn   *broker.Conn
+	conn   *session.Conn
 	sender *message.Extra // the envelope of an ordinary message to a topic; nil without a client id
-	named  *session       // the one that gave the client id, and takes it away when it closes
+	named  *coreSession   // the one that gave the client id, and takes it away when it closes
 }
 
 func (c *connection) createSession(p *wire.CreateSession) error {
@@ -70,7 +70,7 @@ func (c *connection) logIn(identity auth.Identity) (*login, error) {
 	if l := c.logins[user]; l != nil {
 		return l, nil
 	}
-	conn, err := c.Connect(identity, broker.ConnOptions{
+	conn, err := c.Connect(identity, session.ConnOptions{
 		Protocol: "Core", Defaults: Defaults,
 		Blocked: func(string) { c.out.blocked.Add(1) }, Unblocked: func() { c.out.blocked.Add(-1) },
 	})
@@ -84,7 +84,7 @@ func (c *connection) logIn(identity auth.Identity) (*login, error) {
 
 // metadata takes the client id. Only a unique one can be refused: the connections of a resource adapter share theirs.
 // Other keys are labels for a console.
-func (s *session) metadata(p *wire.Metadata, unique bool) error {
+func (s *coreSession) metadata(p *wire.Metadata, unique bool) error {
 	if p.Key != clientIDKey && unique {
 		return illegalState.errorf("only %s can be unique metadata, not %.100q", clientIDKey, p.Key)
 	}

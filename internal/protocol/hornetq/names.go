@@ -3,8 +3,9 @@ package hornetq
 import (
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // kinds holds the two ways to say what an address is: HornetQ's prefix, and the scheme of Artemis's JMSReplyTo.
@@ -98,7 +99,7 @@ var (
 
 // subscriptionOf returns the subscription that a client means by a queue: [nonDurable.][client id.]name, with a
 // backslash before each dot within the parts.
-func subscriptionOf(queue string) (id broker.SubscriptionID) {
+func subscriptionOf(queue string) (id record.SubscriptionID) {
 	id.Name, id.Volatile = strings.CutPrefix(queue, sharedVolatile)
 	for i := 0; i < len(id.Name)-1; i++ {
 		if id.Name[i] == '\\' {
@@ -113,7 +114,7 @@ func subscriptionOf(queue string) (id broker.SubscriptionID) {
 }
 
 // queueOf is the reverse of subscriptionOf.
-func queueOf(s broker.SubscriptionSpec) string {
+func queueOf(s access.SubscriptionSpec) string {
 	name := escaper.Replace(s.ID.Name)
 	if s.ID.ClientID != "" {
 		name = escaper.Replace(s.ID.ClientID) + "." + name

@@ -3,19 +3,20 @@ package hornetq
 import (
 	"testing"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/selector"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 func TestSubscriptionNames(t *testing.T) {
-	for queue, id := range map[string]broker.SubscriptionID{
+	for queue, id := range map[string]record.SubscriptionID{
 		`audit`:                {Name: "audit"},
 		`billing.audit`:        {ClientID: "billing", Name: "audit"},
 		`a\.b\\.c\.d`:          {ClientID: `a.b\`, Name: "c.d"},
 		`nonDurable.v1\.x`:     {Name: "v1.x", Volatile: true},
 		`nonDurable.billing.x`: {ClientID: "billing", Name: "x", Volatile: true},
 	} {
-		if got, back := subscriptionOf(queue), queueOf(broker.SubscriptionSpec{ID: id, Shared: true}); got != id || back != queue {
+		if got, back := subscriptionOf(queue), queueOf(access.SubscriptionSpec{ID: id, Shared: true}); got != id || back != queue {
 			t.Errorf("%s is %+v, and %+v is %s", queue, got, id, back)
 		}
 	}
@@ -43,12 +44,12 @@ func TestNoLocalClauseIsRecognized(t *testing.T) {
 }
 
 func TestFilterIsGivenBackAsTheClientWouldSendIt(t *testing.T) {
-	spelled := func(filter string) broker.SubscriptionSpec {
-		return broker.SubscriptionSpec{Spelling: broker.Spelling{Selector: filter}}
+	spelled := func(filter string) access.SubscriptionSpec {
+		return access.SubscriptionSpec{Spelling: record.Spelling{Selector: filter}}
 	}
-	foreign := broker.SubscriptionSpec{ID: broker.SubscriptionID{ClientID: "me"}, Selector: "JMSDeliveryMode = 'PERSISTENT'", NoLocal: true}
+	foreign := access.SubscriptionSpec{ID: record.SubscriptionID{ClientID: "me"}, Selector: "JMSDeliveryMode = 'PERSISTENT'", NoLocal: true}
 	for _, c := range []struct {
-		spec   broker.SubscriptionSpec
+		spec   access.SubscriptionSpec
 		client dialect
 		want   string
 	}{
@@ -57,7 +58,7 @@ func TestFilterIsGivenBackAsTheClientWouldSendIt(t *testing.T) {
 		{spelled("HQPriority = 1"), artemis, "AMQPriority = 1"},
 		{spelled("AMQGroupID = 'a' AND __AMQ_CID<>'me'"), hornetQ, "JMSXGroupID = 'a' AND __HQ_CID<>'me'"},
 		{foreign, hornetQ, "HQDurable = 'DURABLE' AND __HQ_CID<>'me'"},
-		{broker.SubscriptionSpec{ID: foreign.ID, NoLocal: true}, artemis, "__AMQ_CID<>'me'"},
+		{access.SubscriptionSpec{ID: foreign.ID, NoLocal: true}, artemis, "__AMQ_CID<>'me'"},
 	} {
 		if got := filterOf(c.spec, c.client); got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)

@@ -3,15 +3,15 @@ package hornetq
 import (
 	"sync/atomic"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // output is the writer's side of a connection. The reader may use only the outbox and blocked.
 type output struct {
-	*broker.Outbox
+	*session.Outbox
 	w       *socket.Writer
 	blocked atomic.Int32 // the logins whose sends a full queue or store holds back
 

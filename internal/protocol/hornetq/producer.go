@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // managementAddresses take requests for the broker itself.
@@ -23,7 +23,7 @@ type target struct {
 }
 
 // setDestination makes an address the session's target. It parses only one that differs from the last.
-func (s *session) setDestination(text wire.Text) error {
+func (s *coreSession) setDestination(text wire.Text) error {
 	if s.target.text != nil && bytes.Equal(text, s.target.text) {
 		return nil
 	}
@@ -44,7 +44,7 @@ func (s *session) setDestination(text wire.Text) error {
 }
 
 // message sends a message, or begins a large one.
-func (s *session) message(p *wire.Send, large bool) error {
+func (s *coreSession) message(p *wire.Send, large bool) error {
 	if large {
 		return s.beginLarge(&p.Message)
 	}
@@ -61,7 +61,7 @@ func (s *session) message(p *wire.Send, large bool) error {
 }
 
 // copyPayload gives m its own copy of its properties and of a body from the current frame, in one allocation.
-func (s *session) copyPayload(m *message.Message, body []byte) {
+func (s *coreSession) copyPayload(m *message.Message, body []byte) {
 	if s.connection.ownsFrame && len(body) > len(m.Properties) {
 		m.Properties, m.Body = bytes.Clone(m.Properties), body
 		return
@@ -71,9 +71,9 @@ func (s *session) copyPayload(m *message.Message, body []byte) {
 }
 
 // prepare returns the send of a message, without its body. Its properties are in scratch space.
-func (s *session) prepare(w *wire.Message, inflatedBytes int64) (broker.Send, error) {
+func (s *coreSession) prepare(w *wire.Message, inflatedBytes int64) (session.Send, error) {
 	if err := s.setDestination(w.Address); err != nil {
-		return broker.Send{}, err
+		return session.Send{}, err
 	}
 	m := &message.Message{
 		Format: message.Core, Persistent: w.Durable, Expires: message.Time(max(w.Expiration, 0)),
@@ -89,10 +89,10 @@ func (s *session) prepare(w *wire.Message, inflatedBytes int64) (broker.Send, er
 }
 
 // route fills in where a message goes. Without a routing type or a prefix it goes to both the queue and the topic.
-func (s *session) route(m *message.Message, routing wire.Routing) (broker.Send, error) {
+func (s *coreSession) route(m *message.Message, routing wire.Routing) (session.Send, error) {
 	t := &s.target
 	d := t.as(routing == wire.Multicast)
-	send := broker.Send{Message: m, Create: !t.generated, Temporary: d.Temporary || t.generated && !d.Topic}
+	send := session.Send{Message: m, Create: !t.generated, Temporary: d.Temporary || t.generated && !d.Topic}
 	switch {
 	case t.queue != "" && (d.Topic || t.queue != d.Name):
 		return send, queueDoesNotExist.errorf("a message cannot be sent to queue %.200q alone: send it to its address", t.queue)
@@ -115,7 +115,7 @@ func (s *session) route(m *message.Message, routing wire.Routing) (broker.Send, 
 }
 
 // submit gives a send to the broker, unless making it has failed. If it fails in a transaction, so will the commit.
-func (s *session) submit(send broker.Send, err error, answer bool, correlation int64) error {
+func (s *coreSession) submit(send session.Send, err error, answer bool, correlation int64) error {
 	limit := s.connection.server.MaxMessageBytes
 	if err == nil && send.Message.Size() > limit {
 		err = errTooLarge(limit)
@@ -135,7 +135,7 @@ func (s *session) submit(send broker.Send, err error, answer bool, correlation i
 	if answer {
 		return err
 	}
-	s.out.Do(func() { s.handleFailedSend(broker.Receipt{Err: err}) })
+	s.out.Do(func() { s.handleFailedSend(session.Receipt{Err: err}) })
 	return errAnswered
 }
 
@@ -144,11 +144,11 @@ func errTooLarge(limit int) error {
 }
 
 // respond answers a send. It is for the writer.
-func (s *session) respond(r broker.Receipt) { s.answer(int64(r.Token), r.Err) }
+func (s *coreSession) respond(r session.Receipt) { s.answer(int64(r.Token), r.Err) }
 
 // handleFailedSend deals with the failure of a send that has no answer. A confirmation would call it a success, so a client
 // that relies on those loses its connection. It is for the writer.
-func (s *session) handleFailedSend(r broker.Receipt) {
+func (s *coreSession) handleFailedSend(r session.Receipt) {
 	if s.confirms() {
 		s.logFailure(r.Err)
 		s.unconfirmable = true
@@ -160,7 +160,7 @@ func (s *session) handleFailedSend(r broker.Receipt) {
 
 // requestCredit lets a producer go on: at once, or when the sends that are held back have been taken. After a refusal
 // that the client has not heard of, its next send fails instead.
-func (s *session) requestCredit(p *wire.ProducerCredit) {
+func (s *coreSession) requestCredit(p *wire.ProducerCredit) {
 	grant := func() {
 		if s.refused.Swap(false) {
 			s.write(wire.TypeRefuseCredit, p)

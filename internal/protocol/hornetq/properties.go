@@ -3,9 +3,10 @@ package hornetq
 import (
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // The properties that mean something to a broker or a client, under Artemis's names, which are the stored ones.
@@ -54,7 +55,7 @@ func (ch channel) property(name string) string {
 
 // readProperties fills in the envelope from a message's properties, gives those their stored form, and returns the
 // routing type. The size before compression is that of a large message; a small one has it among them.
-func (s *session) readProperties(m *message.Message, w *wire.Message, inflatedBytes int64) wire.Routing {
+func (s *coreSession) readProperties(m *message.Message, w *wire.Message, inflatedBytes int64) wire.Routing {
 	routing, compressed := wire.NoRouting, false
 	var size any = inflatedBytes
 	s.properties.Reset()
@@ -162,13 +163,13 @@ func deathProperties(m *message.Message, prefixed bool) []message.Field {
 		return nil
 	}
 	death := &m.Extra.Deaths[0]
-	place := broker.PlaceOf(death)
+	place := record.PlaceOf(death)
 	fields := []message.Field{
 		{Name: "_AMQ_ORIG_ADDRESS", Value: formatAddress(place, prefixed)},
 		{Name: "_AMQ_ORIG_ROUTING_TYPE", Value: int8(routingOf(place))},
 	}
-	if id, named := broker.SubscriptionOf(death.Queue); named {
-		message.Put(&fields, "_AMQ_ORIG_QUEUE", queueOf(broker.SubscriptionSpec{ID: id, Shared: !isUUID(id.Name)}))
+	if id, named := record.SubscriptionOf(death.Queue); named {
+		message.Put(&fields, "_AMQ_ORIG_QUEUE", queueOf(access.SubscriptionSpec{ID: id, Shared: !isUUID(id.Name)}))
 	} else if !place.Topic {
 		message.Put(&fields, "_AMQ_ORIG_QUEUE", formatAddress(place, prefixed))
 	}

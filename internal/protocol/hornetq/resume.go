@@ -1,9 +1,10 @@
 package hornetq
 
 import (
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // resumption keeps a JMS client from replacing a durable subscription over the spelling of its selector.
@@ -15,17 +16,17 @@ import (
 // protocol. To unsubscribe, the client does not ask about the topic first, and its delete does not wait.
 type resumption struct {
 	recent   [2]wire.Type // of the last packets, the newest last
-	replaced broker.SubscriptionID
+	replaced record.SubscriptionID
 }
 
 // postponeDelete reports whether the delete of a subscription is the first half of replacing it, and then notes it.
-func (s *session) postponeDelete(sub broker.SubscriptionInfo) bool {
+func (s *coreSession) postponeDelete(sub access.SubscriptionInfo) bool {
 	topic := sub.Topics[0]
 	if s.resumption.recent != [2]wire.Type{wire.TypeAddressQuery, wire.TypeQueueQuery} ||
 		s.conn.Lookup(parseAddress(s.lastAddress).as(true)).Name != topic.Name {
 		return false
 	}
-	foreign := sub.Spelling == broker.Spelling{} && sub.Selector != ""
+	foreign := sub.Spelling == record.Spelling{} && sub.Selector != ""
 	deletable := !sub.FromFile && sub.Consumers == 0 && s.conn.May(auth.Manage, topic) == nil
 	if !foreign || !deletable || sub.Shared || sub.ID.Volatile {
 		return false
@@ -35,14 +36,14 @@ func (s *session) postponeDelete(sub broker.SubscriptionInfo) bool {
 }
 
 // dispatchAfterDelete settles a postponed delete, if there is one, and carries out a packet.
-func (s *session) dispatchAfterDelete(f wire.Frame) error {
+func (s *coreSession) dispatchAfterDelete(f wire.Frame) error {
 	r := &s.resumption
 	if f.Type == wire.TypeConfirmed { // the client sends these at any time
 		return s.dispatch(f)
 	}
 	defer func() { r.recent = [2]wire.Type{r.recent[1], f.Type} }()
 	if id := r.replaced; id.Name != "" {
-		r.replaced = broker.SubscriptionID{}
+		r.replaced = record.SubscriptionID{}
 		p, creates := f.Packet.(*wire.CreateQueue)
 		if creates && (f.Type == wire.TypeCreateQueue || f.Type == wire.TypeCreateQueueV2) &&
 			p.Durable && !p.Temporary && p.Routing != wire.Anycast && p.Address == s.lastAddress && subscriptionOf(p.Queue) == id {

@@ -3,10 +3,12 @@ package hornetq
 import (
 	"testing"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 const testTopic, testSubscription = "jms.topic.t", "me.s"
@@ -14,11 +16,11 @@ const testTopic, testSubscription = "jms.topic.t", "me.s"
 // foreignSubscription makes a subscription as another protocol would, and gives it a message.
 func (r *rig) foreignSubscription(selector string) *client {
 	r.t.Helper()
-	conn, err := r.server.Broker.Connect(broker.NewOutbox(), broker.ConnOptions{VHost: define.DefaultVHost})
+	conn, err := r.broker.Connect(session.NewOutbox(), session.ConnOptions{VHost: define.DefaultVHost})
 	if err == nil {
 		defer conn.Close()
-		err = conn.Subscribe(broker.SubscriptionSpec{
-			ID: broker.SubscriptionID{ClientID: "me", Name: "s"}, Topics: []message.Destination{{Name: "t", Topic: true}}, Selector: selector,
+		err = conn.Subscribe(access.SubscriptionSpec{
+			ID: record.SubscriptionID{ClientID: "me", Name: "s"}, Topics: []message.Destination{{Name: "t", Topic: true}}, Selector: selector,
 		})
 	}
 	if err != nil {

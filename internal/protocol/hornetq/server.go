@@ -59,7 +59,7 @@ func Detect(prefix []byte) bool {
 func (s *Server) Serve(conn net.Conn, prefix []byte) {
 	c := &connection{
 		Connection: s.Accept("a Core", conn, prefix), server: s, version: wire.Oldest,
-		logins: map[string]*login{}, sessions: map[int64]*session{}, holdings: map[holding]struct{}{},
+		logins: map[string]*login{}, sessions: map[int64]*coreSession{}, holdings: map[holding]struct{}{},
 		released: make(chan struct{}), unfinished: reassembly.Budget{Limit: largeAtOnce * s.MaxMessageBytes},
 	}
 	c.out = &output{Outbox: c.Out, w: c.Writer}

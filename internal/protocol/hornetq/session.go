@@ -5,20 +5,20 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // errAnswered is returned for a packet whose answer has been arranged already.
 var errAnswered = errors.New("the answer is on its way")
 
-// session is a Core session. It belongs to the reader, but for what never changes and is marked.
-type session struct {
+// coreSession is a Core session. It belongs to the reader, but for what never changes and is marked.
+type coreSession struct {
 	channel
 	connection *connection
 	login      *login
-	conn       *broker.Conn
+	conn       *session.Conn
 	key        holding
 	options    wire.CreateSession
 
@@ -28,7 +28,7 @@ type session struct {
 	lastAddress string // that the client has asked about, as it spelled it
 	resumption  resumption
 
-	sends          *broker.Producer
+	sends          *session.Producer
 	latest         protocol.Publisher // that took the last send
 	defaultAddress wire.Text
 	target         target
@@ -37,10 +37,10 @@ type session struct {
 	stored         []byte
 	refused        atomic.Bool // the writer has seen a full queue refuse a send that nobody waited for
 	// The methods respond and handleFailedSend, made into values once.
-	onResponse, onRefusal func(broker.Receipt)
+	onResponse, onRefusal func(session.Receipt)
 
-	tx      *broker.Tx // the local transaction, or the XA branch that the session works for; nil if there is none
-	xid     broker.XID
+	tx      *session.Tx // the local transaction, or the XA branch that the session works for; nil if there is none
+	xid     session.XID
 	timeout time.Duration // for the branches that it starts
 
 	counted, confirmed int32 // packets, if the client has a confirmation window
@@ -48,8 +48,8 @@ type session struct {
 	rebuilding         bool  // the client may be making its consumers again, with packets that it does not count
 }
 
-func (c *connection) newSession(l *login, p *wire.CreateSession) *session {
-	s := &session{
+func (c *connection) newSession(l *login, p *wire.CreateSession) *coreSession {
+	s := &coreSession{
 		channel: channel{out: c.out, id: p.Channel, version: c.version}, connection: c, login: l, conn: l.conn, options: *p,
 		consumers: map[int64]*consumer{}, sends: l.conn.NewProducer(), defaultAddress: wire.OptionalText(p.DefaultAddress),
 	}
@@ -62,7 +62,7 @@ func (c *connection) newSession(l *login, p *wire.CreateSession) *session {
 }
 
 // handle carries out a packet and answers it. Its error ends the connection.
-func (s *session) handle(f wire.Frame) error {
+func (s *coreSession) handle(f wire.Frame) error {
 	wants, correlation := f.WantsAnswer()
 	s.count(f, wants)
 	err := s.dispatchAfterDelete(f)
@@ -80,12 +80,12 @@ func (s *session) handle(f wire.Frame) error {
 	return nil
 }
 
-func (s *session) logFailure(err error) {
+func (s *coreSession) logFailure(err error) {
 	c := s.connection
 	c.server.Logger.Warn("a Core request failed for which the client awaits no answer", "remote", c.Remote, "reason", err)
 }
 
-func (s *session) dispatch(f wire.Frame) error {
+func (s *coreSession) dispatch(f wire.Frame) error {
 	switch p := f.Packet.(type) {
 	case *wire.Send:
 		return s.message(p, f.Type == wire.TypeSendLarge)
@@ -106,7 +106,7 @@ func (s *session) dispatch(f wire.Frame) error {
 }
 
 // dispatchByType handles the packets whose fields several types share.
-func (s *session) dispatchByType(f wire.Frame) error {
+func (s *coreSession) dispatchByType(f wire.Frame) error {
 	switch f.Type {
 	case wire.TypeSendChunk:
 		return s.chunk(f.Packet.(*wire.Chunk))
@@ -145,14 +145,14 @@ func (s *session) dispatchByType(f wire.Frame) error {
 	return nil
 }
 
-func (s *session) reply(t wire.Type, p wire.Packet) error {
+func (s *coreSession) reply(t wire.Type, p wire.Packet) error {
 	s.then(func() { s.write(t, p) })
 	return errAnswered
 }
 
 // then has the writer call f, which answers a request. What the request did comes before whatever the client does
 // next, on any connection. A client keeps only its last answer, so none to an earlier send may follow this one.
-func (s *session) then(f func()) {
+func (s *coreSession) then(f func()) {
 	if s.confirms() {
 		s.latest.Then(f)
 		return
@@ -161,10 +161,10 @@ func (s *session) then(f func()) {
 	s.out.Do(f)
 }
 
-func (s *session) confirms() bool { return s.options.ConfirmationWindow >= 0 }
+func (s *coreSession) confirms() bool { return s.options.ConfirmationWindow >= 0 }
 
 // count numbers a packet as the client does. To count one too many would confirm a send before it is safe.
-func (s *session) count(f wire.Frame, wantsAnswer bool) {
+func (s *coreSession) count(f wire.Frame, wantsAnswer bool) {
 	if s.rebuilding {
 		switch f.Type {
 		case wire.TypeCreateQueue, wire.TypeCreateQueueV2, wire.TypeCreateConsumer, wire.TypeConsumerCredit,
@@ -184,7 +184,7 @@ func (s *session) count(f wire.Frame, wantsAnswer bool) {
 
 // confirm tells the client, once its sends are safe, that it need no longer keep its packets. Before version 130 that
 // is what completes an asynchronous send.
-func (s *session) confirm() {
+func (s *coreSession) confirm() {
 	if s.confirmed != s.counted {
 		s.confirmed = s.counted
 		last := &wire.Number{Value: s.counted - 1}
@@ -196,7 +196,7 @@ func (s *session) confirm() {
 	}
 }
 
-func (s *session) setStarted(started bool) {
+func (s *coreSession) setStarted(started bool) {
 	s.started = started
 	for _, c := range s.consumers {
 		c.source.Pause(!started && !c.browser)
@@ -204,7 +204,7 @@ func (s *session) setStarted(started bool) {
 }
 
 // close is an orderly end, whose answer says that every earlier send is safe. An XA branch stays, for its manager.
-func (s *session) close() error {
+func (s *coreSession) close() error {
 	c := s.connection
 	for id := range s.consumers {
 		s.closeConsumer(id)

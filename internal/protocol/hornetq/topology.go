@@ -4,11 +4,12 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
 	"github.com/pabal-mq/pabal/internal/selector"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // markerFilters are those of the queue, which takes no message, by which a client creates a temporary topic.
@@ -24,12 +25,12 @@ func (ch channel) dialect() dialect {
 
 // reportsAsExisting says whether a destination is to be reported although it may not exist yet. HornetQ's clients cannot create
 // one, and refuse to use one that is missing.
-func (s *session) reportsAsExisting(a address) bool {
+func (s *coreSession) reportsAsExisting(a address) bool {
 	return s.version < wire.AutoCreateQueues && a.prefixed && !a.Temporary
 }
 
 // subscription returns the subscription that a queue's name stands for.
-func (s *session) subscription(queue string) (broker.SubscriptionInfo, bool) {
+func (s *coreSession) subscription(queue string) (access.SubscriptionInfo, bool) {
 	id := subscriptionOf(queue)
 	info, err := s.conn.InspectSubscription(id)
 	if err != nil && !id.Volatile {
@@ -40,7 +41,7 @@ func (s *session) subscription(queue string) (broker.SubscriptionInfo, bool) {
 	return info, err == nil
 }
 
-func (s *session) queueQuery(name string) *wire.QueueInfo {
+func (s *coreSession) queueQuery(name string) *wire.QueueInfo {
 	_, name = splitQualified(name)
 	if sub, ok := s.subscription(name); ok {
 		if !sub.FromFile { // a STOMP client has the prefix added to its selector, and did not write it
@@ -70,7 +71,7 @@ func (s *session) queueQuery(name string) *wire.QueueInfo {
 // formatTopic names a subscription's topic as the client does, with a prefix or by an alias: as it just has or, since a
 // resource adapter asks nothing first, as its maker did. A client that finds another address deletes the subscription
 // with its messages.
-func (s *session) formatTopic(sub broker.SubscriptionInfo) string {
+func (s *coreSession) formatTopic(sub access.SubscriptionInfo) string {
 	topic, prefixed := sub.Topics[0], s.version < wire.Artemis2
 	if asked := s.conn.Lookup(parseAddress(s.lastAddress).as(true)); asked.Topic && asked.Name == topic.Name {
 		return s.lastAddress
@@ -81,7 +82,7 @@ func (s *session) formatTopic(sub broker.SubscriptionInfo) string {
 	return formatAddress(topic, prefixed)
 }
 
-func (s *session) addressQuery(name string) *wire.AddressInfo {
+func (s *coreSession) addressQuery(name string) *wire.AddressInfo {
 	s.lastAddress, _ = splitQualified(name)
 	a := parseAddress(s.lastAddress)
 	info := &wire.AddressInfo{Exists: s.reportsAsExisting(a)}
@@ -101,7 +102,7 @@ func (s *session) addressQuery(name string) *wire.AddressInfo {
 }
 
 // createAddress lists a topic. A queue's address is the queue, which the client creates next.
-func (s *session) createAddress(p *wire.CreateAddress) error {
+func (s *coreSession) createAddress(p *wire.CreateAddress) error {
 	name, _ := splitQualified(p.Address)
 	d := parseAddress(name).as(slices.Contains(p.Routings, wire.Multicast))
 	if !d.Topic || d.Temporary || isUUID(d.Name) { // a temporary topic that is gone stays so
@@ -111,7 +112,7 @@ func (s *session) createAddress(p *wire.CreateAddress) error {
 }
 
 // createQueue lets a client that has reconnected, and so awaits no answer, have its temporary queue again.
-func (s *session) createQueue(p *wire.CreateQueue, shared bool) error {
+func (s *coreSession) createQueue(p *wire.CreateQueue, shared bool) error {
 	p.Address, _ = splitQualified(p.Address)
 	_, p.Queue = splitQualified(p.Queue)
 	h, held := holding{s.key.user, p.Queue}, p.Temporary && !s.adapter
@@ -126,7 +127,7 @@ func (s *session) createQueue(p *wire.CreateQueue, shared bool) error {
 }
 
 // create makes a temporary topic, a queue or a subscription.
-func (s *session) create(p *wire.CreateQueue, shared bool) error {
+func (s *coreSession) create(p *wire.CreateQueue, shared bool) error {
 	a := parseAddress(p.Address)
 	ownName := parseAddress(p.Queue).Name == a.Name
 	if ownName && slices.Contains(markerFilters, p.Filter) {
@@ -149,21 +150,21 @@ func (s *session) create(p *wire.CreateQueue, shared bool) error {
 	}
 }
 
-func (s *session) exists(queue string) bool {
+func (s *coreSession) exists(queue string) bool {
 	_, subscribed := s.subscription(queue)
 	a := parseAddress(queue)
 	return subscribed || !a.Topic && s.conn.Exists(a.Destination)
 }
 
 // errMissing is for a queue that is not there, or that the user may not know of.
-func (s *session) errMissing(a address, name string) error {
+func (s *coreSession) errMissing(a address, name string) error {
 	if err := s.conn.May(auth.Any, a.Destination); err != nil {
 		return err
 	}
 	return queueDoesNotExist.errorf("there is no queue %.200q", name)
 }
 
-func (s *session) declare(p *wire.CreateQueue, d message.Destination) error {
+func (s *coreSession) declare(p *wire.CreateQueue, d message.Destination) error {
 	settings, err := settingsOf(&p.Attributes)
 	if err != nil {
 		return err
@@ -172,20 +173,20 @@ func (s *session) declare(p *wire.CreateQueue, d message.Destination) error {
 	if len(settings) == 0 && (p.Durable || p.Temporary) {
 		return s.conn.Open(d)
 	}
-	_, err = s.conn.DeclareQueue(broker.QueueSpec{Name: d.Name, Durable: p.Durable, Exclusive: p.Temporary, Settings: settings})
+	_, err = s.conn.DeclareQueue(access.QueueSpec{Name: d.Name, Durable: p.Durable, Exclusive: p.Temporary, Settings: settings})
 	return err
 }
 
-func (s *session) subscribe(p *wire.CreateQueue, topic message.Destination, shared bool) error {
+func (s *coreSession) subscribe(p *wire.CreateQueue, topic message.Destination, shared bool) error {
 	settings, err := settingsOf(&p.Attributes)
 	if err != nil {
 		return err
 	}
 	info := s.conn.Lookup(topic)
 	topic.Temporary = info.Exists && info.Temporary // after a reconnection the client does not make it again
-	spec := broker.SubscriptionSpec{
+	spec := access.SubscriptionSpec{
 		ID: subscriptionOf(p.Queue), Topics: []message.Destination{topic}, Hash: true, Temporary: p.Temporary,
-		Selector: selectorOf(p.Filter), Spelling: broker.Spelling{Topic: p.Address, Selector: p.Filter}, Settings: settings,
+		Selector: selectorOf(p.Filter), Spelling: record.Spelling{Topic: p.Address, Selector: p.Filter}, Settings: settings,
 	}
 	spec.Shared = shared && p.Durable || spec.ID.Volatile
 	spec.ID.Volatile = spec.ID.Volatile || !p.Durable || p.Temporary
@@ -195,7 +196,7 @@ func (s *session) subscribe(p *wire.CreateQueue, topic message.Destination, shar
 	return s.conn.Subscribe(spec)
 }
 
-func (s *session) deleteQueue(name string) error {
+func (s *coreSession) deleteQueue(name string) error {
 	_, name = splitQualified(name)
 	err := s.delete(name)
 	if err == nil {
@@ -204,7 +205,7 @@ func (s *session) deleteQueue(name string) error {
 	return err
 }
 
-func (s *session) delete(name string) error {
+func (s *coreSession) delete(name string) error {
 	if sub, ok := s.subscription(name); ok {
 		if s.postponeDelete(sub) {
 			return nil

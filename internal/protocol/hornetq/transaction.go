@@ -1,14 +1,14 @@
 package hornetq
 
 import (
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/protocol/hornetq/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/xa"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // transaction returns the transaction that takes the session's sends or its acknowledgements, or nil.
-func (s *session) transaction(autoCommit bool) *broker.Tx {
+func (s *coreSession) transaction(autoCommit bool) *session.Tx {
 	if autoCommit {
 		return nil
 	}
@@ -16,7 +16,7 @@ func (s *session) transaction(autoCommit bool) *broker.Tx {
 }
 
 // commit is also how a client acknowledges in CLIENT_ACKNOWLEDGE mode.
-func (s *session) commit() error {
+func (s *coreSession) commit() error {
 	if s.options.XA && s.tx != nil {
 		return illegalState.errorf("the session works for an XA transaction, which only its manager can commit")
 	}
@@ -33,7 +33,7 @@ func (s *session) commit() error {
 
 // failIfTimedOut dooms a transaction if a consumer has lost its messages. The client closes such a consumer in another
 // thread, so the acknowledgement that would show the loss may come after the commit.
-func (s *session) failIfTimedOut(tx *broker.Tx) {
+func (s *coreSession) failIfTimedOut(tx *session.Tx) {
 	for _, c := range s.consumers {
 		if !s.options.AutoCommitAcks && c.deliveries.Closed() {
 			tx.Fail(rolledBack.errorf("a consumer timed out, and its messages have been or will be delivered again"))
@@ -42,10 +42,10 @@ func (s *session) failIfTimedOut(tx *broker.Tx) {
 }
 
 // finished answers a commit or a rollback. It is for the writer.
-func (s *session) finished(err error) { s.answer(wire.NoCorrelation, err) }
+func (s *coreSession) finished(err error) { s.answer(wire.NoCorrelation, err) }
 
 // rollback is also how a client recovers a session.
-func (s *session) rollback(oldestWasSeen bool) error {
+func (s *coreSession) rollback(oldestWasSeen bool) error {
 	s.requeueUnacknowledged(oldestWasSeen)
 	tx := s.tx
 	if s.options.XA {
@@ -65,17 +65,17 @@ func (s *session) rollback(oldestWasSeen bool) error {
 
 // requeueUnacknowledged requeues what the consumers have not acknowledged. Before any rollback the client stops, and empties its
 // buffers. It acknowledges each message as its application gets it, but for one whose listener is still running.
-func (s *session) requeueUnacknowledged(oldestWasSeen bool) {
+func (s *coreSession) requeueUnacknowledged(oldestWasSeen bool) {
 	for _, c := range s.consumers {
 		if oldest := c.deliveries.Oldest(); oldestWasSeen && !c.ackedInTx {
-			c.deliveries.Settle(broker.Range{First: oldest, Last: oldest}, broker.Failed, "")
+			c.deliveries.Settle(session.Range{First: oldest, Last: oldest}, session.Failed, "")
 		}
-		c.deliveries.Settle(broker.Range{Last: broker.LastTag}, broker.Unseen, "")
+		c.deliveries.Settle(session.Range{Last: session.LastTag}, session.Unseen, "")
 		c.ackedInTx = false
 	}
 }
 
-func (s *session) xa(t wire.Type, p *wire.XA) error {
+func (s *coreSession) xa(t wire.Type, p *wire.XA) error {
 	xid := xa.ID(p.XID.Format, p.XID.Global, p.XID.Branch)
 	var err error
 	switch {
@@ -98,7 +98,7 @@ func (s *session) xa(t wire.Type, p *wire.XA) error {
 }
 
 // result answers an XA operation. It is for the writer.
-func (s *session) result(vote xa.Vote, err error) {
+func (s *coreSession) result(vote xa.Vote, err error) {
 	switch {
 	case err == nil:
 		s.write(wire.TypeXAResult, &wire.XAResult{Code: int32(vote)})
@@ -110,8 +110,8 @@ func (s *session) result(vote xa.Vote, err error) {
 }
 
 // associate makes the session work for a branch.
-func (s *session) associate(t wire.Type, xid broker.XID) (err error) {
-	var tx *broker.Tx
+func (s *coreSession) associate(t wire.Type, xid session.XID) (err error) {
+	var tx *session.Tx
 	switch t {
 	case wire.TypeXAStart:
 		tx, err = s.conn.Start(xid, s.timeout)
@@ -137,7 +137,7 @@ func (s *session) associate(t wire.Type, xid broker.XID) (err error) {
 }
 
 // dissociate ends or suspends the session's work for a branch. Once that is answered, any connection may prepare it.
-func (s *session) dissociate(t wire.Type, xid broker.XID, failed bool) (err error) {
+func (s *coreSession) dissociate(t wire.Type, xid session.XID, failed bool) (err error) {
 	tx := s.tx
 	switch {
 	case tx != nil && (t == wire.TypeXASuspend || s.xid == xid):
@@ -159,7 +159,7 @@ func (s *session) dissociate(t wire.Type, xid broker.XID, failed bool) (err erro
 }
 
 // decide prepares a branch, or gives it its outcome.
-func (s *session) decide(t wire.Type, xid broker.XID, onePhase bool) error {
+func (s *coreSession) decide(t wire.Type, xid session.XID, onePhase bool) error {
 	if t == wire.TypeXARollback {
 		s.requeueUnacknowledged(false)
 	}
@@ -186,7 +186,7 @@ func (s *session) decide(t wire.Type, xid broker.XID, onePhase bool) error {
 }
 
 // recover lists the prepared branches.
-func (s *session) recover() error {
+func (s *coreSession) recover() error {
 	list := &wire.InDoubt{}
 	for _, xid := range s.conn.Prepared() {
 		list.XIDs = append(list.XIDs, wire.XID{Format: xid.Format, Global: []byte(xid.Global), Branch: []byte(xid.Branch)})

@@ -3,8 +3,8 @@ package openwire
 import (
 	"sync"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // acknowledge handles a MessageAck. Outside a transaction, one for messages that the consumer does not hold is no
@@ -17,18 +17,18 @@ func (l *login) acknowledge(ack *wire.MessageAck) error {
 		return general.errorf("there is no acknowledgement of type %d", ack.Kind)
 	case c != nil && c.advisor != nil:
 	case c != nil && c.browser:
-		c.deliveries.Settle(c.rangeOf(ack), broker.Accepted, "")
+		c.deliveries.Settle(c.rangeOf(ack), session.Accepted, "")
 	case consumes && ack.Transaction.Kind != 0:
 		return l.acknowledgeIn(c, ack)
 	case c == nil, ack.Kind == wire.AckRedelivered:
 	case ack.Kind == wire.AckDelivered:
 		c.deliveries.Seen(c.rangeOf(ack))
 	case ack.Kind == wire.AckPoison:
-		c.deliveries.Settle(c.rangeOf(ack), broker.Rejected, ack.PoisonCause.String())
+		c.deliveries.Settle(c.rangeOf(ack), session.Rejected, ack.PoisonCause.String())
 	case ack.Kind == wire.AckExpired:
-		c.deliveries.Settle(c.rangeOf(ack), broker.Expired, "")
+		c.deliveries.Settle(c.rangeOf(ack), session.Expired, "")
 	default:
-		c.deliveries.Settle(c.rangeOf(ack), broker.Accepted, "")
+		c.deliveries.Settle(c.rangeOf(ack), session.Accepted, "")
 	}
 	return nil
 }
@@ -42,7 +42,7 @@ func (l *login) acknowledgeIn(c *consumer, ack *wire.MessageAck) error {
 	}
 	taken := 0
 	if c != nil {
-		taken, err = tx.Settle(c.deliveries, c.rangeOf(ack), broker.Accepted)
+		taken, err = tx.Settle(c.deliveries, c.rangeOf(ack), session.Accepted)
 	}
 	if taken == 0 {
 		tx.Fail(illegalState.errorf("the consumer no longer holds the message %.100q that it acknowledged", ack.Last.String()))
@@ -51,8 +51,8 @@ func (l *login) acknowledgeIn(c *consumer, ack *wire.MessageAck) error {
 }
 
 // rangeOf returns the deliveries that an acknowledgement is about.
-func (c *consumer) rangeOf(ack *wire.MessageAck) broker.Range {
-	r := broker.Range{Last: c.renumbered.tag(&ack.Last)}
+func (c *consumer) rangeOf(ack *wire.MessageAck) session.Range {
+	r := session.Range{Last: c.renumbered.tag(&ack.Last)}
 	switch {
 	case ack.Kind == wire.AckIndividual:
 		r.First = r.Last
@@ -71,8 +71,8 @@ const maxRenumbered = 32_768
 // transaction drops the new copy and acknowledges the old one, whose tag is no more. Nil remembers nothing.
 type renumbering struct {
 	mu    sync.Mutex // the writer notes and the reader looks up
-	first broker.Tag
-	tags  map[messageKey]broker.Tag
+	first session.Tag
+	tags  map[messageKey]session.Tag
 }
 
 type messageKey struct {
@@ -91,16 +91,16 @@ func (r *renumbering) note(id *wire.MessageID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.tags == nil {
-		r.first, r.tags = broker.Tag(id.BrokerSequence), map[messageKey]broker.Tag{}
+		r.first, r.tags = session.Tag(id.BrokerSequence), map[messageKey]session.Tag{}
 	}
 	if len(r.tags) < maxRenumbered {
-		r.tags[keyOf(id)] = broker.Tag(id.BrokerSequence)
+		r.tags[keyOf(id)] = session.Tag(id.BrokerSequence)
 	}
 }
 
 // tag returns the tag under which the message with an id is held now.
-func (r *renumbering) tag(id *wire.MessageID) broker.Tag {
-	tag := broker.Tag(max(id.BrokerSequence, 0))
+func (r *renumbering) tag(id *wire.MessageID) session.Tag {
+	tag := session.Tag(max(id.BrokerSequence, 0))
 	if r == nil {
 		return tag
 	}

@@ -5,11 +5,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 	"github.com/pabal-mq/pabal/internal/route"
 	"github.com/pabal-mq/pabal/internal/selector"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 const (
@@ -33,10 +33,10 @@ func isAdvisory(d message.Destination) bool {
 // a client must hear of a temporary destination before it gets a request that names it.
 type advisor struct {
 	consumer *consumer
-	conn     *broker.Conn
+	conn     *session.Conn
 	brokerID string
 	topics   []route.Pattern
-	kinds    broker.EventKind
+	kinds    session.EventKind
 	selector *selector.Selector
 	stop     func()
 
@@ -49,7 +49,7 @@ func (l *login) newAdvisor(c *consumer, info *wire.ConsumerInfo, from []message.
 	if info.Browser || info.Subscription != nil {
 		return nil, invalidDestination.errorf("an advisory topic has neither browsers nor durable subscriptions")
 	}
-	a := &advisor{consumer: c, conn: l.conn, brokerID: l.server.Broker.ID()}
+	a := &advisor{consumer: c, conn: l.conn, brokerID: l.server.Hub.ID()}
 	a.id = wire.MessageID{BrokerSequence: wire.NoneDelivered, Producer: wire.ProducerID{
 		Connection: wire.NewText("ID:pabal-advisory-" + strconv.FormatUint(l.conn.ID(), 10)), Value: c.id.Value,
 	}}
@@ -74,20 +74,20 @@ func (l *login) newAdvisor(c *consumer, info *wire.ConsumerInfo, from []message.
 }
 
 // kindsOf returns the events of which some may be told on a topic.
-func kindsOf(topic route.Pattern) (kinds broker.EventKind) {
+func kindsOf(topic route.Pattern) (kinds session.EventKind) {
 	for kind, name := range destinationAdvisories {
 		if topic.Match(name) && kind >= wire.TypeTempQueue {
-			kinds |= broker.TemporaryDestinations
+			kinds |= session.TemporaryDestinations
 		} else if topic.Match(name) {
-			kinds |= broker.Destinations
+			kinds |= session.Destinations
 		}
 	}
 	if topic.Match(connectionAdvisory) {
-		kinds |= broker.Connections
+		kinds |= session.Connections
 	}
 	switch subject, _, _ := strings.Cut(strings.TrimPrefix(topic.String(), advisoryPrefix), "."); subject {
 	case "Consumer", "*", ">":
-		kinds |= broker.Consumers
+		kinds |= session.Consumers
 	}
 	return kinds
 }
@@ -106,13 +106,13 @@ func (a *advisor) Drain(done func(unused int)) {
 }
 
 // writeAdvisory writes the advisory for an event, if the consumer has asked for it.
-func (a *advisor) writeAdvisory(e broker.Event) {
+func (a *advisor) writeAdvisory(e session.Event) {
 	topic, subject := describe(e)
 	if !slices.ContainsFunc(a.topics, func(p route.Pattern) bool { return p.Match(topic) }) {
 		return
 	}
 	fields := []message.Field{{Name: "originBrokerId", Value: a.brokerID}, {Name: "originBrokerName", Value: brokerName}}
-	if e.Kind == broker.Consumers {
+	if e.Kind == session.Consumers {
 		fields = append(fields, message.Field{Name: "consumerCount", Value: int32(e.Consumers)})
 	}
 	a.id.Sequence++
@@ -129,10 +129,10 @@ func (a *advisor) writeAdvisory(e broker.Event) {
 }
 
 // describe returns the topic on which an event is told, and the command that stands for it.
-func describe(e broker.Event) (topic string, subject wire.Structure) {
+func describe(e session.Event) (topic string, subject wire.Structure) {
 	connection, destination := connectionIDOf(e.Conn), wireDestination(e.Destination)
 	switch e.Kind {
-	case broker.Connections:
+	case session.Connections:
 		if e.Removed {
 			return connectionAdvisory, &wire.RemoveInfo{ID: &connection}
 		}
@@ -141,7 +141,7 @@ func describe(e broker.Event) (topic string, subject wire.Structure) {
 			ID: connection, ClientID: wire.OptionalText(o.ClientID), User: wire.OptionalText(o.User),
 			ClientIP: wire.NewText("tcp://" + o.Remote),
 		}
-	case broker.Consumers:
+	case session.Consumers:
 		topic = consumerAdvisory + "Queue."
 		if e.Destination.Topic {
 			topic = consumerAdvisory + "Topic."
@@ -152,7 +152,7 @@ func describe(e broker.Event) (topic string, subject wire.Structure) {
 		&wire.DestinationInfo{Connection: connection, Destination: destination, Remove: e.Removed}
 }
 
-func describeConsumer(e broker.Event, connection wire.ConnectionID) wire.Structure {
+func describeConsumer(e session.Event, connection wire.ConnectionID) wire.Structure {
 	spec := e.Consumer.Spec()
 	id, ok := spec.Info.(wire.ConsumerID)
 	if !ok {
@@ -170,7 +170,7 @@ func describeConsumer(e broker.Event, connection wire.ConnectionID) wire.Structu
 }
 
 // connectionIDOf returns a connection's own id, or makes one for a connection of another protocol.
-func connectionIDOf(c *broker.Conn) wire.ConnectionID {
+func connectionIDOf(c *session.Conn) wire.ConnectionID {
 	if c == nil {
 		return wire.ConnectionID{}
 	}

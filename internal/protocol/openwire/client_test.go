@@ -26,6 +26,7 @@ var testQueue = wire.Destination{Kind: wire.TypeQueue, Name: wire.Text("q")}
 
 type rig struct {
 	t      *testing.T
+	broker *broker.Broker
 	server *Server
 	wg     sync.WaitGroup
 	pipes  []net.Conn
@@ -41,7 +42,7 @@ func withServer(t *testing.T, test func(*rig)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := &rig{t: t, server: &Server{Host: protocol.Host{Broker: b, Auth: auth.Guest{}, Logger: log, MaxMessageBytes: testMessageBytes}}}
+		r := &rig{t: t, broker: b, server: &Server{Host: protocol.Host{Hub: b.Hub, Auth: auth.Guest{}, Logger: log, MaxMessageBytes: testMessageBytes}}}
 		defer b.Close()
 		defer r.hangUp()
 		test(r)

@@ -166,7 +166,7 @@ func TestShutdownIsNoErrorToAFailoverClient(t *testing.T) {
 	withServer(t, func(r *rig) {
 		plain, c := r.logIn("plain"), r.greet(0)
 		c.call(&wire.ConnectionInfo{FaultTolerant: true})
-		r.server.Broker.Shutdown()
+		r.broker.Shutdown()
 		c.ask(&wire.DestinationInfo{Destination: testQueue})
 		c.closed()
 		plain.check(next[*wire.ConnectionError](plain).Exception, general, "")

@@ -6,13 +6,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
-// source is what a consumer's messages come from: a broker.Consumer or an advisor.
+// source is what a consumer's messages come from: a session.Consumer or an advisor.
 type source interface {
 	Start()
 	SetPrefetch(n int)
@@ -29,9 +29,9 @@ type consumer struct {
 	browser     bool
 
 	source     source
-	advisor    *advisor        // or else
-	deliveries *broker.Session // of its own, since an acknowledgement's range is in this consumer's order
-	renumbered *renumbering    // nil unless the client has reconnected
+	advisor    *advisor         // or else
+	deliveries *session.Session // of its own, since an acknowledgement's range is in this consumer's order
+	renumbered *renumbering     // nil unless the client has reconnected
 	pull       pull
 
 	from, origin nameCache // the writer's
@@ -50,7 +50,7 @@ func (l *login) addConsumer(info *wire.ConsumerInfo) error {
 		return err
 	}
 	c := &consumer{
-		out: l.out, codecs: l.server.Broker.Codecs(), id: info.ID, destination: info.Destination, browser: info.Browser,
+		out: l.out, codecs: l.server.Hub.Codecs(), id: info.ID, destination: info.Destination, browser: info.Browser,
 	}
 	if slices.ContainsFunc(from, isAdvisory) {
 		c.advisor, err = l.newAdvisor(c, info, from)
@@ -67,14 +67,14 @@ func (l *login) addConsumer(info *wire.ConsumerInfo) error {
 	return nil
 }
 
-func (l *login) consume(c *consumer, info *wire.ConsumerInfo, from []message.Destination) (*broker.Consumer, error) {
+func (l *login) consume(c *consumer, info *wire.ConsumerInfo, from []message.Destination) (*session.Consumer, error) {
 	if l.reconnected {
 		c.renumbered = &renumbering{}
 	}
-	c.deliveries = l.conn.NewSession(broker.SessionOptions{
+	c.deliveries = l.conn.NewSession(session.SessionOptions{
 		Name: strconv.FormatInt(info.ID.Session, 10), UniqueTags: true, TimedOut: c.notifyClosed,
 	})
-	consumer, err := c.deliveries.Consume(broker.ConsumerSpec{
+	consumer, err := c.deliveries.Consume(session.ConsumerSpec{
 		From: from, Open: true, Selector: info.Selector.String(), NoLocal: info.NoLocal,
 		Subscription: info.Subscription.String(), Browse: info.Browser, Exclusive: info.Exclusive,
 		Priority: int(int8(info.Priority)), Prefetch: int(max(info.Prefetch, 0)),

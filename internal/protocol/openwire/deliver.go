@@ -3,17 +3,17 @@ package openwire
 import (
 	"math"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // firstOfGroupProperty became a field in OpenWire 10.
 const firstOfGroupProperty = "JMSXGroupFirstForConsumer"
 
 // deliver writes a message. It is for the writer.
-func (c *consumer) deliver(d *broker.Delivery) {
+func (c *consumer) deliver(d *session.Delivery) {
 	m := c.codecs.Convert(d.Message, message.OpenWire)
 	dispatch := &c.out.dispatch
 	w := &dispatch.Message

@@ -4,18 +4,18 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // login is a connection from its ConnectionInfo on: what JMS calls a Connection. It belongs to the reader.
 type login struct {
 	server *Server
 	out    *output
-	conn   *broker.Conn
+	conn   *session.Conn
 
 	id, user, clientID string
 	failover           bool // the client reconnects by itself, and sends again what was not answered
@@ -24,10 +24,10 @@ type login struct {
 	released           chan struct{}
 
 	sender       *message.Extra // the envelope of an ordinary message to a topic
-	sessions     map[int64]*session
-	transactions map[int64]*broker.Tx // the local ones
-	objects      int                  // producers and consumers
-	stored       []byte               // scratch space for a message's stored form
+	sessions     map[int64]*jmsSession
+	transactions map[int64]*session.Tx // the local ones
+	objects      int                   // producers and consumers
+	stored       []byte                // scratch space for a message's stored form
 }
 
 func (c *connection) addConnection(info *wire.ConnectionInfo) error {
@@ -45,14 +45,14 @@ func (c *connection) addConnection(info *wire.ConnectionInfo) error {
 	l := &login{
 		server: c.server, out: c.out, id: id, user: identity.User, clientID: cmp.Or(info.ClientID.String(), id),
 		failover: info.FaultTolerant, reconnected: info.Reconnect, released: make(chan struct{}),
-		sessions: map[int64]*session{}, transactions: map[int64]*broker.Tx{},
+		sessions: map[int64]*jmsSession{}, transactions: map[int64]*session.Tx{},
 		cutOff: c.CutOff,
 	}
 	l.sender = &message.Extra{Sender: l.clientID}
 	if err := c.server.claim(l); err != nil {
 		return err
 	}
-	l.conn, err = c.Connect(identity, broker.ConnOptions{
+	l.conn, err = c.Connect(identity, session.ConnOptions{
 		ClientID: l.clientID, Defaults: activemq.Defaults,
 		Protocol: "OpenWire", Client: c.product, Info: wire.ConnectionID{Value: wire.NewText(id)}, Ending: l.ending,
 	})

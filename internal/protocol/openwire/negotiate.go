@@ -41,7 +41,7 @@ func (c *connection) negotiate() error {
 			version, wire.MinVersion, wire.MaxVersion)}
 	}
 	c.out.send(&wire.BrokerInfo{
-		ID:   wire.BrokerID{Value: wire.NewText(c.server.Broker.ID())},
+		ID:   wire.BrokerID{Value: wire.NewText(c.server.Hub.ID())},
 		URL:  wire.NewText("tcp://" + c.Socket.LocalAddr().String()),
 		Name: wire.NewText(brokerName),
 	})

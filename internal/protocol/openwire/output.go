@@ -1,14 +1,14 @@
 package openwire
 
 import (
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/socket"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // output is the writer's side of a connection. The reader may use only the outbox, send and reply.
 type output struct {
-	*broker.Outbox
+	*session.Outbox
 	w *socket.Writer
 
 	encoder wire.Encoder

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 var schedulerManagement = message.Destination{Name: "ActiveMQ.Scheduler.Management", Topic: true}
@@ -20,7 +20,7 @@ var schedulerManagement = message.Destination{Name: "ActiveMQ.Scheduler.Manageme
 type producer struct {
 	out       *output
 	id        wire.ProducerID
-	sends     *broker.Producer
+	sends     *session.Producer
 	windowed  bool
 	resendKey string // by which the broker knows its messages again; empty unless the client uses failover
 
@@ -29,7 +29,7 @@ type producer struct {
 	members     []message.Destination
 
 	// The methods respond and returnWindow, made into values once.
-	onResponse, onReturnWindow func(broker.Receipt)
+	onResponse, onReturnWindow func(session.Receipt)
 }
 
 func (l *login) addProducer(info *wire.ProducerInfo) error {
@@ -102,13 +102,13 @@ func (l *login) message(w *wire.Message, ownsFrame bool) error {
 	}
 	protocol.Publisher{Tx: tx}.Fail(err)
 	if p != nil && !w.ResponseRequired {
-		receipt := broker.Receipt{Token: uint64(w.WindowSize())}
+		receipt := session.Receipt{Token: uint64(w.WindowSize())}
 		l.out.Do(func() { p.returnWindow(receipt) })
 	}
 	return err
 }
 
-func (l *login) send(p *producer, tx *broker.Tx, w *wire.Message, ownsFrame bool) error {
+func (l *login) send(p *producer, tx *session.Tx, w *wire.Message, ownsFrame bool) error {
 	if err := p.setDestination(w.Destination); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (l *login) send(p *producer, tx *broker.Tx, w *wire.Message, ownsFrame bool
 		return err
 	}
 	l.copyPayload(m, w, ownsFrame)
-	s := broker.Send{
+	s := session.Send{
 		Message: m, Create: true, Temporary: p.members[0].Temporary,
 		Done: p.onReturnWindow, Token: uint64(w.WindowSize()), Quiet: !p.windowed,
 	}
@@ -197,12 +197,12 @@ func (l *login) copyPayload(m *message.Message, w *wire.Message, ownsFrame bool)
 }
 
 // respond answers a send for which the client waits. It is for the writer.
-func (p *producer) respond(r broker.Receipt) {
+func (p *producer) respond(r session.Receipt) {
 	p.out.answer(wire.Header{CommandID: int32(r.Token), ResponseRequired: true}, p.refusal(r))
 }
 
 // returnWindow gives back the window that any other send took, and reports a refusal. It is for the writer.
-func (p *producer) returnWindow(r broker.Receipt) {
+func (p *producer) returnWindow(r session.Receipt) {
 	if p.windowed {
 		p.out.producerAck = wire.ProducerAck{Producer: p.id, Size: int32(r.Token)}
 		p.out.write(&p.out.producerAck)
@@ -211,7 +211,7 @@ func (p *producer) returnWindow(r broker.Receipt) {
 }
 
 // refusal returns a receipt's error. A failover client replays the sends of a branch that it has prepared.
-func (p *producer) refusal(r broker.Receipt) error {
+func (p *producer) refusal(r session.Receipt) error {
 	if r.Err != nil && p.resendKey != "" && fault.CodeOf(r.Err) == fault.TxState {
 		return nil
 	}

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // maxObjects bounds each of these on a connection: sessions, local transactions, and producers with consumers.
@@ -15,15 +15,15 @@ func errTooMany(what string) error {
 	return resourceAllocation.errorf("a connection may have %d %s: close those that it no longer needs", maxObjects, what)
 }
 
-// session is a JMS session. All its producers share one stream, since JMS promises order by session.
-type session struct {
-	sends     *broker.Producer
+// jmsSession is a JMS session. All its producers share one stream, since JMS promises order by session.
+type jmsSession struct {
+	sends     *session.Producer
 	producers map[int64]*producer
 	consumers map[int64]*consumer
 }
 
 // roomIn returns the session in which a producer or a consumer is about to be made.
-func (l *login) roomIn(id int64) (*session, error) {
+func (l *login) roomIn(id int64) (*jmsSession, error) {
 	s := l.sessions[id]
 	switch {
 	case l.objects >= maxObjects:
@@ -33,7 +33,7 @@ func (l *login) roomIn(id int64) (*session, error) {
 	case len(l.sessions) >= maxObjects:
 		return nil, errTooMany("sessions")
 	}
-	s = &session{sends: l.conn.NewProducer(), producers: map[int64]*producer{}, consumers: map[int64]*consumer{}}
+	s = &jmsSession{sends: l.conn.NewProducer(), producers: map[int64]*producer{}, consumers: map[int64]*consumer{}}
 	l.sessions[id] = s
 	return s, nil
 }
@@ -82,7 +82,7 @@ func (l *login) remove(info *wire.RemoveInfo) {
 
 // closeConsumers gives back what they hold. The application has seen nothing after lastDelivered.
 func (l *login) closeConsumers(consumers []*consumer, lastDelivered int64) {
-	var holding []*broker.Session
+	var holding []*session.Session
 	for _, c := range consumers {
 		c.pull.cancel()
 		if c.advisor != nil {
@@ -94,7 +94,7 @@ func (l *login) closeConsumers(consumers []*consumer, lastDelivered int64) {
 		delete(l.sessions[c.id.Session].consumers, c.id.Value)
 	}
 	if lastDelivered > 0 || lastDelivered == wire.NoneDelivered {
-		l.conn.CloseSessions(holding, broker.Tag(max(lastDelivered, 0)))
+		l.conn.CloseSessions(holding, session.Tag(max(lastDelivered, 0)))
 		return
 	}
 	for _, s := range holding {

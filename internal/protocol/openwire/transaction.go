@@ -1,9 +1,9 @@
 package openwire
 
 import (
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/openwire/wire"
 	"github.com/pabal-mq/pabal/internal/protocol/xa"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // xaOperations translates what a client may ask of a branch that has begun.
@@ -16,10 +16,10 @@ var xaOperations = map[byte]xa.Operation{
 	wire.TxForget:         xa.Rollback, // the broker decides no outcome by itself, so only work is left to forget
 }
 
-func xidOf(id *wire.TransactionID) broker.XID { return xa.ID(id.FormatID, id.Global, id.Branch) }
+func xidOf(id *wire.TransactionID) session.XID { return xa.ID(id.FormatID, id.Global, id.Branch) }
 
 // transactionOf returns the transaction that has been begun with an id, or nil if that is null.
-func (l *login) transactionOf(id *wire.TransactionID) (*broker.Tx, error) {
+func (l *login) transactionOf(id *wire.TransactionID) (*session.Tx, error) {
 	switch id.Kind {
 	case wire.TypeXATransactionID:
 		return l.conn.Branch(xidOf(id))

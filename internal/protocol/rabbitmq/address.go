@@ -5,9 +5,11 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 // Address is where a STOMP or AMQP 1.0 client sends to, or receives from.
@@ -60,7 +62,7 @@ func ParseAddress(text string) (a Address, ok bool) {
 }
 
 // Listen declares a queue and binds it, which is how a client receives from an exchange. It returns the queue's name.
-func Listen(conn *broker.Conn, spec broker.QueueSpec, from Address, selector string) (string, error) {
+func Listen(conn *session.Conn, spec access.QueueSpec, from Address, selector string) (string, error) {
 	if _, err := conn.InspectExchange(from.Exchange); err != nil {
 		return "", err
 	}
@@ -71,17 +73,17 @@ func Listen(conn *broker.Conn, spec broker.QueueSpec, from Address, selector str
 	}
 	err = conn.Bind(define.Binding{Exchange: from.Exchange, Queue: q.Name, Key: from.Key, Selector: selector})
 	if err != nil && isNew {
-		_, _ = conn.DeleteQueue(q.Name, broker.Conditions{Unused: true, Empty: true}) // it stays if another has begun to use it
+		_, _ = conn.DeleteQueue(q.Name, vhost.Conditions{Unused: true, Empty: true}) // it stays if another has begun to use it
 	}
 	return q.Name, err
 }
 
 // ReadDelay applies the header x-delay to a message whose exchange delays.
-func ReadDelay(conn *broker.Conn, m *message.Message, value any) error {
+func ReadDelay(conn *session.Conn, m *message.Message, value any) error {
 	if e, err := conn.InspectExchange(m.Exchange); err != nil || !e.Delayed {
 		return nil
 	}
-	at, err := broker.DelayedUntil(value)
+	at, err := DelayedUntil(value)
 	if at != 0 {
 		m.DeliverAt = at
 	}

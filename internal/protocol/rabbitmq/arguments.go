@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/policy"
@@ -75,10 +75,10 @@ func whole(setting, limits string, low, high int64) argument {
 }
 
 func milliseconds(setting string, low int64) argument {
-	allowed := fmt.Sprintf("a whole number of milliseconds from %d to %d", low, broker.MaxMilliseconds)
+	allowed := fmt.Sprintf("a whole number of milliseconds from %d to %d", low, message.MaxMilliseconds)
 	return argument{setting, allowed, func(v any) (any, bool) {
 		n, ok := v.(int64)
-		return time.Duration(n) * time.Millisecond, ok && low <= n && n <= broker.MaxMilliseconds
+		return time.Duration(n) * time.Millisecond, ok && low <= n && n <= message.MaxMilliseconds
 	}}
 }
 
@@ -128,7 +128,7 @@ func isStreamArgument(name string) bool {
 
 // SetArguments gives a declaration its arguments, among which every whole number is an int64. It returns the x-
 // arguments that it does not know, which RabbitMQ accepts too: most of them tune or place one of its queue types.
-func SetArguments(spec *broker.QueueSpec, arguments []message.Field) (unknown []string, err error) {
+func SetArguments(spec *access.QueueSpec, arguments []message.Field) (unknown []string, err error) {
 	spec.Arguments = map[string]string{"x-queue-type": "classic"}
 	invalid := func(name, why string) error {
 		return &fault.Error{Code: fault.Invalid, Text: fmt.Sprintf("invalid arg '%s' for queue '%.80s': %s", name, spec.Name, why)}

@@ -6,23 +6,23 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/protocol/stomp/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // pending is a delivery that the client has not acknowledged.
 type pending struct {
-	tag       broker.Tag
+	tag       session.Tag
 	messageID string // if an ACK will name it by that, and it is not the ack id
 }
 
 // appendAckID appends what identifies a delivery: its subscription's number, and its tag.
-func (s *subscription) appendAckID(dst []byte, tag broker.Tag) []byte {
+func (s *subscription) appendAckID(dst []byte, tag session.Tag) []byte {
 	return strconv.AppendUint(append(strconv.AppendUint(dst, s.number, 10), '-'), uint64(tag), 10)
 }
 
 // find returns the delivery that an ACK or a NACK names.
-func (c *connection) find(f *frame) (*subscription, broker.Tag) {
+func (c *connection) find(f *frame) (*subscription, session.Tag) {
 	id := f.Get("id", "message-id")
 	if c.version < wire.V12 {
 		id = f.Get("message-id", "id")
@@ -44,7 +44,7 @@ func (c *connection) find(f *frame) (*subscription, broker.Tag) {
 	before, after, _ := strings.Cut(id, "-")
 	number, _ := strconv.ParseUint(before, 10, 64)
 	tag, _ := strconv.ParseUint(after, 10, 64)
-	return c.unsettled[number], broker.Tag(tag)
+	return c.unsettled[number], session.Tag(tag)
 }
 
 // acksByMessageID says whether an ACK names a message by its sender's id. Before STOMP 1.2 it quotes the header
@@ -52,9 +52,9 @@ func (c *connection) find(f *frame) (*subscription, broker.Tag) {
 func (c *connection) acksByMessageID() bool { return c.server.ActiveMQ && c.version < wire.V12 }
 
 // forget drops deliveries that have been settled, and with its last one a subscription that has been cancelled.
-func (s *subscription) forget(r broker.Range) {
+func (s *subscription) forget(r session.Range) {
 	s.mu.Lock()
-	index := func(tag broker.Tag) int {
+	index := func(tag session.Tag) int {
 		return sort.Search(len(s.pending), func(i int) bool { return s.pending[i].tag >= tag })
 	}
 	if from, to := index(r.First), index(r.Last+1); from == 0 {
@@ -78,12 +78,12 @@ func (c *connection) nack(f *frame) error {
 	case err != nil:
 		return err
 	case requeue:
-		return c.settle(f, broker.Failed)
+		return c.settle(f, session.Failed)
 	}
-	return c.settle(f, broker.Rejected)
+	return c.settle(f, session.Rejected)
 }
 
-func (c *connection) settle(f *frame, outcome broker.Outcome) error {
+func (c *connection) settle(f *frame, outcome session.Outcome) error {
 	t, err := c.transactionOf(f)
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (c *connection) settle(f *frame, outcome broker.Outcome) error {
 		return refusef("%s names no message that awaits one: quote the message's %s header, once, "+
 			"and subscribe with ack:client or ack:client-individual", f.command, c.ackHeader())
 	}
-	r := broker.Range{First: tag, Last: tag}
+	r := session.Range{First: tag, Last: tag}
 	if s.mode == cumulative {
 		r.First = 0
 	}
@@ -101,7 +101,7 @@ func (c *connection) settle(f *frame, outcome broker.Outcome) error {
 	switch {
 	case t != nil:
 		return c.confirm(f, t.settle(s, r, outcome))
-	case receipt && outcome == broker.Accepted: // only a commit waits for the disk
+	case receipt && outcome == session.Accepted: // only a commit waits for the disk
 		t = &transaction{Tx: c.conn.Begin()}
 		if err := t.settle(s, r, outcome); err != nil {
 			return err

@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/stomp/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 const (
@@ -29,13 +29,13 @@ type connection struct {
 	frameByFrame bool
 
 	// Set by the handshake.
-	conn     *broker.Conn
-	producer *broker.Producer
+	conn     *session.Conn
+	producer *session.Producer
 	version  wire.Version
 	user     string
 	named    bool           // the client gave a client-id
 	sender   *message.Extra // the envelope of an ordinary message to a topic
-	refused  func(broker.Receipt)
+	refused  func(session.Receipt)
 
 	owed atomic.Int64 // receipts that have not been written
 
@@ -72,7 +72,7 @@ func (c *connection) handle(f *frame) error {
 	case "SEND":
 		return c.send(f)
 	case "ACK":
-		return c.settle(f, broker.Accepted)
+		return c.settle(f, session.Accepted)
 	case "NACK":
 		return c.nack(f)
 	case "SUBSCRIBE":

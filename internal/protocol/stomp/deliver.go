@@ -6,16 +6,16 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 	"github.com/pabal-mq/pabal/internal/protocol/stomp/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // All of this file is for the writer.
 
-func (s *subscription) deliver(d *broker.Delivery) {
+func (s *subscription) deliver(d *session.Delivery) {
 	if s.silent {
 		return
 	}
@@ -54,7 +54,7 @@ func (s *subscription) deliver(d *broker.Delivery) {
 }
 
 func (s *subscription) convert(m *message.Message) *message.Message {
-	codecs := s.server.Broker.Codecs()
+	codecs := s.server.Hub.Codecs()
 	if codec := codecs[m.Format]; s.mapsAsXStream && codec != nil {
 		if n, err := codec.Decode(m); err == nil && n.Kind == message.MapBody {
 			converted := *m
@@ -68,7 +68,7 @@ func (s *subscription) convert(m *message.Message) *message.Message {
 }
 
 // source returns the destination header. RabbitMQ names where a message was sent, and ActiveMQ where it waited.
-func (s *subscription) source(d *broker.Delivery) string {
+func (s *subscription) source(d *session.Delivery) string {
 	m, from := d.Message, d.From()
 	switch {
 	case from.Temporary:
@@ -84,7 +84,7 @@ func (s *subscription) source(d *broker.Delivery) string {
 }
 
 // appendIDs appends message-id and ack, and notes a delivery that has to be acknowledged.
-func (s *subscription) appendIDs(b []byte, d *broker.Delivery, headers stored) []byte {
+func (s *subscription) appendIDs(b []byte, d *session.Delivery, headers stored) []byte {
 	p := pending{tag: d.Tag}
 	if s.server.ActiveMQ {
 		if id, _ := headers.get(idHeader); len(id) > 0 {
@@ -113,7 +113,7 @@ func (s *subscription) appendIDs(b []byte, d *broker.Delivery, headers stored) [
 	return b
 }
 
-func (s *subscription) appendEnvelope(b []byte, d *broker.Delivery, headers stored) []byte {
+func (s *subscription) appendEnvelope(b []byte, d *session.Delivery, headers stored) []byte {
 	m, always := d.Message, s.server.ActiveMQ
 	if d.Redelivered || !always {
 		b = wire.AppendHeader(b, s.version, "redelivered", strconv.FormatBool(d.Redelivered))
@@ -128,7 +128,7 @@ func (s *subscription) appendEnvelope(b []byte, d *broker.Delivery, headers stor
 		b = wire.AppendNumber(b, "expires", int64(d.Expires))
 	}
 	if d.Expires != 0 {
-		b = wire.AppendNumber(b, "expiration", min(int64(max(d.Expires-m.Arrived, 0)), broker.MaxMilliseconds))
+		b = wire.AppendNumber(b, "expiration", min(int64(max(d.Expires-m.Arrived, 0)), message.MaxMilliseconds))
 	}
 	if always {
 		if _, stamped := headers.get(timestampHeader); !stamped {
@@ -158,7 +158,7 @@ func (s *subscription) appendOwn(b []byte, headers stored, name, value []byte) [
 }
 
 // history returns the headers that tell what has happened to a message in the broker.
-func history(d *broker.Delivery) (fields []message.Field) {
+func history(d *session.Delivery) (fields []message.Field) {
 	if d.Failures > 0 {
 		message.Put(&fields, "x-delivery-count", int64(d.Failures))
 	}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
@@ -123,7 +123,7 @@ func (c *connection) address(name string, bareIsTopic bool) (address, error) {
 
 // queueSpec reads RabbitMQ's headers for a queue into a spec that holds the defaults, and reports whether there
 // were any.
-func (c *connection) queueSpec(f *frame, spec *broker.QueueSpec, durableNames ...string) (given bool, err error) {
+func (c *connection) queueSpec(f *frame, spec *access.QueueSpec, durableNames ...string) (given bool, err error) {
 	var arguments []message.Field
 	for _, h := range f.Headers {
 		if strings.HasPrefix(h.Name, "x-") && rabbitmq.IsArgument(h.Name) {
@@ -159,7 +159,7 @@ func (c *connection) declare(f *frame, p address) error {
 	if !p.Creates || p.Exchange != "" {
 		return nil
 	}
-	spec := broker.QueueSpec{Name: p.Key, Durable: true}
+	spec := access.QueueSpec{Name: p.Key, Durable: true}
 	given, err := c.queueSpec(f, &spec, "durable")
 	if given && err == nil {
 		_, err = c.conn.DeclareQueue(spec)

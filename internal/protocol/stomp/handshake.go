@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
@@ -17,6 +16,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 	"github.com/pabal-mq/pabal/internal/protocol/stomp/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 const (
@@ -95,7 +95,7 @@ func (c *connection) logIn(f *frame, version wire.Version) error {
 		return refusal{err}
 	}
 	clientID := strings.Clone(f.Get("client-id"))
-	options := broker.ConnOptions{
+	options := session.ConnOptions{
 		VHost: strings.Clone(f.Get("host")), ClientID: cmp.Or(clientID, "stomp-"+rand.Text()),
 		Defaults: c.defaults(),
 		Protocol: "STOMP " + version.String(), Client: clientID,
@@ -111,7 +111,7 @@ func (c *connection) logIn(f *frame, version wire.Version) error {
 		return err
 	}
 	c.producer = c.conn.NewProducer()
-	c.refused = func(r broker.Receipt) { c.fail(r.Err, "") }
+	c.refused = func(r session.Receipt) { c.fail(r.Err, "") }
 	return nil
 }
 

@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/pabal-mq/pabal/internal/auth"
-	"github.com/pabal-mq/pabal/internal/broker"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol"
 	"github.com/pabal-mq/pabal/internal/protocol/activemq"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 	"github.com/pabal-mq/pabal/internal/protocol/stomp/wire"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 // target is a SEND's destination header, read once for a run of messages.
@@ -38,13 +38,13 @@ func (c *connection) send(f *frame) error {
 	if err := c.readPayload(f, m); err != nil {
 		return err
 	}
-	s := broker.Send{
+	s := session.Send{
 		Message: m, To: c.target.all, Create: to.Creates || to.Exchange != "", Temporary: to.Temporary,
 		Done: c.refused, Quiet: true,
 	}
 	if _, wanted := f.Lookup("receipt"); wanted {
 		reply := c.reply(f)
-		s.Done, s.Quiet = func(r broker.Receipt) { reply(r.Err) }, false
+		s.Done, s.Quiet = func(r session.Receipt) { reply(r.Err) }, false
 	}
 	publisher := protocol.Publisher{Producer: c.producer}
 	if t != nil {
@@ -125,7 +125,7 @@ func readExpiry(f *frame, m *message.Message) error {
 	if err != nil {
 		return err
 	}
-	ttl, err := f.number(-1, 0, broker.MaxMilliseconds, "expiration")
+	ttl, err := f.number(-1, 0, message.MaxMilliseconds, "expiration")
 	m.Expires = message.Time(at)
 	if err == nil && ttl >= 0 {
 		m.Arrived = message.Now()
@@ -225,7 +225,7 @@ func (c *connection) replyTo(name string) (string, error) {
 	d, created, err := c.temporary(name)
 	if created && err == nil && !c.server.ActiveMQ {
 		s := &subscription{connection: c, id: strings.Clone(name), destination: strings.Clone(name), implied: true}
-		err = s.open(broker.ConsumerSpec{From: []message.Destination{d}, Prefetch: broker.Unlimited})
+		err = s.open(session.ConsumerSpec{From: []message.Destination{d}, Prefetch: session.Unlimited})
 		if err == nil {
 			s.consumer.Start()
 		}

@@ -36,7 +36,7 @@ func converse(t *testing.T, activeMQ bool, client func(io.Writer)) (answer strin
 		var running sync.WaitGroup
 		running.Go(func() {
 			defer theirs.Close()
-			(&Server{Host: protocol.Host{Broker: b, Auth: b.Logins, Logger: log, MaxMessageBytes: 1 << 20}, ActiveMQ: activeMQ}).Serve(theirs, nil)
+			(&Server{Host: protocol.Host{Hub: b.Hub, Auth: b.Logins, Logger: log, MaxMessageBytes: 1 << 20}, ActiveMQ: activeMQ}).Serve(theirs, nil)
 		})
 		running.Go(func() { client(ours) })
 		all, _ := io.ReadAll(ours)

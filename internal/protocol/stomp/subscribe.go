@@ -9,10 +9,12 @@ import (
 	"math"
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/access"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/protocol/rabbitmq"
 	"github.com/pabal-mq/pabal/internal/selector"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost"
 )
 
 // activeMQPrefetch is what ActiveMQ's clients count on when they name none.
@@ -38,8 +40,8 @@ type subscription struct {
 	browser         bool
 	mapsAsXStream   bool
 
-	session  *broker.Session // of its own, since a cumulative ACK is in this subscription's order
-	consumer *broker.Consumer
+	session  *session.Session // of its own, since a cumulative ACK is in this subscription's order
+	consumer *session.Consumer
 	number   uint64 // by which an ACK finds it
 
 	// Guarded by the connection's lock.
@@ -90,8 +92,8 @@ func (c *connection) newSubscription(f *frame) (*subscription, error) {
 	return s, err
 }
 
-func (s *subscription) consumerSpec(f *frame) (spec broker.ConsumerSpec, err error) {
-	spec = broker.ConsumerSpec{Hash: true, Subscription: strings.Clone(f.subscriptionName())}
+func (s *subscription) consumerSpec(f *frame) (spec session.ConsumerSpec, err error) {
+	spec = session.ConsumerSpec{Hash: true, Subscription: strings.Clone(f.subscriptionName())}
 	var errs [8]error
 	var retroactive bool
 	var priority int64
@@ -149,13 +151,13 @@ func (s *subscription) prefetch(f *frame) (int, error) {
 		n, err = f.number(n, 0, math.MaxInt32, "prefetch-count")
 	}
 	if n == 0 || s.mode == automatic {
-		return broker.Unlimited, err
+		return session.Unlimited, err
 	}
 	return int(n), err
 }
 
 // locate finds what the subscription consumes from.
-func (s *subscription) locate(f *frame, spec *broker.ConsumerSpec) error {
+func (s *subscription) locate(f *frame, spec *session.ConsumerSpec) error {
 	list, err := s.addresses(s.destination, f.Get("subscription-type"))
 	if err != nil {
 		return err
@@ -182,8 +184,8 @@ func (s *subscription) locate(f *frame, spec *broker.ConsumerSpec) error {
 
 // bind gives the subscription a queue as RabbitMQ does, and returns its name. A topic needs none unless the frame
 // asks for more than any subscriber gets.
-func (s *subscription) bind(f *frame, from address, spec *broker.ConsumerSpec) (string, error) {
-	queue := broker.QueueSpec{Name: strings.Clone(f.Get("x-queue-name")), AutoDelete: true}
+func (s *subscription) bind(f *frame, from address, spec *session.ConsumerSpec) (string, error) {
+	queue := access.QueueSpec{Name: strings.Clone(f.Get("x-queue-name")), AutoDelete: true}
 	described, err := s.queueSpec(f, &queue, "durable", "persistent")
 	switch {
 	case err != nil:
@@ -214,12 +216,12 @@ func durableQueue(destination, id, filter string) string {
 	return "stomp-subscription-" + base64.RawURLEncoding.EncodeToString(sum[:16])
 }
 
-func (s *subscription) open(spec broker.ConsumerSpec) (err error) {
+func (s *subscription) open(spec session.ConsumerSpec) (err error) {
 	if len(s.subscriptions) == maxObjects {
 		return refusef("a connection may have %d subscriptions", maxObjects)
 	}
 	spec.Name, spec.AutoAck, spec.Deliver, spec.Ended = s.id, s.mode == automatic, s.deliver, s.ended
-	s.session = s.conn.NewSession(broker.SessionOptions{Name: s.id, UniqueTags: true, TimedOut: func(err error) { s.fail(err, "") }})
+	s.session = s.conn.NewSession(session.SessionOptions{Name: s.id, UniqueTags: true, TimedOut: func(err error) { s.fail(err, "") }})
 	s.consumer, err = s.session.Consume(spec)
 	if err != nil {
 		return err
@@ -254,7 +256,7 @@ func (c *connection) unsubscribe(f *frame) error {
 	case s != nil:
 		queue = s.bound
 	}
-	_, err = c.conn.DeleteQueue(queue, broker.Conditions{})
+	_, err = c.conn.DeleteQueue(queue, vhost.Conditions{})
 	return err
 }
 
@@ -272,6 +274,6 @@ func (s *subscription) cancel() {
 			s.pending = nil
 		}
 		s.mu.Unlock()
-		s.forget(broker.Range{})
+		s.forget(session.Range{})
 	})
 }

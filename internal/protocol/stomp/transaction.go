@@ -3,17 +3,17 @@ package stomp
 import (
 	"strings"
 
-	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/session"
 )
 
 type transaction struct {
-	*broker.Tx
+	*session.Tx
 	settled []settled
 }
 
 type settled struct {
 	subscription *subscription
-	broker.Range
+	session.Range
 }
 
 func (c *connection) begin(f *frame) error {
@@ -74,7 +74,7 @@ func (c *connection) endTransaction(f *frame, end func(done func(error))) {
 	c.conn.Flush()
 }
 
-func (t *transaction) settle(s *subscription, r broker.Range, outcome broker.Outcome) error {
+func (t *transaction) settle(s *subscription, r session.Range, outcome session.Outcome) error {
 	if s.server.ActiveMQ { // there a transaction may acknowledge more messages than the prefetch
 		s.session.Seen(r)
 	}

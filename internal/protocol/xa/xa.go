@@ -2,7 +2,7 @@
 // javax.transaction.xa.XAResource. How a branch is started and found differs, and stays with each protocol.
 package xa
 
-import "github.com/pabal-mq/pabal/internal/broker"
+import "github.com/pabal-mq/pabal/internal/session"
 
 // Operation is a method of XAResource that acts on an existing branch.
 type Operation uint8
@@ -26,12 +26,12 @@ const (
 )
 
 // ID returns the broker's form of an Xid, which does not point into the frame.
-func ID(format int32, global, branch []byte) broker.XID {
-	return broker.XID{Format: format, Global: string(global), Branch: string(branch)}
+func ID(format int32, global, branch []byte) session.XID {
+	return session.XID{Format: format, Global: string(global), Branch: string(branch)}
 }
 
 // Do starts an operation, after the branch's earlier sends. The connection's writer calls done when its result is durable.
-func Do(branch *broker.Tx, operation Operation, done func(Vote, error)) {
+func Do(branch *session.Tx, operation Operation, done func(Vote, error)) {
 	finished := func(err error) { done(OK, err) }
 	switch operation {
 	case End:

@@ -1,0 +1,76 @@
+// Package access is what a user may do to a virtual host's topology: declare, bind, subscribe, inspect and delete, each with
+// its checks of permission and of ownership. Connections and administrators both work through it. It has no lock of its own.
+package access
+
+import (
+	"sync/atomic"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/commit"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/vhost"
+)
+
+// Client is one user's hold on a virtual host. Its methods are safe for concurrent use, but for MaySend.
+type Client struct {
+	VHost *vhost.VHost
+	Owner *vhost.Owner // of its exclusive and temporary destinations
+
+	options  Options
+	rights   atomic.Pointer[auth.Rights]
+	closed   atomic.Bool
+	sendable sendable
+}
+
+// Options describes a client.
+type Options struct {
+	User     string
+	Defaults policy.Layer // of the queues that it creates
+	Admin    bool         // it has every permission, and no destination's owner keeps it out
+	Client   any          // for its vhost.Owner
+
+	// Flush, if set, is called before each change or count, so that those come after all that the client has sent.
+	Flush func()
+}
+
+// New returns a client, which has no permission until SetRights, unless it is an administrator.
+func New(v *vhost.VHost, o Options) *Client {
+	c := &Client{VHost: v, Owner: vhost.NewOwner(o.User, o.Client), options: o}
+	c.rights.Store(&auth.Rights{})
+	if o.Admin {
+		c.rights.Store(auth.Everything)
+	}
+	return c
+}
+
+// Rights returns the client's permissions.
+func (c *Client) Rights() *auth.Rights { return c.rights.Load() }
+
+// SetRights replaces the client's permissions.
+func (c *Client) SetRights(rights *auth.Rights) { c.rights.Store(rights) }
+
+// Defaults returns the creation defaults of the client's queues.
+func (c *Client) Defaults() policy.Layer { return c.options.Defaults }
+
+func (c *Client) flush() {
+	if c.options.Flush != nil {
+		c.options.Flush()
+	}
+}
+
+// Change is the virtual host's, after all that the client has sent. It fails once the client has left.
+func (c *Client) Change(f func(vhost.Editor) error) error {
+	c.flush()
+	return c.VHost.Change(func(v vhost.Editor) error {
+		if c.closed.Load() {
+			return commit.ErrStopped
+		}
+		return f(v)
+	})
+}
+
+// Leave deletes the client's exclusive and temporary destinations. It can make no more.
+func (c *Client) Leave(v vhost.Editor) {
+	c.closed.Store(true)
+	v.Disown(c.Owner)
+}

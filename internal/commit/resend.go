@@ -1,0 +1,127 @@
+package commit
+
+import (
+	"hash/crc32"
+	"slices"
+	"strconv"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/store"
+)
+
+// A client that fails over sends again what was not answered. To drop a new message for such
+// a resend would lose it, whereas to keep a resend only doubles it. So whatever is in doubt counts as new.
+const (
+	// maxSequenceSpans bounds the holes in a producer's sequences that are remembered. Beyond, the oldest are forgotten.
+	maxSequenceSpans = 32
+	// maxFingerprints is how many sends are remembered under an id that several producers use.
+	maxFingerprints = 64
+)
+
+// Sent identifies a producer's message.
+type Sent struct {
+	Producer Key
+	Sequence uint64
+	Message  *message.Message
+	Resumed  bool // the producer has reconnected, so it may be sending this one again
+}
+
+// sendHistory is what the broker has stored under one producer's id.
+type sendHistory struct {
+	// Sequences is exact, because threads that share a producer may send 2 before 1.
+	Sequences store.Spans `json:"sequences"`
+
+	// Fingerprints has the first send, by which a second producer with the same id gives itself away. From then on the
+	// history is Shared, it has the latest sends instead, and only those are known again.
+	Fingerprints []fingerprint `json:"fingerprints"`
+	Shared       bool          `json:"shared"`
+}
+
+type fingerprint struct {
+	Sequence uint64 `json:"sequence"`
+	Checksum uint32 `json:"checksum"`
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func fingerprintOf(sequence uint64, m *message.Message) fingerprint {
+	return fingerprint{sequence, crc32.Update(crc32.Checksum(m.Properties, castagnoli), castagnoli, m.Body)}
+}
+
+// repeats says whether a send is one that has been stored. If it is not, but has the sequence of one, the id is shared.
+func (h *sendHistory) repeats(s Sent) bool {
+	if !h.Sequences.Has(store.Seq(s.Sequence)) {
+		return false
+	}
+	same := !h.Shared
+	if slices.ContainsFunc(h.Fingerprints, func(f fingerprint) bool { return f.Sequence == s.Sequence }) {
+		same = slices.Contains(h.Fingerprints, fingerprintOf(s.Sequence, s.Message))
+	}
+	if same && s.Resumed {
+		return true
+	}
+	h.Shared = true
+	return false
+}
+
+func (h *sendHistory) add(s Sent) {
+	seq := store.Seq(s.Sequence)
+	if n := len(h.Sequences); n > 0 && h.Sequences[n-1].Last+1 == seq && seq > 0 {
+		h.Sequences[n-1].Last = seq
+	} else {
+		h.Sequences = lastOf(h.Sequences.Plus(store.Between(seq, seq)), maxSequenceSpans)
+	}
+	if h.Shared || len(h.Fingerprints) == 0 {
+		h.Fingerprints = lastOf(append(h.Fingerprints, fingerprintOf(s.Sequence, s.Message)), maxFingerprints)
+	}
+}
+
+func lastOf[S ~[]T, T any](list S, n int) S { return list[max(0, len(list)-n):] }
+
+// appendJSON is what encoding/json would make of the history, without allocating: it is written for every message.
+func (h *sendHistory) appendJSON(dst []byte) []byte {
+	pair := func(i int, first string, a uint64, second string, b uint64) {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = strconv.AppendUint(append(dst, first...), a, 10)
+		dst = append(strconv.AppendUint(append(dst, second...), b, 10), '}')
+	}
+	dst = append(dst, `{"sequences":[`...)
+	for i, span := range h.Sequences {
+		pair(i, `{"first":`, uint64(span.First), `,"last":`, uint64(span.Last))
+	}
+	dst = append(dst, `],"fingerprints":[`...)
+	for i, f := range h.Fingerprints {
+		pair(i, `{"sequence":`, f.Sequence, `,"checksum":`, uint64(f.Checksum))
+	}
+	return append(strconv.AppendBool(append(dst, `],"shared":`...), h.Shared), '}')
+}
+
+// sends returns the history of a producer. A sighting that has only a sequence covers all up to that: it is a whole
+// transaction's, or comes from a store of the first release.
+func (s *sighting) sends() *sendHistory {
+	if s.history == nil {
+		s.history = &sendHistory{Sequences: store.Between(1, store.Seq(s.sequence))}
+	}
+	return s.history
+}
+
+// Resent says whether a producer's message has been stored before. If so it also returns a future as Seen does.
+func (d *Dedupe) Resent(sent Sent) (resent bool, original *Future) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if s := d.find(sent.Producer); s != nil && s.sends().repeats(sent) {
+		return true, s.future
+	}
+	return false, nil
+}
+
+// RememberSent notes in a batch that a producer's message is part of it. With stored, that outlives a restart.
+func (d *Dedupe) RememberSent(b *Batch, sent Sent, stored bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s := d.refresh(sent.Producer)
+	s.sends().add(sent)
+	d.save(b, s, stored)
+}

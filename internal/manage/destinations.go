@@ -1,0 +1,126 @@
+package manage
+
+import (
+	"context"
+
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/vhost"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
+)
+
+// queue returns a queue by its name or an alias. A subscription's queue has a name too.
+func (a *Admin) queue(name string) (*vhost.Queue, error) {
+	if q := a.host.Queue(a.host.QueueName(name)); q != nil {
+		return q, nil
+	}
+	return nil, a.host.ErrNoQueue(name)
+}
+
+// CreateQueue adds a durable queue, which adopts a client's first declare. It fails if the name is taken.
+func (a *Admin) CreateQueue(d define.Queue, defaults policy.Layer) error {
+	if err := d.Check(); err != nil {
+		return err
+	}
+	return a.host.Change(func(v vhost.Editor) error {
+		if _, missing := a.queue(d.Name); missing == nil {
+			return fault.New(fault.InUse, "queue '%s' exists already in vhost '%s'", d.Name, v.Name())
+		}
+		_, err := v.CreateQueue(record.Queue{
+			Name: d.Name, Origin: record.Implied, Durable: true, Selector: d.Selector, Changed: d.Settings, Defaults: defaults,
+		}, nil)
+		return err
+	})
+}
+
+// QueueChange is what an administrator changes of a queue. What is nil stays as it is.
+type QueueChange struct {
+	Set      policy.Layer // these override what its client has declared
+	Unset    []string     // the names of earlier overrides to take back
+	Selector *string
+	Paused   *bool // a paused queue takes messages and delivers none
+}
+
+// ChangeQueue changes a live queue. One of the file's can only be paused and resumed.
+func (a *Admin) ChangeQueue(name string, change QueueChange) error {
+	return a.host.Change(func(v vhost.Editor) error {
+		q, err := a.queue(name)
+		switch {
+		case err != nil:
+			return err
+		case q.Def().FromFile && (len(change.Set)+len(change.Unset) > 0 || change.Selector != nil):
+			return v.Catalogs.ErrFromFile("queue", name)
+		case q.Internal() && (len(change.Set) > 0 || change.Selector != nil):
+			return fault.New(fault.Refused, "queue '%s' is the broker's own, and takes no settings or selector: it can only be paused", name)
+		}
+		def := *q.Def()
+		def.Changed = def.Changed.With(change.Set)
+		for _, setting := range change.Unset {
+			delete(def.Changed, setting)
+		}
+		if change.Selector != nil {
+			def.Selector = *change.Selector
+		}
+		if change.Paused != nil {
+			def.Paused = *change.Paused
+		}
+		return v.Redefine(q, def)
+	})
+}
+
+// CreateSubscription adds a durable subscription, which collects messages before its client first connects.
+func (a *Admin) CreateSubscription(s define.Subscription) error {
+	s.Topic = a.host.Canonical(message.Destination{Name: s.Topic, Topic: true}).Name
+	if err := s.Check(); err != nil {
+		return err
+	}
+	def := record.SubscriptionQueue(s)
+	return a.host.Change(func(v vhost.Editor) error {
+		if v.Queue(def.Name) != nil {
+			return fault.New(fault.InUse, "client '%s' has a subscription '%s' already", s.ClientID, s.Name)
+		}
+		if err := v.OpenTopic(message.Destination{Name: s.Topic, Topic: true}, nil); err != nil {
+			return err
+		}
+		def.Defaults = v.SubscriptionDefaults(s.Topic, nil)
+		_, err := v.CreateQueue(def, nil)
+		return err
+	})
+}
+
+// TopicName returns the name of the topic that a name or an alias stands for.
+func (a *Admin) TopicName(name string) string {
+	return a.host.Canonical(message.Destination{Name: name, Topic: true}).Name
+}
+
+// DeleteTopic takes a topic off the list, and deletes its durable subscriptions, each as DeleteQueue does. It fails
+// while the topic has subscribers.
+func (a *Admin) DeleteTopic(ctx context.Context, name string, how vhost.Discard) error {
+	v, topic := a.host, message.Destination{Name: name, Topic: true}
+	d, undefined := v.DefinedTopics.Get(name)
+	switch {
+	case d.FromFile:
+		return v.Catalogs.ErrFromFile("topic", name)
+	case v.Topic(name) == nil:
+		return fault.New(fault.NotFound, "no topic '%s' in vhost '%s'", name, v.Name())
+	}
+	var subscriptions []*vhost.Queue
+	err := a.host.Change(func(v vhost.Editor) error {
+		subscriptions = v.SubscriptionsTo(topic)
+		return v.CheckUnsubscribed(topic)
+	})
+	for _, q := range subscriptions {
+		if err == nil {
+			_, _, err = a.DeleteQueue(ctx, q.Name(), vhost.Conditions{Unused: true}, how)
+		}
+	}
+	if err == nil {
+		err = a.client.Destroy(topic)
+	}
+	if err != nil || undefined != nil {
+		return err
+	}
+	return v.DefinedTopics.Delete(name)
+}

@@ -1,0 +1,294 @@
+package manage
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/vhost"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
+)
+
+// Cause is a reason why messages do not move.
+type Cause string
+
+// The causes, with the fields of a Finding that each sets besides Count.
+const (
+	Paused            Cause = "paused"             //
+	NoConsumer        Cause = "no-consumer"        //
+	HoldsDeadLetters  Cause = "dead-letters"       // it has no consumer, and its first message is one
+	AwaitsExpiry      Cause = "awaits-expiry"      // it has no consumer, and delays messages on their way to another
+	HeldByConsumer    Cause = "unacknowledged"     // Consumers
+	PrefetchFull      Cause = "prefetch-full"      // Consumers; Names is max_pending if that is the limit
+	NoSelectorMatches Cause = "no-selector"        // Consumers, Message
+	HeldByGroup       Cause = "group"              // Names of groups, Consumers that hold messages
+	HeldByExclusive   Cause = "exclusive-consumer" // Consumers is the active one; Count those that stand by
+	RetryDelay        Cause = "retry-delay"        // Time of the next retry
+	HeldByTransaction Cause = "prepared"           // Time of the oldest prepare
+	ProducersBlocked  Cause = "producers-blocked"  // Names of the limits, or "store"
+	SendsRefused      Cause = "sends-refused"      // Names of the limits
+	MisspeltName      Cause = "misspelt-name"      // Names is the right one
+	PoisonMessage     Cause = "poison-message"     // Message; Count its failures
+	MatchNoBinding    Cause = "no-binding"         // Names are the exchange and the last key; Time
+	DamagedMessages   Cause = "damaged"            //
+
+	// Names are those of the link or the bridge, and its reason.
+	ConsumersElsewhere Cause = "consumers-elsewhere"
+	LinkDown           Cause = "link-down"
+	LinkHeld           Cause = "link-held"
+	BridgeDown         Cause = "bridge-down"
+	BridgeHeld         Cause = "bridge-held"
+)
+
+const (
+	// worryAfter is how long nothing may move before that is no longer the ordinary course of work.
+	worryAfter = 10 * time.Second
+	// forgottenAfter is how long a message may be held while others move.
+	forgottenAfter = 10 * time.Minute
+	// missesMatterFor is how long a message that matched no binding is worth a mention.
+	missesMatterFor = 10 * time.Minute
+	// poisonFailures is how often a message has to fail to be called poison.
+	poisonFailures = 3
+)
+
+// Finding is one thing that holds a queue up.
+type Finding struct {
+	Cause     Cause
+	Alarm     bool  // it is unlikely to pass by itself
+	Count     int64 // of messages, unless the cause says otherwise
+	Names     []string
+	Time      time.Time
+	Consumers []session.ConsumerStatus
+	Message   *Waiting
+}
+
+// Explainer explains queues from one look at the connections and the transactions of their virtual host.
+type Explainer struct {
+	Carriers []Carrier // for its maker to fill in
+
+	consumers  map[*vhost.Queue][]session.ConsumerStatus
+	branches   []session.BranchStatus
+	unroutable []vhost.Unroutable
+	storeFull  bool
+}
+
+// Explainer takes that look.
+func (a *Admin) Explainer() *Explainer {
+	x := &Explainer{consumers: map[*vhost.Queue][]session.ConsumerStatus{}, unroutable: a.Unroutable(), storeFull: a.manager.StoreFull()}
+	for _, c := range a.Consumers("") {
+		x.consumers[c.Source()] = append(x.consumers[c.Source()], c)
+	}
+	x.branches = a.manager.BranchCounts()
+	return x
+}
+
+// Explain returns what holds a queue up, alarms first. A healthy one has no alarm.
+func (x *Explainer) Explain(s *QueueStatus) []Finding {
+	e := explanation{Explainer: x, QueueStatus: s, Holdups: s.queue.Holdups(), holders: x.consumers[s.queue]}
+	e.attached = slices.DeleteFunc(slices.Clone(e.holders), func(c session.ConsumerStatus) bool { return c.Cancelled })
+	e.carriers()
+	e.deliveries()
+	e.acknowledgements()
+	e.failures()
+	e.transactions()
+	e.limits()
+	e.routing()
+	alarms := slices.DeleteFunc(slices.Clone(e.findings), func(f Finding) bool { return !f.Alarm })
+	return append(alarms, slices.DeleteFunc(e.findings, func(f Finding) bool { return f.Alarm })...)
+}
+
+type explanation struct {
+	*Explainer
+	*QueueStatus
+	queue.Holdups
+	holders, attached []session.ConsumerStatus
+	findings          []Finding
+}
+
+func (e *explanation) add(f Finding) { e.findings = append(e.findings, f) }
+
+func worrying(since time.Time) bool { return !since.IsZero() && time.Since(since) >= worryAfter }
+
+// anyStalls says whether one of the consumers, for which messages wait, has stopped taking them or has forgotten one.
+// The age of its oldest does not tell: a consumer that works through a large prefetch holds each message for long.
+func anyStalls(consumers []session.ConsumerStatus) bool {
+	return slices.ContainsFunc(consumers, func(c session.ConsumerStatus) bool {
+		return c.Unacknowledged > 0 && (worrying(c.NewestSince) || time.Since(c.OldestSince) >= forgottenAfter)
+	})
+}
+
+// deliveries says why ready messages are not being delivered.
+func (e *explanation) deliveries() {
+	switch {
+	case e.Holdups.Paused:
+		e.add(Finding{Cause: Paused, Alarm: true, Count: e.Ready})
+		return
+	case e.Ready == 0, len(e.attached) == 0 && e.found(ConsumersElsewhere):
+		return
+	case len(e.attached) == 0:
+		cause := e.unattended()
+		e.add(Finding{Cause: cause, Alarm: cause != AwaitsExpiry, Count: e.Ready})
+		return
+	}
+	served := e.attached
+	i := slices.IndexFunc(served, func(c session.ConsumerStatus) bool { return c.Sink() == e.Active })
+	exclusive := i >= 0 && len(served) > 1
+	if exclusive {
+		served = served[i : i+1]
+		e.add(Finding{Cause: HeldByExclusive, Alarm: anyStalls(served), Count: int64(len(e.attached) - 1), Consumers: served})
+	}
+	s := e.selection(served)
+	switch {
+	case s.unwanted != nil:
+		e.add(Finding{Cause: NoSelectorMatches, Alarm: true, Count: e.Ready, Consumers: served, Message: s.unwanted})
+	case s.owner != nil:
+		e.add(Finding{Cause: HeldByGroup, Alarm: true, Count: e.Ready, Names: []string{s.group}, Consumers: s.owner})
+	case len(e.Groups) > 0 && !e.allFull(s.takers):
+		e.add(Finding{Cause: HeldByGroup, Alarm: anyStalls(e.holders), Count: e.Ready, Names: e.Groups, Consumers: e.holders})
+	}
+	if len(s.takers) > 0 && e.allFull(s.takers) && !exclusive {
+		f := Finding{Cause: PrefetchFull, Alarm: anyStalls(s.takers), Count: e.Ready, Consumers: s.takers}
+		if len(e.Capped) > 0 {
+			f.Names = []string{"max_pending"}
+		}
+		e.add(f)
+	}
+}
+
+// unattended tells the queues that are meant to have no consumer from those that miss one.
+func (e *explanation) unattended() Cause {
+	switch s := e.queue.Settings(); {
+	case s.TTL != policy.Unlimited && s.DeadLetterExchange != nil:
+		return AwaitsExpiry
+	case e.HoldsDeadLetters():
+		return HoldsDeadLetters
+	}
+	return NoConsumer
+}
+
+// acknowledgements names the consumers that sit on messages, unless another finding has.
+func (e *explanation) acknowledgements() {
+	if slices.ContainsFunc(e.findings, func(f Finding) bool { return f.Consumers != nil }) {
+		return
+	}
+	f := Finding{Cause: HeldByConsumer}
+	for _, c := range e.holders {
+		if worrying(c.OldestSince) {
+			f.Consumers, f.Count = append(f.Consumers, c), f.Count+int64(c.Unacknowledged)
+			f.Alarm = f.Alarm || time.Since(c.OldestSince) >= forgottenAfter
+		}
+	}
+	if f.Count > 0 {
+		e.add(f)
+	}
+}
+
+func (e *explanation) allFull(consumers []session.ConsumerStatus) bool {
+	return !slices.ContainsFunc(consumers, func(c session.ConsumerStatus) bool {
+		return !c.Full && !slices.Contains(e.Capped, c.Sink())
+	})
+}
+
+// selection is what the consumers' selectors make of the first page of a queue.
+type selection struct {
+	takers   []session.ConsumerStatus // those that would take one of its messages
+	unwanted *Waiting                 // a message that none would
+	group    string                   // a group with a message that its owner would not
+	owner    []session.ConsumerStatus
+}
+
+func (e *explanation) selection(consumers []session.ConsumerStatus) (s selection) {
+	q := e.queue
+	w := q.Walk()
+	if q.IsSubscription() || w.Done() || !slices.ContainsFunc(consumers, func(c session.ConsumerStatus) bool { return c.Selector != "" }) {
+		return selection{takers: consumers}
+	}
+	page, _ := w.Next(func(*message.Message) bool { return true }) // what cannot be read is reported as damage
+	takes := map[queue.Sink]bool{}
+	for _, f := range page {
+		group, wanted := f.Message.Extras().Group, false
+		owner := q.GroupOwner(group)
+		for _, c := range consumers {
+			if c.Matches(f.Message) {
+				takes[c.Sink()], wanted = true, true
+			} else if c.Sink() == owner && s.owner == nil {
+				s.group, s.owner = group, []session.ConsumerStatus{c}
+			}
+		}
+		if !wanted && s.unwanted == nil {
+			s.unwanted = new(waiting(f))
+		}
+	}
+	s.takers = slices.DeleteFunc(slices.Clone(consumers), func(c session.ConsumerStatus) bool { return !takes[c.Sink()] })
+	return s
+}
+
+func (e *explanation) failures() {
+	if e.Retrying > 0 {
+		e.add(Finding{Cause: RetryDelay, Count: e.Retrying, Time: e.NextRetry.UTC()})
+	}
+	if f := e.Failing; f != nil && f.Message != nil && f.Failures >= poisonFailures {
+		endless := e.queue.Settings().DeliveryLimit == policy.Unlimited
+		e.add(Finding{Cause: PoisonMessage, Alarm: endless, Count: int64(f.Failures), Message: new(waiting(*f))})
+	}
+	if e.Damaged > 0 {
+		e.add(Finding{Cause: DamagedMessages, Alarm: true, Count: e.Damaged})
+	}
+}
+
+func (e *explanation) transactions() {
+	f := Finding{Cause: HeldByTransaction}
+	for _, br := range e.branches {
+		for _, q := range br.Queues {
+			if q.VHost == e.VHost && q.Queue == e.Name {
+				f.Count += q.Sends + q.Consumes
+				if f.Time.IsZero() || br.Prepared.Before(f.Time) {
+					f.Time = br.Prepared
+				}
+			}
+		}
+	}
+	f.Alarm = worrying(f.Time)
+	if f.Count > 0 {
+		e.add(f)
+	}
+}
+
+func (e *explanation) limits() {
+	s, held := e.queue.Settings(), e.Ready+e.Retrying+e.Scheduled
+	var limits []string
+	if s.MaxMessages != policy.Unlimited && held >= s.MaxMessages {
+		limits = []string{"max_messages"}
+	} else if s.MaxBytes != policy.Unlimited && (e.Blocking || e.Bytes+e.ScheduledBytes >= s.MaxBytes/2) {
+		limits = []string{"max_bytes"}
+	}
+	switch {
+	case e.storeFull && e.Durable:
+		e.add(Finding{Cause: ProducersBlocked, Alarm: true, Count: held, Names: []string{"store"}})
+	case e.Blocking:
+		e.add(Finding{Cause: ProducersBlocked, Alarm: true, Count: held, Names: limits})
+	case e.Refused > 0 && limits != nil:
+		e.add(Finding{Cause: SendsRefused, Alarm: true, Count: e.Refused, Names: limits})
+	}
+}
+
+// routing says why an empty queue gets nothing.
+func (e *explanation) routing() {
+	q, v := e.queue, e.queue.VHost
+	if right := v.NearMiss(e.Name); right != "" && len(e.attached) > 0 && e.Enqueued == 0 && !q.Hidden() {
+		e.add(Finding{Cause: MisspeltName, Alarm: true, Names: []string{right}})
+	}
+	var bindings []record.Binding
+	if len(e.unroutable) > 0 {
+		v.Do(func(v vhost.Editor) { bindings = v.BindingsTo(q) })
+	}
+	for _, u := range e.unroutable {
+		bound := slices.ContainsFunc(bindings, func(b record.Binding) bool { return b.Exchange == u.Exchange })
+		if bound && time.Since(u.LastAt) < missesMatterFor {
+			e.add(Finding{Cause: MatchNoBinding, Alarm: e.Enqueued == 0, Count: u.Count, Names: []string{u.Exchange, u.LastKey}, Time: u.LastAt})
+		}
+	}
+}

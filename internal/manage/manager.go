@@ -1,0 +1,104 @@
+// Package manage is what administrators see and do: status, Explain, jobs that move messages, and undo. It has no state but
+// its catalogs and no lock. It reads snapshots, changes the topology through a vhost.Editor, and moves messages only with
+// vhost.Queue.Transfer.
+package manage
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/catalog"
+	"github.com/pabal-mq/pabal/internal/commit"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/mesh"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/vhost"
+)
+
+// Manager is what administrators do to a broker as a whole.
+type Manager struct {
+	*session.Hub // its users, connections and prepared transactions
+
+	// Factories are only kept, for clients to look up.
+	Factories *catalog.Catalog[define.ConnectionFactory]
+
+	hosts *vhost.Registry
+	mesh  *mesh.Mesh
+}
+
+// New returns the manager of a broker.
+func New(hosts *vhost.Registry, hub *session.Hub, links *mesh.Mesh) *Manager {
+	m := &Manager{Hub: hub, hosts: hosts, mesh: links}
+	m.Factories = catalog.New(hosts.Scope, catalog.Kind[define.ConnectionFactory]{
+		Name: "connection factory", Key: func(f define.ConnectionFactory) string { return f.Name },
+		Check: func(f define.ConnectionFactory) error { return f.CheckAmong(m.Factories.Values()) },
+	})
+	return m
+}
+
+// NextID is above the sequence of every entry that a queue has now, and no later one is below it. See Filter.AsOf.
+func (m *Manager) NextID() uint64 { return m.hosts.Commit.NextID() }
+
+// VHostStatus describes a virtual host.
+type VHostStatus struct {
+	Name     string `json:"name"`
+	FromFile bool   `json:"from_file"`
+}
+
+// VHosts returns the virtual hosts, by name.
+func (m *Manager) VHosts() (list []VHostStatus) {
+	for _, v := range m.hosts.All() {
+		list = append(list, VHostStatus{Name: v.Name(), FromFile: m.hosts.FromFile(v.Name())})
+	}
+	slices.SortFunc(list, func(a, b VHostStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return list
+}
+
+// CreateVHost adds a virtual host, unless it exists.
+func (m *Manager) CreateVHost(name string) error { return m.hosts.Create(name) }
+
+// DeleteVHost closes the connections of a virtual host, and deletes it with all that it holds.
+func (m *Manager) DeleteVHost(name string) error { return m.hosts.Delete(name) }
+
+// Vitals is a broker as a whole, at one moment.
+type Vitals struct {
+	Connections, Blocked int
+	Prepared             int
+	OldestPrepared       time.Time
+	Unroutable           int64 // messages
+	Sync                 commit.SyncTimes
+	StoreFull            bool
+	Disk                 store.Usage // zero unless the store has files on this machine
+}
+
+// Vitals takes no queue's lock.
+func (m *Manager) Vitals() Vitals {
+	s := Vitals{StoreFull: m.StoreFull(), Sync: m.hosts.Commit.SyncTimes(), Disk: m.hosts.Commit.Usage()}
+	s.Connections, s.Blocked = m.CountConnections()
+	for _, branch := range m.BranchCounts() {
+		s.Prepared++
+		if s.Prepared == 1 || branch.Prepared.Before(s.OldestPrepared) {
+			s.OldestPrepared = branch.Prepared
+		}
+	}
+	for _, v := range m.hosts.All() {
+		_, n := v.Unroutable()
+		s.Unroutable += n
+	}
+	return s
+}
+
+// EachQueue passes the counts of every queue to visit, in no order. Its cost is that of reading them.
+func (m *Manager) EachQueue(visit func(vhost, name string, s queue.Stats)) {
+	for _, v := range m.hosts.All() {
+		for q := range v.Queues() {
+			visit(v.Name(), q.Name(), q.Stats())
+		}
+	}
+}
+
+// StoreFull says whether the store has no room, or too little for the last message that it held back.
+func (m *Manager) StoreFull() bool { return m.hosts.Commit.Full() }

@@ -1,0 +1,291 @@
+package session
+
+import (
+	"sync"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/commit"
+	"github.com/pabal-mq/pabal/internal/fate"
+	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/vhost"
+)
+
+// A transaction keeps its messages in memory and commits them like any others, until it or all of them together
+// have this much. Then it stages them in the stores.
+const (
+	maxTxBytes    = 2 << 20
+	maxAllTxBytes = 32 << 20
+)
+
+var errRolledBack = fault.New(fault.RolledBack, "the transaction was rolled back")
+
+type branchState uint8
+
+const (
+	active branchState = iota
+	prepared
+	ended
+)
+
+// branch is a transaction. An XA one belongs to the broker, and any connection may work on it.
+type branch struct {
+	hub  *Hub
+	xid  *XID   // nil for a local one
+	user string // who began an XA one
+
+	mu      sync.Mutex
+	state   branchState
+	busy    chan struct{} // closed when the prepare or the outcome that is being written is durable
+	conns   int           // that have enlisted and not left
+	failure error         // why it cannot commit
+	timer   *time.Timer   // of its timeout, while it is active
+
+	sends    []txSend                       // those in memory
+	bytes    int                            // of those
+	totals   map[*vhost.Queue]*queue.Staged // it holds a reference to each of these queues, and once prepared a promise
+	promised bool
+	acks     []txAck
+	keys     map[txKey]txSighting
+
+	id       store.TxID // zero until something is staged
+	stagedIn [2]bool    // by Home
+
+	preparedAt message.Time
+	samples    []BranchMessage // of what it sends
+}
+
+type txSend struct {
+	message *message.Message
+	targets []*vhost.Queue
+	entries []txEntry // by the index of the target
+}
+
+type txEntry struct {
+	store.Entry
+	home queue.Home
+}
+
+// txAck is a delivery that the transaction settles. Its session is nil after a restart.
+type txAck struct {
+	settlement
+	session *Session
+	tag     Tag
+}
+
+// txKey is a key that the commit will enter in a dedupe cache.
+type txKey struct {
+	cache *commit.Dedupe
+	key   commit.Key
+}
+
+// txSighting is what the commit will enter under a txKey.
+type txSighting struct {
+	sequence uint64
+	stored   bool
+}
+
+func (h *Hub) newBranch(xid *XID) *branch {
+	return &branch{hub: h, xid: xid, totals: map[*vhost.Queue]*queue.Staged{}}
+}
+
+func (br *branch) over() bool {
+	br.mu.Lock()
+	defer br.mu.Unlock()
+	return br.state == ended
+}
+
+func (br *branch) fail(cause error) {
+	br.mu.Lock()
+	defer br.mu.Unlock()
+	if br.state == active && br.failure == nil {
+		br.failure = cause
+	}
+}
+
+// closedToWork returns why the branch takes no more sends or settlements, or nil.
+func (br *branch) closedToWork() error {
+	if br.state != active {
+		return fault.New(fault.TxState, "the transaction has been prepared or has ended, and takes no more work")
+	}
+	return nil
+}
+
+// add makes a send part of the transaction.
+func (br *branch) add(c *Conn, o *op) (commit.Hold, error) {
+	br.mu.Lock()
+	defer br.mu.Unlock()
+	if err := br.closedToWork(); err != nil || br.failure != nil {
+		return commit.Hold{}, err
+	}
+	m := o.Message
+	// It keeps no room: what transactions hold in memory is bounded, and the stores have that much to spare.
+	if h := c.VHost.Commit.Probe(vhost.RoomFor(m, o.targets)); h.Holds() {
+		return h, nil
+	}
+	m.ID = br.hub.hosts.Commit.TakeID()
+	if len(o.targets) == 0 {
+		c.VHost.EndUnroutable(m)
+	}
+	s := txSend{message: m}
+	for _, q := range o.targets {
+		if br.repeats(c, q, m) {
+			continue
+		}
+		if br.totals[q] == nil {
+			br.totals[q] = &queue.Staged{}
+			q.Refer()
+		}
+		e, home := q.Describe(m)
+		s.targets, s.entries = append(s.targets, q), append(s.entries, txEntry{br.totals[q].Add(e, home), home})
+	}
+	if o.Producer != "" {
+		br.addKey(txKey{&br.hub.producers, commit.KeyOf(o.Producer)}, txSighting{o.Sequence, true})
+	}
+	if len(s.targets) == 0 {
+		return commit.Hold{}, nil
+	}
+	size := sendingBytes(m)
+	if len(br.sends) > 0 && br.bytes+size > maxTxBytes {
+		br.stageApart(c)
+	}
+	br.sends, br.bytes = append(br.sends, s), br.bytes+size
+	if br.hub.txBytes.Add(int64(size)) > maxAllTxBytes {
+		br.stageApart(c)
+	}
+	return commit.Hold{}, nil
+}
+
+// repeats says whether a message repeats a duplicate key of a queue, or one of this transaction.
+func (br *branch) repeats(c *Conn, q *vhost.Queue, m *message.Message) bool {
+	k := txKey{&q.Keys, q.DuplicateKey(m)}
+	if k.key == "" {
+		return false
+	}
+	_, own := br.keys[k]
+	seen, original := q.Keys.Seen(k.key, 1)
+	if own || seen {
+		c.answerAfter(original)
+		q.Drop(m, fate.Duplicate)
+		return true
+	}
+	br.addKey(k, txSighting{1, q.Keeps(m)})
+	return false
+}
+
+func (br *branch) addKey(k txKey, s txSighting) {
+	if br.keys == nil {
+		br.keys = map[txKey]txSighting{}
+	}
+	s.sequence = max(s.sequence, br.keys[k].sequence)
+	br.keys[k] = s
+}
+
+// claimKeys takes the transaction's duplicate keys for it alone, until dropKeys. It fails if one has been used
+// since the transaction sent it: that send has been answered, and may be staged, so it cannot be left out any more.
+func (br *branch) claimKeys() error {
+	for k := range br.keys {
+		if q := k.cache.Queue; q != nil && !k.cache.Claim(k.key, br) {
+			return fault.New(fault.InUse, "a duplicate key that it sends to queue '%s' has been used meanwhile: send it again", q.Name())
+		}
+	}
+	return nil
+}
+
+func (br *branch) dropKeys() {
+	for k := range br.keys {
+		k.cache.Unclaim(k.key, br)
+	}
+	br.keys = nil
+}
+
+// promise keeps the queues to which the transaction sends from being deleted. They must be pinned.
+func (br *branch) promise() {
+	br.promised = true
+	for q := range br.totals {
+		q.Promise(1)
+	}
+}
+
+// releaseQueues gives up the transaction's references and promises.
+func (br *branch) releaseQueues() {
+	for q := range br.totals {
+		q.Unrefer()
+		if br.promised {
+			q.Promise(-1)
+		}
+	}
+	br.totals, br.promised = nil, false
+}
+
+// takeSends empties the list of the sends in memory.
+func (br *branch) takeSends() []txSend {
+	sends := br.sends
+	br.hub.txBytes.Add(int64(-br.bytes))
+	br.sends, br.bytes = nil, 0
+	return sends
+}
+
+// stageApart stages the sends in memory in a batch of their own.
+func (br *branch) stageApart(c *Conn) {
+	c.submit()
+	br.stage(c.batch().Batch)
+	c.submit()
+}
+
+// stage moves the sends in memory into a batch, and holds all its records back until the commit.
+func (br *branch) stage(b *commit.Batch) {
+	if br.id == 0 {
+		br.id = store.TxID(br.hub.hosts.Commit.TakeID())
+	}
+	for _, s := range br.takeSends() {
+		for i, e := range s.entries {
+			b.AddEntry(s.targets[i].Queue, e.Entry, e.home)
+		}
+		b.Record(s.message)
+	}
+	for home, w := range b.Writes {
+		if w != nil {
+			w.Stage, br.stagedIn[home] = br.id, true
+		}
+	}
+}
+
+// settle takes deliveries into the transaction.
+func (br *branch) settle(s *Session, r Range, o Outcome) (int, error) {
+	br.mu.Lock()
+	defer br.mu.Unlock()
+	if err := br.closedToWork(); err != nil {
+		return 0, err
+	}
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	return s.each(r, func(u *unacked) {
+		u.inTx = true
+		br.acks = append(br.acks, txAck{settlement: u.feed.settlement(u.entry, o), session: s, tag: u.tag})
+	}), nil
+}
+
+// leave is called when a connection that has enlisted closes. Work that is not prepared is undone, and the branch
+// stays, unable to commit, only while another connection may still try that.
+func (br *branch) leave(c *Conn) {
+	br.mu.Lock()
+	br.conns--
+	var b *commit.Batch
+	if br.state == active {
+		b = c.stage.NewBatch()
+		br.failure = fault.New(fault.RolledBack, "a connection that worked on the transaction has closed")
+		br.undo(b)
+		if br.conns == 0 {
+			br.state = ended
+			br.stopTimer()
+			br.hub.forgetBranch(br)
+		}
+	}
+	br.mu.Unlock()
+	if b != nil {
+		b.Submit()
+	}
+}

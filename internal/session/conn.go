@@ -1,0 +1,195 @@
+package session
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/pabal-mq/pabal/internal/access"
+	"github.com/pabal-mq/pabal/internal/commit"
+	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/vhost"
+)
+
+// maxSendingBytes is how much of a connection's sends may wait, for the disk or for room, before Wait holds its
+// reader back.
+const maxSendingBytes = 8 << 20
+
+// ConnOptions describes a client. Its callbacks are optional.
+type ConnOptions struct {
+	VHost    string // DefaultVHost if empty
+	ClientID string // if not empty, no other connection of the virtual host may have it
+	SharesID bool   // but connections that all say this may have the same one
+	User     string // as its login gave it; the connection has this user's permissions
+	Remote   string // its address
+	Protocol string // its name, for administrators
+	Client   string // what the client calls its connection or itself, if anything
+	Info     any    // the protocol's own description, which events carry
+
+	// Defaults are the creation defaults of the queues that this client creates. What they say of failed messages is
+	// also the convention of its consumers, on any queue.
+	Defaults policy.Layer
+
+	// Blocked is called when a full store or queue starts to hold the client's sends, and Unblocked when the last
+	// of them goes on.
+	Blocked   func(reason string)
+	Unblocked func()
+
+	// Ending is the last callback before the broker closes the outbox, because it stops or an administrator says so.
+	Ending func(reason string)
+}
+
+// Conn is a client's connection to a virtual host.
+type Conn struct {
+	*access.Client // what it may do to the topology
+
+	hub        *Hub
+	roster     *roster // nil for an internal connection
+	out        *Outbox
+	stage      *commit.Stage // finishes its batches
+	id         uint64
+	options    ConnOptions
+	convention *policy.Convention
+	opened     message.Time
+	closed     chan struct{}
+
+	sending  sync.Mutex // guards the following, and the connection's producers
+	router   *vhost.Router
+	now      message.Time           // of the sends since the last flush
+	dirty    []*Producer            // those with something to do
+	buffered int                    // the bytes sent since the last flush
+	open     *batch                 // being filled
+	held     map[*Producer]struct{} // those whose next op has to wait
+	blocked  int                    // of those, the ones that something full holds
+	branches map[*branch]*Tx
+	sweepAt  int // how many of those it may have before it looks for ended ones
+
+	mu           *sync.Mutex // the outbox's; it guards the following, and the connection's sessions and consumers
+	sessions     map[*Session]struct{}
+	consumers    int          // of all its sessions
+	settling     []settlement // since the last flush
+	submitted    []*batch     // in order; each is answered after those before it
+	sendingBytes int
+	blockedBy    string
+}
+
+func (h *Hub) newConn(v *vhost.VHost, out *Outbox, options ConnOptions, internal bool) *Conn {
+	c := &Conn{
+		hub: h, out: out, mu: &out.mu, stage: v.Commit.NewStage(), id: v.Commit.TakeID(), options: options,
+		convention: policy.ConventionOf(options.Defaults), opened: message.Now(), closed: make(chan struct{}), router: v.NewRouter(),
+		held: map[*Producer]struct{}{}, branches: map[*branch]*Tx{}, sessions: map[*Session]struct{}{},
+	}
+	who := access.Options{User: options.User, Defaults: options.Defaults, Admin: internal, Flush: c.Flush}
+	if !internal {
+		who.Client = c
+	}
+	c.Client = access.New(v, who)
+	return c
+}
+
+// End tells the client why its connection is over, and closes its outbox. Its protocol then closes the rest.
+func (c *Conn) End(reason string) {
+	if c.options.Ending != nil {
+		c.out.Do(func() { c.options.Ending(reason) })
+	}
+	c.out.Close()
+}
+
+// ID identifies the connection for ever.
+func (c *Conn) ID() uint64 { return c.id }
+
+// Options returns what the connection was made with, and the client id that it has now.
+func (c *Conn) Options() ConnOptions {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.options
+}
+
+// Flush sets going the sends and the settlements that have been collected. The sends go first, so that a message
+// is not acknowledged on disk before one that was sent in answer to it, unless something full holds that one back.
+func (c *Conn) Flush() {
+	c.mu.Lock()
+	settling := c.settling
+	c.settling = nil
+	c.mu.Unlock()
+	c.flushSends()
+	if len(settling) > 0 {
+		c.conclude(settling)
+	}
+}
+
+// Wait holds the reader back while too much that it has read is unfinished: sends that wait for the disk or for
+// room, or replies that the client does not take. It fails if the outbox is closed.
+func (c *Conn) Wait() error { return c.waitFor(maxSendingBytes) }
+
+// Finish closes the sessions, and waits until every send has been answered. It is for an orderly close.
+func (c *Conn) Finish() error {
+	c.Flush()
+	c.closeAllSessions()
+	return c.waitFor(0)
+}
+
+func (c *Conn) closeAllSessions() {
+	c.mu.Lock()
+	sessions := slices.Collect(maps.Keys(c.sessions))
+	c.mu.Unlock()
+	c.closeSessions(sessions, unknownTag)
+}
+
+func (c *Conn) waitFor(sendingBytes int) error {
+	o := c.out
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for !o.closed && (c.sendingBytes > sendingBytes || o.calls > maxCalls) {
+		o.emptied.Wait()
+	}
+	if o.closed {
+		return fault.New(fault.Stopped, "the connection is closing")
+	}
+	return nil
+}
+
+func (c *Conn) isClosed() bool {
+	select {
+	case <-c.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+// Close ends the connection, but leaves its outbox open. What its consumers hold goes back, its transactions are
+// rolled back unless they are prepared, and its exclusive and temporary destinations are deleted. Sends that are
+// still held back are dropped unanswered.
+func (c *Conn) Close() {
+	c.Flush()
+	branches, first := c.stopSending()
+	if !first {
+		return
+	}
+	for _, br := range branches {
+		br.leave(c)
+	}
+	c.closeAllSessions()
+
+	c.VHost.Do(c.Leave)
+	if c.roster != nil {
+		c.roster.remove(c)
+	}
+}
+
+// stopSending marks the connection closed, and returns its transactions the first time.
+func (c *Conn) stopSending() (branches []*branch, first bool) {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	if c.isClosed() {
+		return nil, false
+	}
+	close(c.closed)
+	for p := range c.held {
+		p.unreferAll()
+	}
+	return slices.Collect(maps.Keys(c.branches)), true
+}

@@ -1,0 +1,172 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/commit"
+	"github.com/pabal-mq/pabal/internal/fate"
+	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/policy"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/schedule"
+	"github.com/pabal-mq/pabal/internal/vhost"
+)
+
+// The functions here take a send from its producer into the connection's open batch. They need c.sending.
+
+// route completes a send's envelope and returns its queues.
+func (c *Conn) route(s *Send) ([]*vhost.Queue, error) {
+	if c.isClosed() {
+		return nil, commit.ErrStopped
+	}
+	if s.Handover == nil {
+		if c.now == 0 {
+			c.now = message.Now()
+		}
+		s.Message.Arrived = cmp.Or(s.Message.Arrived, c.now)
+		if err := schedule.Start(s.Message); err != nil {
+			return nil, err
+		}
+	}
+	return c.findQueues(s)
+}
+
+func (c *Conn) findQueues(s *Send) ([]*vhost.Queue, error) {
+	if s.Handover != nil {
+		return s.Handover.Queues()
+	}
+	return c.router.Route(s.Message, vhost.Address{To: s.To, Create: s.Create, Temporary: s.Temporary}, c.Client)
+}
+
+// routeAgain finds new queues for a send, one of whose queues has been deleted since it was routed. If there are none,
+// it is refused: it would be confirmed otherwise, and its sender could not tell that from a message that was stored.
+func (c *Conn) routeAgain(o *op) (err error) {
+	o.unrefer()
+	former := o.targets
+	o.targets, err = c.findQueues(&o.Send)
+	if i := slices.IndexFunc(former, (*vhost.Queue).Missed); i >= 0 && err == nil && len(o.targets) == 0 && o.Handover == nil {
+		return fault.New(fault.NotFound, "queue '%s' in vhost '%s' was deleted before the message could be stored", former[i].Name(), c.VHost.Name())
+	}
+	return err
+}
+
+// addToBranch gives a send to its transaction, which fails with it.
+func (c *Conn) addToBranch(o *op) (commit.Hold, error) {
+	if slices.ContainsFunc(o.targets, (*vhost.Queue).Deleted) {
+		if err := c.routeAgain(o); err != nil {
+			o.branch.fail(err)
+			return commit.Hold{}, err
+		}
+	}
+	return o.branch.add(c, o)
+}
+
+// enqueue admits a message to all its queues or, if one of them or a store holds it back, to none.
+func (c *Conn) enqueue(o *op) (commit.Hold, error) {
+	for !vhost.Pin(o.targets) {
+		if err := c.routeAgain(o); err != nil {
+			return commit.Hold{}, err
+		}
+	}
+	h, refusing, err := c.admitToAll(o)
+	vhost.Unpin(o.targets)
+	if h.Holds() {
+		return h, nil
+	}
+	for _, q := range refusing {
+		if q.Settings().Overflow == policy.RefuseDeadLetter {
+			err = cmp.Or(err, c.deadLetterRefused(q, o))
+		}
+	}
+	if len(refusing) > 0 && o.Handover == nil {
+		err = cmp.Or(err, refusing[0].ErrFull())
+	}
+	if err != nil {
+		return commit.Hold{}, err
+	}
+	if len(o.targets) == 0 {
+		c.VHost.EndUnroutable(o.Message)
+	}
+	if o.Producer != "" {
+		c.rememberSend(o)
+	}
+	return commit.Hold{}, nil
+}
+
+// admitToAll is enqueue under the pins. It returns the queues that are at their limits, and refuse their copies.
+func (c *Conn) admitToAll(o *op) (h commit.Hold, refusing []*vhost.Queue, failure error) {
+	b, m := c.batch(), o.Message
+	for _, q := range o.targets {
+		if h := q.Hold(len(m.Body), o.Handover != nil); h.Holds() {
+			return h, nil, nil
+		}
+	}
+	if h := b.Reserve(vhost.RoomFor(m, o.targets)); h.Holds() {
+		return h, nil, nil
+	}
+	m.ID = c.VHost.Commit.TakeID()
+	for _, q := range o.targets {
+		original, err := o.admit(b.Batch, q)
+		switch {
+		case errors.Is(err, queue.ErrFull):
+			refusing = append(refusing, q)
+		case err != nil:
+			failure = commit.ErrStopped // it is pinned, so it has not been deleted
+		case original != nil:
+			c.answerAfter(original)
+		}
+	}
+	b.Record(m)
+	return commit.Hold{}, refusing, failure
+}
+
+// admit gives the op's message a place in one of its queues. For a duplicate it returns the original's future.
+func (o *op) admit(b *commit.Batch, q *vhost.Queue) (original *commit.Future, err error) {
+	if o.Handover == nil {
+		return q.AdmitOnce(b, o.Message, queue.Admission{})
+	}
+	how := queue.Admission{Attempts: o.Handover.Attempts, Force: q.Settings().Overflow != policy.RefuseDeadLetter} // it has waited for room
+	if o.Handover.Queued {
+		return nil, q.AdmitAgain(b, o.Message, how)
+	}
+	return q.AdmitOnce(b, o.Message, how)
+}
+
+// deadLetterRefused dead-letters the copy that a queue has refused.
+func (c *Conn) deadLetterRefused(q *vhost.Queue, o *op) error {
+	err := q.DeadLetterRefused(c.batch().Batch, o.Message, c.router)
+	if err == nil && o.Handover != nil { // a client's copy was never accepted, and so has no fate
+		q.Drop(o.Message, fate.DeadLettered)
+	}
+	return err
+}
+
+func (o *op) sent() commit.Sent {
+	return commit.Sent{Producer: commit.KeyOf(o.Producer), Sequence: o.Sequence, Message: o.Message, Resumed: o.Resumed}
+}
+
+// isResent says whether a send has been stored before. If so, its answer will wait until that is durable.
+func (c *Conn) isResent(o *op) (resent bool) {
+	var original *commit.Future
+	if sent := o.sent(); o.Handover != nil {
+		resent, original = o.Handover.Sent.Seen(sent.Producer, sent.Sequence)
+	} else {
+		resent, original = c.hub.producers.Resent(sent)
+	}
+	c.answerAfter(original)
+	return resent
+}
+
+// rememberSend notes, in the open batch, that a send has been stored.
+func (c *Conn) rememberSend(o *op) {
+	b, m, sent := c.batch().Batch, o.Message, o.sent()
+	stored := m.Persistent || slices.ContainsFunc(o.targets, func(q *vhost.Queue) bool { return q.Keeps(m) })
+	if o.Handover != nil {
+		o.Handover.Sent.Remember(b, sent.Producer, sent.Sequence, stored)
+	} else {
+		c.hub.producers.RememberSent(b, sent, stored)
+	}
+}

@@ -1,0 +1,131 @@
+package session
+
+import (
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/vhost"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
+)
+
+// EventKind is what an event is about. Kinds can be joined with |.
+type EventKind uint8
+
+// The kinds of event.
+const (
+	TemporaryDestinations EventKind = 1 << iota
+	Destinations                    // the other queues and topics, whichever protocol made them
+	Consumers
+	Connections
+)
+
+// Event says that something has come into a virtual host, or has left it.
+type Event struct {
+	Kind        EventKind
+	Removed     bool
+	Destination message.Destination // of a consumer, as it named it; there is an event for each
+	Conn        *Conn               // the connection, the consumer's, or the owner of a temporary destination
+	Consumer    *Consumer
+	Consumers   int // how many now name that destination
+}
+
+type watcher struct {
+	conn   *Conn
+	kinds  EventKind
+	notify func(Event)
+}
+
+// Watch has the writer call notify for everything of some kinds that exists, and then for each change, until stop
+// is called. An event is in the outbox before any delivery that followed it.
+func (c *Conn) Watch(kinds EventKind, notify func(Event)) (stop func()) {
+	r, w := c.roster, &watcher{conn: c, kinds: kinds, notify: notify}
+	c.VHost.Do(func(v vhost.Editor) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if !c.isClosed() {
+			r.watchers[w] = struct{}{}
+			r.replay(v, w)
+		}
+	})
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.watchers, w)
+	}
+}
+
+// replay tells a new watcher of all that exists.
+func (r *roster) replay(v vhost.Editor, w *watcher) {
+	if w.kinds&(Destinations|TemporaryDestinations) != 0 {
+		for q := range v.Queues() {
+			if !q.Hidden() {
+				w.tell(destinationEvent(q.Def().Destination(), q.Owner, false))
+			}
+		}
+		for _, name := range v.TemporariesElsewhere() {
+			w.tell(destinationEvent(message.Destination{Name: name, Temporary: true}, nil, false))
+		}
+		for t := range v.Topics() {
+			w.tell(destinationEvent(t.Destination, t.Owner, false))
+		}
+	}
+	if w.kinds&Connections != 0 {
+		for c := range r.conns {
+			w.tell(Event{Kind: Connections, Conn: c})
+		}
+	}
+	if w.kinds&Consumers != 0 {
+		for c := range r.consumers {
+			for _, d := range c.spec.From {
+				w.tell(consumerEvent(c, d, v.CountConsumers(d, 0), false))
+			}
+		}
+	}
+}
+
+func (w *watcher) tell(e Event) {
+	if w.kinds&e.Kind == 0 || !w.conn.sees(e) {
+		return
+	}
+	if w.conn.out.doUnlessOverrun(func() { w.notify(e) }) {
+		w.conn.VHost.Log.Warn("a client that does not read its advisories is disconnected", "remote", w.conn.options.Remote)
+	}
+}
+
+// announce needs the roster's lock.
+func (r *roster) announce(e Event) {
+	for w := range r.watchers {
+		w.tell(e)
+	}
+}
+
+func destinationEvent(d message.Destination, owner *vhost.Owner, removed bool) Event {
+	if !d.Temporary {
+		return Event{Kind: Destinations, Removed: removed, Destination: d}
+	}
+	e := Event{Kind: TemporaryDestinations, Removed: removed, Destination: d}
+	if owner != nil {
+		e.Conn, _ = owner.Client.(*Conn)
+	}
+	return e
+}
+
+func consumerEvent(c *Consumer, d message.Destination, consumers int, removed bool) Event {
+	return Event{Kind: Consumers, Removed: removed, Destination: d, Conn: c.session.conn, Consumer: c, Consumers: consumers}
+}
+
+// sees says whether an event is the user's business. All must hear of temporary destinations, to reply to them.
+func (c *Conn) sees(e Event) bool {
+	rights, d := c.Rights(), e.Destination
+	switch {
+	case rights.Access.Covers(auth.Monitor), e.Conn != nil && e.Conn.options.User == c.options.User:
+		return true
+	case e.Kind == Connections:
+		return false
+	case e.Kind == TemporaryDestinations && c.VHost.IsMadeUp(d.Name):
+		return true
+	case d.Topic:
+		return rights.AllowsAll(auth.Any, auth.Topic, route.ParsePattern(d.Name, route.Either))
+	}
+	return record.KindNamed(d.Name) == record.OrdinaryKind && rights.AllowsAll(auth.Any, auth.Queue, route.ParsePattern(d.Name, route.Either))
+}

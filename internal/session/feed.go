@@ -1,0 +1,197 @@
+package session
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/vhost"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
+)
+
+// Delivery is a message for a consumer. It is valid during the call that passes it.
+type Delivery struct {
+	Tag          Tag
+	Message      *message.Message // in its sender's format
+	Queue        *vhost.Queue
+	Expires      message.Time // in this queue, whose policy may differ from the sender's wish
+	Failures     uint32
+	Redelivered  bool
+	FirstOfGroup bool      // this consumer has just been given the message's group
+	Seq          store.Seq // of its entry in the queue; zero from a browser
+}
+
+// Cost returns how many bytes the delivery has taken from its consumer's window.
+func (d *Delivery) Cost() int { return int(deliveryBytes(d.Message)) }
+
+// From returns the destination that the message comes from, as a JMS client knows it.
+func (d *Delivery) From() message.Destination {
+	if from := d.Queue.From(); from != nil {
+		return *from
+	}
+	return message.Destination{Name: d.Message.RoutingKey, Topic: true}
+}
+
+// Origin returns where a dead letter was before, or the topic through which a message came to its queue. Otherwise
+// its name is empty.
+func (d *Delivery) Origin() message.Destination {
+	m := d.Message
+	if m.Extra != nil && len(m.Extra.Deaths) > 0 {
+		return record.PlaceOf(&m.Extra.Deaths[0])
+	}
+	if m.Exchange == message.TopicExchange && !d.Queue.IsSubscription() {
+		return message.Destination{Name: m.RoutingKey, Topic: true}
+	}
+	return message.Destination{}
+}
+
+// source is a queue's consumer or browser.
+type source interface {
+	Resume()
+	Drain(done func())
+	Close()
+}
+
+// feed joins a consumer to one of its queues. It is the queue's Sink.
+type feed struct {
+	consumer *Consumer
+	queue    *vhost.Queue
+	source   source
+	attached *queue.Consumer // the source, unless that is a browser
+	crowded  bool            // it has refused a message for want of room in the outbox, whose lock guards this
+}
+
+func deliveryBytes(m *message.Message) int64 { return int64(m.Size()) + deliveryOverheadBytes }
+
+// Take puts a message into the outbox if there is credit for it.
+func (f *feed) Take(o queue.Offer) bool {
+	c := f.consumer
+	s := c.session
+	out := s.conn.out
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	if c.cancelled || s.closed || out.closed {
+		return false
+	}
+	if lacking := c.lacking(); lacking != nil {
+		lacking.waiting, f.crowded = append(lacking.waiting, f), lacking == &out.room
+		return false
+	}
+
+	it := item{feed: f, delivery: Delivery{
+		Tag: s.nextTag(), Message: o.Message, Queue: f.queue, Expires: o.Expires,
+		Failures: o.Failures, Redelivered: o.Redelivered, FirstOfGroup: o.FirstOfGroup,
+	}}
+	if o.Entry != nil {
+		it.delivery.Seq = o.Entry.Seq
+	}
+	if c.spec.AutoAck {
+		it.entry = o.Entry
+	} else {
+		u := unacked{tag: it.delivery.Tag, feed: f, entry: o.Entry, id: o.Message.ID, since: o.Now}
+		if timeout := cmp.Or(o.Timeout, c.spec.Timeout); timeout > 0 && o.Entry != nil {
+			u.deadline = o.Now.Add(timeout)
+			s.watchDeadline(u.deadline, o.Now)
+		}
+		s.unacked = append(s.unacked, u)
+		c.takeCredit()
+	}
+	out.room.used += deliveryBytes(o.Message)
+	c.window.used += deliveryBytes(o.Message)
+	out.push(it)
+	if c.granted > 0 {
+		c.spent++
+		c.granted--
+		if c.granted == 0 {
+			c.finishDrain()
+		}
+	}
+	return true
+}
+
+// End takes the feed away. A consumer whose last queue has gone is cancelled, unless its wildcard may match another.
+func (f *feed) End() {
+	c := f.consumer
+	out := c.session.conn.out
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	c.feeds = slices.DeleteFunc(slices.Clone(c.feeds), func(other *feed) bool { return other == f })
+	c.endIfSpent()
+}
+
+// Selector returns what the feed asks of its queue's messages. A subscription's is applied on the way in.
+func (f *feed) Selector() string {
+	if f.queue.IsSubscription() {
+		return ""
+	}
+	return f.consumer.spec.Selector
+}
+
+// Credit returns how many more messages the feed's consumer could take now, up to a limit.
+func (f *feed) Credit(limit int) int {
+	c := f.consumer
+	c.session.conn.mu.Lock()
+	defer c.session.conn.mu.Unlock()
+	if c.gate.full() {
+		return 0
+	}
+	n := int64(limit)
+	for _, cr := range []*credit{&c.prefetch, &c.session.prefetch} {
+		if cr.limit != Unlimited && (!c.spec.AutoAck || cr.limit == 0) {
+			n = min(n, cr.limit-cr.used)
+		}
+	}
+	return max(int(n), min(c.granted, limit))
+}
+
+// Feed is what can be asked of the queue.Sink of a client's consumer.
+type Feed interface {
+	Selector() string
+	Credit(limit int) int
+}
+
+// settlement is the outcome of a delivery, on its way to the queue.
+type settlement struct {
+	queue.Settlement
+	queue    *vhost.Queue
+	consumer *Consumer
+	credited bool // it still counts against its consumer's prefetch
+}
+
+func (f *feed) settlement(e *queue.Entry, o Outcome) settlement {
+	return settlement{
+		Settlement: queue.Settlement{Entry: e, Consumer: f.attached, Outcome: o}, queue: f.queue, consumer: f.consumer,
+	}
+}
+
+// settleAll passes settlements to their queues, one run of the same queue at a time.
+func settleAll(settlements []settlement) {
+	var buffer [64]queue.Settlement
+	run := buffer[:0]
+	for i, s := range settlements {
+		if s.Entry != nil {
+			run = append(run, s.Settlement)
+		}
+		if len(run) > 0 && (i+1 == len(settlements) || settlements[i+1].queue != s.queue) {
+			s.queue.Settle(run)
+			run = run[:0]
+		}
+	}
+}
+
+// conclude settles deliveries of this connection, and only then gives their credit back: one that is requeued is
+// in its place before its consumer asks for the next.
+func (c *Conn) conclude(settlements []settlement) {
+	settleAll(settlements)
+	var resumed []*feed
+	c.mu.Lock()
+	for _, s := range settlements {
+		if s.credited {
+			resumed = s.consumer.giveCredit(resumed)
+		}
+	}
+	c.mu.Unlock()
+	resume(resumed)
+}

@@ -1,0 +1,226 @@
+package session
+
+import (
+	"slices"
+
+	"github.com/pabal-mq/pabal/internal/commit"
+	"github.com/pabal-mq/pabal/internal/fate"
+	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/store"
+	"github.com/pabal-mq/pabal/internal/vhost"
+)
+
+// Send is a message on its way in.
+type Send struct {
+	// Message becomes the broker's, which sets its ID and, if that is zero, Arrived. It goes to its Exchange and
+	// RoutingKey.
+	Message *message.Message
+	// To, if set, is where it goes instead: each of these queues and topics, atomically.
+	To []message.Destination
+	// Create makes a missing queue on first use. Without it, a message for one is just not routed.
+	Create bool
+	// Temporary says that Message's own destination is a temporary one, which must exist.
+	Temporary bool
+
+	// Producer and Sequence, if set, identify a message that its client may send again after a failover. Resumed says
+	// that the client has reconnected. Only then is one that has been stored before dropped, and answered as a success.
+	Producer string
+	Sequence uint64
+	Resumed  bool
+
+	// Done, if set, is called by the writer once the message is durable, or has been refused. In a transaction it
+	// is called once the message is part of that. The calls of one producer are made in order.
+	Done  func(Receipt)
+	Token uint64 // for the receipt
+	Quiet bool   // Done is called only for a refusal
+
+	Handover *Handover // nil for a client's message
+}
+
+// Handover describes a message that has been accepted elsewhere, so that there is nobody to refuse it to. It waits
+// wherever a client's would be refused.
+type Handover struct {
+	// Queues takes the place of routing. It is asked again if one of them is deleted before the message is stored.
+	Queues   func() ([]*vhost.Queue, error)
+	Attempts store.Attempts
+	Queued   bool // it has been in a queue of the same name, so its duplicate key does not judge it again
+
+	// Sent remembers the last Sequence of each Producer, who sends in order and may repeat any send.
+	Sent *commit.Dedupe
+}
+
+// Receipt answers a Send.
+type Receipt struct {
+	Token   uint64
+	Message *message.Message
+	Routed  bool  // it reached at least one queue
+	Err     error // Full, if a queue refused its copy; the others keep theirs
+	More    bool  // the writer's very next call is for another receipt of this producer
+}
+
+// Producer is an ordered stream of sends. When one has to wait for room the later ones wait behind it, and other
+// producers go on. It needs no closing.
+type Producer struct {
+	conn *Conn
+
+	// Guarded by conn.sending.
+	ops       []op
+	next      int
+	dirty     bool
+	waitingOn <-chan struct{}
+	blocked   bool
+}
+
+// op is a send, or else a step that is to run in order with the sends.
+type op struct {
+	Send
+	targets   []*vhost.Queue
+	branch    *branch
+	step      func() commit.Hold
+	referring bool // it has had to wait, and holds a reference to each of its targets
+}
+
+// NewProducer returns a producer.
+func (c *Conn) NewProducer() *Producer { return &Producer{conn: c} }
+
+// Send routes a message, and collects it for the next Flush. After an error Done is not called.
+func (p *Producer) Send(s Send) error { return p.send(s, nil) }
+
+func (p *Producer) send(s Send, br *branch) error {
+	c := p.conn
+	if err := c.VHost.Commit.Fits(s.Message); err != nil {
+		return fault.New(fault.Invalid, "%v", err)
+	}
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	targets, err := c.route(&s)
+	if err == nil {
+		c.buffered += sendingBytes(s.Message)
+		p.add(op{Send: s, targets: targets, branch: br})
+	}
+	return err
+}
+
+// Stall holds the producer's later sends back for good, for a reason.
+func (p *Producer) Stall(reason string) {
+	never := commit.Hold{Retry: make(chan struct{}), Reason: reason}
+	p.step(func() commit.Hold { return never })
+}
+
+// Then has the writer call f when all that has been sent so far has been answered.
+func (p *Producer) Then(f func()) {
+	p.step(func() commit.Hold {
+		p.conn.reply(f)
+		return commit.Hold{}
+	})
+}
+
+func (p *Producer) step(f func() commit.Hold) {
+	p.conn.sending.Lock()
+	defer p.conn.sending.Unlock()
+	p.conn.buffered += opOverheadBytes
+	p.add(op{step: f})
+}
+
+func (p *Producer) add(o op) {
+	p.ops = append(p.ops, o)
+	p.markDirty()
+}
+
+func (p *Producer) markDirty() {
+	if !p.dirty {
+		p.dirty = true
+		p.conn.dirty = append(p.conn.dirty, p)
+	}
+}
+
+// run carries out ops until one is held.
+func (p *Producer) run() commit.Hold {
+	c := p.conn
+	for ; p.next < len(p.ops); p.next++ {
+		o, size := &p.ops[p.next], opOverheadBytes
+		var h commit.Hold
+		if o.step != nil {
+			h = o.step()
+		} else {
+			size = sendingBytes(o.Message)
+			h = p.carryOut(o)
+		}
+		if h.Holds() {
+			if p.next > len(p.ops)/2 {
+				p.ops, p.next = slices.Delete(p.ops, 0, p.next), 0
+			}
+			p.referAll()
+			return h
+		}
+		c.batch().sendingBytes += size
+		o.unrefer()
+		*o = op{}
+	}
+	if len(c.held) > 0 {
+		delete(c.held, p)
+	}
+	p.ops, p.next = p.ops[:0], 0
+	return commit.Hold{}
+}
+
+// referAll keeps the queues of the sends that wait from being removed for lack of use. Only the first, which may have
+// been routed again, and the newest can be without their references.
+func (p *Producer) referAll() {
+	p.conn.held[p] = struct{}{}
+	for i := len(p.ops) - 1; i > p.next && !p.ops[i].referring; i-- {
+		p.ops[i].refer()
+	}
+	p.ops[p.next].refer()
+}
+
+func (p *Producer) unreferAll() {
+	for i := p.next; i < len(p.ops); i++ {
+		p.ops[i].unrefer()
+	}
+}
+
+func (o *op) refer() {
+	if !o.referring {
+		o.referring = true
+		for _, q := range o.targets {
+			q.Refer()
+		}
+	}
+}
+
+func (o *op) unrefer() {
+	if o.referring {
+		o.referring = false
+		for _, q := range o.targets {
+			q.Unrefer()
+		}
+	}
+}
+
+// carryOut admits a send to its queues, or gives it to its transaction.
+func (p *Producer) carryOut(o *op) commit.Hold {
+	c, m := p.conn, o.Message
+	if c.open != nil && c.open.Bytes()+m.Size() > store.MaxBatchBytes {
+		c.submit()
+	}
+	c.batch().Coming = len(p.ops) - p.next - 1
+	var h commit.Hold
+	var err error
+	switch {
+	case o.Producer != "" && c.isResent(o):
+		for _, q := range o.targets {
+			q.Drop(m, fate.Duplicate)
+		}
+	case o.branch != nil:
+		h, err = c.addToBranch(o)
+	default:
+		h, err = c.enqueue(o)
+	}
+	if !h.Holds() && o.Done != nil && (!o.Quiet || err != nil) {
+		b, receipt := c.batch(), Receipt{Token: o.Token, Message: m, Routed: len(o.targets) > 0, Err: err}
+		b.answers = append(commit.Sized(b.answers, b.Coming), answer{producer: p, done: o.Done, receipt: receipt})
+	}
+	return h
+}

@@ -1,0 +1,188 @@
+package session
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/queue"
+	"github.com/pabal-mq/pabal/internal/vhost"
+)
+
+// ConnStatus is a connection at one moment.
+type ConnStatus struct {
+	ID        uint64          `json:"id"`
+	VHost     string          `json:"vhost"`
+	Protocol  string          `json:"protocol"`
+	Remote    string          `json:"remote"`
+	User      string          `json:"user"`
+	ClientID  string          `json:"client_id,omitempty"`
+	Client    string          `json:"client,omitempty"`
+	Opened    time.Time       `json:"opened"`
+	BlockedBy string          `json:"blocked_by,omitempty"` // why its sends are held
+	Sessions  []SessionStatus `json:"sessions"`
+}
+
+// SessionStatus is a session at one moment.
+type SessionStatus struct {
+	Name           string           `json:"name"`
+	Prefetch       int64            `json:"prefetch"` // of all its consumers together; -1 for no limit
+	Unacknowledged int              `json:"unacknowledged"`
+	Consumers      []ConsumerStatus `json:"consumers"`
+}
+
+// ConsumerStatus is what one consumer has of one queue.
+type ConsumerStatus struct {
+	ID         uint64 `json:"id"`
+	Name       string `json:"name"`
+	VHost      string `json:"vhost"`
+	Queue      string `json:"queue"`
+	Connection uint64 `json:"connection"`
+	Remote     string `json:"remote"`
+	User       string `json:"user"`
+	ClientID   string `json:"client_id,omitempty"`
+	Client     string `json:"client,omitempty"`
+	Selector   string `json:"selector,omitempty"`
+	Priority   int    `json:"priority"`
+	Exclusive  bool   `json:"exclusive"`
+	AutoAck    bool   `json:"auto_ack"`
+	StandsBy   bool   `json:"stands_by,omitempty"` // another gets all the messages; only Hub.ConsumersOf finds that out
+	Cancelled  bool   `json:"cancelled,omitempty"` // it gets no more, and still holds messages
+
+	Prefetch       int64     `json:"prefetch"` // -1 for no limit
+	Full           bool      `json:"full"`     // it can take no more until it acknowledges or reads
+	Unacknowledged int       `json:"unacknowledged"`
+	OldestID       uint64    `json:"oldest_id,omitempty"` // the message that it has held longest
+	OldestSince    time.Time `json:"oldest_since,omitzero"`
+
+	NewestSince time.Time `json:"-"` // when it got the last of those that it holds
+	feed        *feed
+}
+
+// Source returns the queue that the consumer takes from.
+func (s *ConsumerStatus) Source() *vhost.Queue { return s.feed.queue }
+
+// Sink returns what that queue knows the consumer by.
+func (s *ConsumerStatus) Sink() queue.Sink { return s.feed }
+
+// Matches says whether the consumer's selector matches a message.
+func (s *ConsumerStatus) Matches(m *message.Message) bool {
+	return s.feed.consumer.selector.Matches(m, s.feed.queue.VHost.Codecs)
+}
+
+// CountConnections returns how many connections there are, and how many of them have sends that are held back.
+func (h *Hub) CountConnections() (all, blocked int) {
+	for _, c := range h.conns(nil) {
+		c.mu.Lock()
+		all++
+		if c.blockedBy != "" {
+			blocked++
+		}
+		c.mu.Unlock()
+	}
+	return all, blocked
+}
+
+// Connections returns the connections of all virtual hosts, oldest first.
+func (h *Hub) Connections() []ConnStatus { return statusOf(h.conns(nil)) }
+
+func statusOf(conns []*Conn) (list []ConnStatus) {
+	for _, c := range conns {
+		list = append(list, c.status())
+	}
+	slices.SortFunc(list, func(a, b ConnStatus) int { return cmp.Compare(a.ID, b.ID) })
+	return list
+}
+
+// CloseConnection ends a connection, and tells its client why.
+func (h *Hub) CloseConnection(id uint64, reason string) error {
+	for _, c := range h.conns(nil) {
+		if c.id == id {
+			c.End(reason)
+			return nil
+		}
+	}
+	return fault.New(fault.NotFound, "no connection %d: it may have closed", id)
+}
+
+// ConsumersOf returns the consumers of a queue, or of all in the virtual host if the name is empty.
+func (h *Hub) ConsumersOf(v *vhost.VHost, queue string) (list []ConsumerStatus) {
+	queue = v.QueueName(queue)
+	for _, conn := range statusOf(h.conns(v)) {
+		for _, s := range conn.Sessions {
+			for _, c := range s.Consumers {
+				if queue == "" || c.Queue == queue {
+					c.StandsBy = c.feed.queue.StandsBy(c.feed)
+					list = append(list, c)
+				}
+			}
+		}
+	}
+	return list
+}
+
+func (c *Conn) status() ConnStatus {
+	o := &c.options
+	s := ConnStatus{
+		ID: c.id, VHost: o.VHost, Protocol: o.Protocol, Remote: o.Remote, User: o.User, ClientID: o.ClientID, Client: o.Client,
+		Opened: c.opened.UTC(), Sessions: []SessionStatus{},
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s.BlockedBy = c.blockedBy
+	for session := range c.sessions {
+		s.Sessions = append(s.Sessions, session.status())
+	}
+	slices.SortFunc(s.Sessions, func(a, b SessionStatus) int {
+		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+	})
+	return s
+}
+
+// status needs Conn.mu.
+func (s *Session) status() SessionStatus {
+	status := SessionStatus{
+		Name: s.options.Name, Prefetch: s.prefetch.limit, Unacknowledged: len(s.unacked) - s.holes, Consumers: []ConsumerStatus{},
+	}
+	feeds := map[*feed]*ConsumerStatus{}
+	for c := range s.consumers {
+		for _, f := range c.feeds {
+			if f.attached != nil && !c.oneOff {
+				feeds[f] = f.status()
+			}
+		}
+	}
+	for _, u := range s.unacked {
+		if u.entry == nil {
+			continue
+		}
+		if feeds[u.feed] == nil {
+			feeds[u.feed] = u.feed.status()
+		}
+		c := feeds[u.feed]
+		c.NewestSince = u.since.UTC()
+		c.Unacknowledged++
+		if c.Unacknowledged == 1 {
+			c.OldestID, c.OldestSince = u.id, u.since.UTC()
+		}
+	}
+	for c := range maps.Values(feeds) {
+		status.Consumers = append(status.Consumers, *c)
+	}
+	slices.SortFunc(status.Consumers, func(a, b ConsumerStatus) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Queue, b.Queue)) })
+	return status
+}
+
+func (f *feed) status() *ConsumerStatus {
+	c := f.consumer
+	conn := c.session.conn
+	return &ConsumerStatus{
+		ID: c.id, Name: c.spec.Name, VHost: conn.VHost.Name(), Queue: f.queue.Name(),
+		Connection: conn.id, Remote: conn.options.Remote, User: conn.options.User, ClientID: conn.options.ClientID, Client: conn.options.Client,
+		Selector: c.spec.Selector, Priority: c.spec.Priority, Exclusive: c.spec.Exclusive || c.spec.Sole, AutoAck: c.spec.AutoAck,
+		Cancelled: c.cancelled, Prefetch: c.prefetch.limit, Full: c.lacking() != nil, feed: f,
+	}
+}

@@ -1,0 +1,104 @@
+package session
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/pabal-mq/pabal/internal/auth"
+	"github.com/pabal-mq/pabal/internal/catalog"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/vhost"
+)
+
+func (h *Hub) makeUserCatalogs() {
+	h.Logins = auth.NewGate(h.hosts.Log, h.hosts.Stopped)
+	h.Users = catalog.New(h.hosts.Scope, catalog.Kind[auth.User]{
+		Name: "user", Key: func(u auth.User) string { return u.Name }, Changed: enforce[auth.User](h),
+		Check: func(u auth.User) error { return cmp.Or(define.CheckName("user", u.Name), h.users().CheckUser(u)) },
+	})
+	h.Roles = catalog.New(h.hosts.Scope, catalog.Kind[auth.Role]{
+		Name: "role", Key: func(r auth.Role) string { return r.Name }, Changed: enforce[auth.Role](h),
+		Check: func(r auth.Role) error { return cmp.Or(define.CheckName("role", r.Name), r.Check()) },
+	})
+}
+
+func enforce[T any](h *Hub) func(catalog.Change[T]) error {
+	return func(catalog.Change[T]) error {
+		h.enforceUsers()
+		return nil
+	}
+}
+
+func (h *Hub) users() auth.Definitions {
+	return auth.Definitions{Users: h.Users.Values(), Roles: h.Roles.Values(), AllowAnyone: h.allowAnyone}
+}
+
+// ApplyUsers replaces the file's users and roles, which have been checked.
+func (h *Hub) ApplyUsers(d auth.Definitions) {
+	unlock := h.hosts.Catalogs.Lock()
+	defer unlock()
+	h.Users.SetFile(d.Users)
+	h.Roles.SetFile(d.Roles)
+	h.allowAnyone = d.AllowAnyone
+	h.enforceUsers()
+}
+
+// enforceUsers puts the catalogs in force, for the connections that are open too.
+func (h *Hub) enforceUsers() {
+	h.Logins.Use(auth.Compile(h.users()))
+	for _, v := range h.hosts.All() {
+		v.Do(func(v vhost.Editor) { h.rosterOf(v).review(v) })
+	}
+}
+
+// review ends the connections that may not stay as they are: their clients then learn what is refused when they come
+// back, whereas few would notice a cancelled consumer.
+func (r *roster) review(v vhost.Editor) {
+	for _, c := range r.allConns() {
+		if err := c.review(v); err != nil {
+			v.Log.Info("closed a connection", "user", c.options.User, "remote", c.options.Remote, "why", err)
+			c.End(err.Error())
+		}
+	}
+	for _, c := range r.wildcardConsumers() {
+		for q := range v.Queues() {
+			c.attachIfMatching(q)
+		}
+	}
+}
+
+func (c *Conn) review(v vhost.Editor) error {
+	if err := c.takeRights(); err != nil {
+		return err
+	}
+	if err := c.CheckHoldings(v, c.reading()); err != nil {
+		return fmt.Errorf("the permissions have changed: %w", err)
+	}
+	return nil
+}
+
+// takeRights needs the virtual host's lock, so that no change of users passes a new connection by.
+func (c *Conn) takeRights() error {
+	rights, err := c.hub.Logins.Directory().Rights(c.options.User, c.options.Remote, c.VHost.Name())
+	if err != nil {
+		c.SetRights(&auth.Rights{})
+		return fault.New(fault.Forbidden, "%v", err)
+	}
+	c.SetRights(rights)
+	return nil
+}
+
+// reading returns the queues that the connection consumes or browses.
+func (c *Conn) reading() (queues []*vhost.Queue) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for s := range c.sessions {
+		for consumer := range s.consumers {
+			for _, f := range consumer.feeds {
+				queues = append(queues, f.queue)
+			}
+		}
+	}
+	return queues
+}

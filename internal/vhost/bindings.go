@@ -1,0 +1,136 @@
+package vhost
+
+import (
+	"github.com/pabal-mq/pabal/internal/commit"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
+)
+
+type binding struct {
+	tableBinding
+	def    record.Binding
+	key    string
+	stored bool
+	from   *exchange
+	to     *exchange // nil if it leads to a queue
+}
+
+// addBinding makes a binding, without storing it.
+func (v Editor) addBinding(def record.Binding) (*binding, error) {
+	b := &binding{def: def, key: def.ID(), from: v.exchanges.get(def.Exchange)}
+	if b.from == nil {
+		return nil, v.ErrNoExchange(def.Exchange)
+	}
+	if err := b.compile(v.Codecs); err != nil {
+		return nil, err
+	}
+	if def.ToExchange != "" {
+		b.to = v.exchanges.get(def.ToExchange)
+		if b.to == nil {
+			return nil, v.ErrNoExchange(def.ToExchange)
+		}
+		b.Exchange, b.stored = b.to.table, !b.to.spec().Transient
+		b.to.incoming[b] = struct{}{}
+	} else {
+		q := v.Queue(def.Queue)
+		if q == nil {
+			return nil, v.ErrNoQueue(def.Queue)
+		}
+		if q.bindings == nil {
+			q.bindings = map[*binding]struct{}{}
+		}
+		b.Queue, b.stored = &q.target, q.Def().Durable
+		q.bindings[b] = struct{}{}
+		v.AnnounceQueue(Updated, q)
+	}
+	b.stored = b.stored && !b.from.spec().Transient
+	b.from.outgoing[b], v.bindings[b.key] = struct{}{}, b
+	v.Reroute()
+	b.from.table.Bind(&b.tableBinding)
+	return b, nil
+}
+
+func (b *binding) compile(codecs message.Codecs) (err error) {
+	b.Key = b.def.Key
+	b.Headers, err = b.def.HeaderMatch()
+	if err != nil {
+		return err
+	}
+	filter, err := define.CompileSelector(b.def.Selector)
+	if filter != nil {
+		b.Filter = func(m *message.Message) bool { return filter.Matches(m, codecs) }
+	}
+	return err
+}
+
+// Bind makes and stores a binding. If it exists, the file may take it over.
+func (v Editor) Bind(def record.Binding) (err error) {
+	b := v.bindings[def.ID()]
+	switch {
+	case b == nil:
+		b, err = v.addBinding(def)
+		if err != nil {
+			return err
+		}
+	case def.FromFile && !b.def.FromFile:
+		b.def = def
+	default:
+		return nil
+	}
+	if b.stored {
+		v.Put(commit.KindBinding, b.key, b.def)
+	}
+	return nil
+}
+
+// unbind removes a binding, and with its last one an auto-delete exchange.
+func (v Editor) unbind(b *binding) {
+	if v.bindings[b.key] != b {
+		return
+	}
+	v.Reroute()
+	b.from.table.Unbind(&b.tableBinding)
+	delete(v.bindings, b.key)
+	delete(b.from.outgoing, b)
+	if b.to != nil {
+		delete(b.to.incoming, b)
+	} else {
+		delete(b.Queue.queue.bindings, b)
+		v.AnnounceQueue(Updated, b.Queue.queue)
+	}
+	if b.stored {
+		v.Put(commit.KindBinding, b.key, nil)
+	}
+	if len(b.from.outgoing) == 0 && b.from.spec().AutoDelete {
+		v.removeExchange(b.from)
+	}
+}
+
+// Unbind removes a binding, unless it is the file's. A missing one is no error.
+func (v Editor) Unbind(def record.Binding) error {
+	switch b := v.bindings[def.ID()]; {
+	case b == nil:
+	case b.def.FromFile:
+		return v.Catalogs.ErrFromFile("this binding of exchange", def.Exchange)
+	default:
+		v.unbind(b)
+	}
+	return nil
+}
+
+// Bindings returns all bindings but the derived ones, in no order.
+func (v Editor) Bindings() (list []record.Binding) {
+	for _, b := range v.bindings {
+		list = append(list, b.def)
+	}
+	return list
+}
+
+// BindingsTo returns those of the bindings that lead to a queue.
+func (v Editor) BindingsTo(q *Queue) (list []record.Binding) {
+	for b := range q.bindings {
+		list = append(list, b.def)
+	}
+	return list
+}

@@ -1,0 +1,113 @@
+package vhost
+
+import (
+	"sync/atomic"
+
+	"github.com/pabal-mq/pabal/internal/commit"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/route"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
+)
+
+type exchange struct {
+	table *route.Exchange[*Target]
+	def   atomic.Pointer[record.Exchange]
+
+	// Guarded by the virtual host's lock.
+	outgoing, incoming map[*binding]struct{}
+}
+
+func (e *exchange) spec() *record.Exchange { return e.def.Load() }
+
+// addExchange makes an exchange or, if there is one of that kind, replaces its definition.
+func (v Editor) addExchange(def record.Exchange) {
+	e := v.exchanges.get(def.Name)
+	if e == nil {
+		e = &exchange{
+			table:    route.NewExchange[*Target](def.Kind),
+			outgoing: map[*binding]struct{}{}, incoming: map[*binding]struct{}{},
+		}
+	}
+	v.Reroute()
+	e.def.Store(&def)
+	v.exchanges.set(def.Name, e)
+	if def.Alternate != "" {
+		v.diverting[e] = struct{}{}
+	}
+	v.linkAlternates()
+}
+
+// SaveExchange makes an exchange or replaces its definition, and stores that unless it is transient.
+func (v Editor) SaveExchange(def record.Exchange) {
+	def.VHost = v.name
+	v.addExchange(def)
+	if !def.Transient {
+		v.Put(commit.KindExchange, def.Key(), def.Stored())
+	}
+}
+
+// linkAlternates points each exchange at its alternate, which is named and so may come and go.
+func (v Editor) linkAlternates() {
+	for e := range v.diverting {
+		if alternate := v.exchanges.get(e.spec().Alternate); alternate != nil {
+			e.table.SetAlternate(alternate.table)
+		} else {
+			e.table.SetAlternate(nil)
+		}
+	}
+}
+
+func (v Editor) removeExchange(e *exchange) {
+	def := e.spec()
+	if v.exchanges.get(def.Name) != e {
+		return
+	}
+	v.Reroute()
+	v.exchanges.delete(def.Name)
+	delete(v.diverting, e)
+	v.linkAlternates()
+	if !def.Transient {
+		v.Put(commit.KindExchange, def.Key(), nil)
+	}
+	for b := range e.outgoing {
+		v.unbind(b)
+	}
+	for b := range e.incoming {
+		v.unbind(b)
+	}
+}
+
+// Exchange returns the definition of an exchange, or nil.
+func (v *VHost) Exchange(name string) *record.Exchange {
+	if e := v.exchanges.get(name); e != nil {
+		return e.spec()
+	}
+	return nil
+}
+
+// Exchanges returns the definitions of all exchanges, in no order.
+func (v *VHost) Exchanges() (list []*record.Exchange) {
+	for e := range v.exchanges.values() {
+		list = append(list, e.spec())
+	}
+	return list
+}
+
+// DeleteExchange deletes an exchange and its bindings. A missing one is no error.
+func (v Editor) DeleteExchange(name string, when Conditions) error {
+	e := v.exchanges.get(name)
+	_, builtIn := define.BuiltInExchanges[name]
+	switch {
+	case e == nil:
+	case builtIn:
+		return fault.New(fault.Refused, "exchange '%s' is built in, and cannot be deleted", name)
+	case e.spec().FromFile:
+		return v.Catalogs.ErrFromFile("exchange", name)
+	case when.Unused && len(e.outgoing) > 0:
+		return fault.New(fault.Mismatch, "exchange '%s' in vhost '%s' in use", name, v.name)
+	default:
+		v.removeExchange(e)
+	}
+	return nil
+}

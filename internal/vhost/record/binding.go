@@ -1,0 +1,129 @@
+package record
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/pabal-mq/pabal/internal/commit"
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
+	"github.com/pabal-mq/pabal/internal/message"
+	"github.com/pabal-mq/pabal/internal/route"
+)
+
+// Binding is stored if both its ends are durable.
+type Binding struct {
+	VHost      string   `json:"vhost"`
+	Exchange   string   `json:"exchange"`
+	Queue      string   `json:"queue,omitempty"`
+	ToExchange string   `json:"to_exchange,omitempty"`
+	Key        string   `json:"key,omitempty"`
+	AnyHeader  bool     `json:"any_header,omitempty"`
+	Headers    []header `json:"headers,omitempty"`
+	Selector   string   `json:"selector,omitempty"`
+	FromFile   bool     `json:"from_file,omitempty"`
+}
+
+// header is a value with its type, which JSON would lose.
+type header struct {
+	Name  string `json:"name"`
+	Type  string `json:"type"`
+	Value string `json:"value,omitempty"`
+}
+
+func newHeader(f message.Field) (header, error) {
+	h := header{Name: f.Name, Value: fmt.Sprint(f.Value)}
+	switch value := f.Value.(type) {
+	case nil:
+		h.Type, h.Value = "void", ""
+	case bool:
+		h.Type = "bool"
+	case int8, int16, int32, int64:
+		h.Type = "int"
+	case float32:
+		h.Type, h.Value = "float", fmt.Sprint(float64(value))
+	case float64:
+		h.Type = "float"
+	case message.Time:
+		h.Type = "time"
+	case string:
+		h.Type, h.Value = "string", strconv.Quote(value)
+	case []byte:
+		h.Type, h.Value = "bytes", strconv.Quote(string(value))
+	default:
+		return h, fault.New(fault.Invalid, "a binding cannot match the header '%s' against a list or a table: use a plain value", f.Name)
+	}
+	return h, nil
+}
+
+func (h header) field() (f message.Field, err error) {
+	f.Name = h.Name
+	switch h.Type {
+	case "void":
+	case "bool":
+		f.Value, err = strconv.ParseBool(h.Value)
+	case "int":
+		f.Value, err = strconv.ParseInt(h.Value, 10, 64)
+	case "float":
+		f.Value, err = strconv.ParseFloat(h.Value, 64)
+	case "time":
+		var n int64
+		n, err = strconv.ParseInt(h.Value, 10, 64)
+		f.Value = message.Time(n)
+	case "string":
+		f.Value, err = strconv.Unquote(h.Value)
+	case "bytes":
+		var text string
+		text, err = strconv.Unquote(h.Value)
+		f.Value = []byte(text)
+	default:
+		err = commit.ErrNewer
+	}
+	return f, err
+}
+
+// NewBinding checks a binding, and returns it as it is stored.
+func NewBinding(vhost string, spec define.Binding) (Binding, error) {
+	def := Binding{
+		VHost: vhost, Exchange: spec.Exchange, Queue: spec.Queue, ToExchange: spec.ToExchange, Key: spec.Key,
+		AnyHeader: spec.AnyHeader, Selector: spec.Selector,
+	}
+	if !utf8.ValidString(spec.Key) {
+		return def, fault.New(fault.Invalid, "the binding key %.100q is not UTF-8", spec.Key)
+	}
+	for _, f := range spec.Headers {
+		h, err := newHeader(f)
+		if err != nil {
+			return def, err
+		}
+		def.Headers = append(def.Headers, h)
+	}
+	slices.SortStableFunc(def.Headers, func(a, b header) int { return cmp.Compare(a.Name, b.Name) })
+	_, err := define.CompileSelector(spec.Selector)
+	return def, err
+}
+
+// ID identifies a binding, whoever defined it.
+func (def Binding) ID() string {
+	def.FromFile = false
+	sum := sha256.Sum256(commit.Encode(def))
+	return hex.EncodeToString(sum[:16])
+}
+
+// HeaderMatch returns what the binding asks of a message on a headers exchange.
+func (def Binding) HeaderMatch() (route.HeaderMatch, error) {
+	match := route.HeaderMatch{Any: def.AnyHeader}
+	for _, h := range def.Headers {
+		f, err := h.field()
+		if err != nil {
+			return match, err
+		}
+		match.Fields = append(match.Fields, f)
+	}
+	return match, nil
+}

@@ -1,0 +1,45 @@
+package record
+
+import (
+	"strconv"
+
+	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/route"
+)
+
+// Exchange is stored, as a StoredExchange, unless the exchange is transient or built in.
+type Exchange struct {
+	define.Exchange
+	VHost    string
+	FromFile bool
+}
+
+// StoredExchange has the names of the stored format, of which two differ from the API's.
+type StoredExchange struct {
+	Name       string     `json:"name"`
+	Kind       route.Kind `json:"kind"`
+	Durable    bool       `json:"durable"`
+	AutoDelete bool       `json:"auto_delete,omitempty"`
+	Internal   bool       `json:"internal,omitempty"`
+	Delayed    bool       `json:"delayed,omitempty"`
+	Alternate  string     `json:"alternate,omitempty"`
+	VHost      string     `json:"vhost"`
+	FromFile   bool       `json:"from_file,omitempty"`
+}
+
+func (def Exchange) Stored() StoredExchange {
+	return StoredExchange{
+		Name: def.Name, Kind: def.Kind, Durable: !def.Transient, AutoDelete: def.AutoDelete, Internal: def.Internal,
+		Delayed: def.Delayed, Alternate: def.Alternate, VHost: def.VHost, FromFile: def.FromFile,
+	}
+}
+
+func (s StoredExchange) Exchange() Exchange {
+	return Exchange{VHost: s.VHost, FromFile: s.FromFile, Exchange: define.Exchange{
+		Name: s.Name, Kind: s.Kind, Transient: !s.Durable, AutoDelete: s.AutoDelete, Internal: s.Internal,
+		Delayed: s.Delayed, Alternate: s.Alternate,
+	}}
+}
+
+// Key returns that of the exchange's definition in a store.
+func (def Exchange) Key() string { return strconv.Quote(def.VHost) + def.Name }
