@@ -14,6 +14,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/manage"
+	"github.com/pabal-mq/pabal/internal/vhost/record"
 )
 
 // importers is how many definitions are made at a time, so that they share their syncs.
@@ -223,7 +224,7 @@ func planQueue(q QueueDefinition) (string, step, error) {
 		case q.Declaration != nil:
 			_, err = c.host.DeclareQueue(access.QueueSpec{
 				Name: q.Name, Durable: true, AutoDelete: declaration.AutoDelete, Arguments: declaration.Arguments,
-				Settings: declared, Defaults: checked.Defaults,
+				Settings: record.UpgradeDeclared(declaration.Arguments, declared), Defaults: checked.Defaults,
 			})
 		case missing != nil:
 			err = c.host.CreateQueue(checked.Queue, checked.Defaults)

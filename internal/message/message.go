@@ -7,7 +7,6 @@ package message
 
 import (
 	"cmp"
-	"sync/atomic"
 	"time"
 )
 
@@ -26,11 +25,8 @@ const (
 // Time is an instant in milliseconds since 1970. Zero means that there is none.
 type Time int64
 
-// Skew is added to the system's clock, in milliseconds, so that a test can make that jump.
-var Skew atomic.Int64
-
 // Now returns the current time.
-func Now() Time { return Time(time.Now().UnixMilli() + Skew.Load()) }
+func Now() Time { return Time(time.Now().UnixMilli() + skew()) }
 
 // Add returns the instant d after t.
 func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }

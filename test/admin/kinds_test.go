@@ -97,3 +97,11 @@ func TestACompositeOnlyForwardsUnlessToldOtherwise(t *testing.T) {
 		equal(a, body, do(a, admin.GetRules, admin.InVHost{}).Composites[0].ForwardOnly, want)
 	}
 }
+
+func TestAQuorumQueueFromTheFirstReleasesExportKeepsTransientMessages(t *testing.T) {
+	a, _ := start(t)
+	status, answer := a.raw("POST /api/v1/definitions", `{"version": 1, "queues": [{"name": "q", "declaration": {"arguments": {"x-queue-type": "quorum"}}}]}`)
+	equal(a, answer, status, 200)
+	_, exported := a.raw("GET /api/v1/definitions", "")
+	equal(a, exported, strings.Contains(exported, "always_persistent"), true)
+}

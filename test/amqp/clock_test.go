@@ -1,3 +1,5 @@
+//go:build invariants
+
 package amqp_test
 
 import (

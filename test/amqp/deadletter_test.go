@@ -98,7 +98,12 @@ func TestMissingDeadLetterTargetLosesNothing(t *testing.T) {
 		harness.Eventually(t, target+" to be created", func() bool {
 			return errorOf(c.channel().QueueDeclarePassive(target, true, false, false, false, nil)) == nil
 		})
-		c.queue(target, amqp.Table{"x-max-length": 5}) // it adopts its first declare
+		if limited := (amqp.Table{"x-max-length": 5}); target == "pabal.unrouted" {
+			refused(t, errorOf(c.channel().QueueDeclare(target, true, false, false, false, limited)), 403, "without arguments")
+			c.queue(target, nil)
+		} else {
+			c.queue(target, limited) // it adopts its first declare
+		}
 		c.drain(target, "m")
 	}
 }

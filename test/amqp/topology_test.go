@@ -125,7 +125,9 @@ func TestWhatSurvivesARestart(t *testing.T) {
 	c.must(c.QueueBind("q", "", "e", false, amqp.Table{"n": int16(1)}))
 	c.must(errorOf(c.QueueDeclare("transient", false, false, false, false, nil)))
 	c.send("q", "acknowledged", "held", "ready")
-	c.route("", "q", amqp.Publishing{Body: []byte("transient")})
+	c.queue("classic", nil)
+	c.route("", "classic", amqp.Publishing{Body: []byte("transient")})
+	c.route("", "q", amqp.Publishing{Body: []byte("kept by a quorum queue")})
 	c.must(c.get("q").Ack(false))
 	c.get("q")
 
@@ -139,7 +141,9 @@ func TestWhatSurvivesARestart(t *testing.T) {
 		t.Errorf("got %q, redelivered: %t", d.Body, d.Redelivered)
 	}
 	c.route("e", "", withHeaders("routed", amqp.Table{"n": int64(1)}))
-	c.drain("q", "ready", "routed")
+	c.drain("q", "ready", "kept by a quorum queue", "routed")
+	c.send("classic", "only")
+	c.drain("classic", "only")
 	refused(t, errorOf(c.QueueDeclarePassive("transient", false, false, false, false, nil)), 404)
 }
 

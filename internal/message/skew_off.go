@@ -1,0 +1,5 @@
+//go:build !invariants
+
+package message
+
+func skew() int64 { return 0 }
