@@ -43,7 +43,7 @@ type hold struct {
 	place    place
 	consumer *consumer
 	tag      session.Tag
-	id       uint64
+	handouts [2]handout
 	tx       *transaction // that has acknowledged it
 }
 
@@ -111,7 +111,7 @@ func outcome(err error) any {
 
 func (k *consumer) take(d *session.Delivery, at message.Time) {
 	n := k.client.node
-	h := &hold{letter: n.letterOf(d.Message), place: n.at(k.queue), consumer: k, tag: d.Tag, id: d.Message.ID}
+	h := &hold{letter: n.letterOf(d.Message), place: n.at(k.queue), consumer: k, tag: d.Tag, handouts: k.handouts(d.Message.ID)}
 	n.note(h.letter, "is delivered from %v to %v: redelivered=%v failures=%d", h.place, k.client, d.Redelivered, d.Failures)
 	n.checkDelivery(h, d, at)
 	n.holds = append(n.holds, h)
@@ -130,7 +130,7 @@ func (h *hold) release(o session.Outcome) *permit {
 	case session.Failed:
 		l.failures++
 	case session.Unseen:
-		for _, key := range h.handouts() {
+		for _, key := range h.handouts {
 			l.handedOut[key]--
 		}
 	}

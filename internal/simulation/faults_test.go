@@ -22,6 +22,7 @@ var faultActions = []action{
 
 func (n *node) restart() {
 	n.say("stops and starts")
+	n.forgetOrphans()
 	n.stop()
 	n.startAgain()
 }

@@ -82,10 +82,13 @@ func (n *node) liftLimits() {
 		}
 	}
 	for _, name := range sortedKeys(n.now().queues) {
+		if n.rest(); !n.now().exists(name) { // a change makes the broker look whether it is still used
+			continue
+		}
 		if parseAmount(n.now().queue(name).own()["max_messages"]) >= 0 {
 			n.changeQueue(name, policy.Layer{"max_messages": "unlimited"})
 		}
-		if n.now().queue(name).paused {
+		if n.rest(); n.now().queue(name).paused {
 			n.pause(name, false)
 		}
 	}

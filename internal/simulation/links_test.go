@@ -198,6 +198,7 @@ func (a *arriving) routes(topologies []*topology) (routes [][]string) {
 			results = combine(results, a.choices(t, name))
 		}
 		for _, names := range results {
+			a.letter.displaced = a.letter.displaced || slices.Contains(names, unrouted)
 			slices.Sort(names)
 			if names = slices.Compact(names); !slices.ContainsFunc(routes, func(r []string) bool { return slices.Equal(r, names) }) {
 				routes = append(routes, names)
@@ -247,22 +248,31 @@ func (e *ending) mayForward() bool {
 	})
 }
 
-// tellNews gives each broker's model what the other has told it during the step.
+// tellNews gives each broker's model what the other has told it during the step. The news may have come before
+// or after any of its own changes.
 func (x *wire) tellNews() {
 	for _, e := range x.ends {
-		for _, t := range e.other.node.recent() {
-			if t.version > e.heard {
-				e.heard = t.version
-				e.node.hear(e.other.node, t.queues)
+		n, own := e.node, e.node.recent()
+		for _, news := range e.other.node.recent() {
+			if news.version <= e.heard {
+				continue
+			}
+			e.heard = news.version
+			for _, t := range own {
+				n.topologies = append(n.topologies, t.knowing(e.other.node, news.queues))
 			}
 		}
 	}
 }
 
+func (t *topology) knowing(peer *node, queues map[string]queueModel) *topology {
+	next := *t
+	next.peers[peer.number] = queues
+	return &next
+}
+
 func (n *node) hear(peer *node, queues map[string]queueModel) {
-	t := *n.now()
-	t.peers[peer.number] = queues
-	n.topologies = append(n.topologies, &t)
+	n.topologies = append(n.topologies, n.now().knowing(peer, queues))
 }
 
 // tellPeersOfLoss has the peers' models hear that a queue is gone, though a crash may yet bring it back.

@@ -32,17 +32,18 @@ type handout struct {
 	id uint64
 }
 
-func (h *hold) handouts() [2]handout {
-	anywhere := h.place
-	if !h.consumer.private {
+func (k *consumer) handouts(id uint64) [2]handout {
+	here := place{k.client.node, k.queue}
+	anywhere := here
+	if !k.private {
 		anywhere.node = nil
 	}
-	return [2]handout{{h.place, h.id}, {place: anywhere}}
+	return [2]handout{{here, id}, {place: anywhere}}
 }
 
 // checkDelivery checks a delivery's flag, its time and its order.
 func (n *node) checkDelivery(h *hold, d *session.Delivery, at message.Time) {
-	l, k, keys := h.letter, h.consumer, h.handouts()
+	l, k, keys := h.letter, h.consumer, h.handouts
 	if l.handedOut == nil {
 		l.handedOut = map[handout]int{}
 	}

@@ -125,7 +125,10 @@ func (t *tap) Append(original *store.Batch) {
 // among them: it reserves no room at its commit.
 func isMove(b *store.Batch) bool {
 	return len(b.Settles) > 0 && (b.Reserved > 0 || len(b.Enqueues) == 0 && b.Prepare == nil) ||
-		slices.ContainsFunc(b.Enqueues, func(e store.Enqueue) bool { return e.Message.Extras().Job != 0 || e.Message.Extras().Deaths != nil })
+		slices.ContainsFunc(b.Enqueues, func(e store.Enqueue) bool {
+			x := e.Message.Extras()
+			return x.Job != 0 || x.Deaths != nil || x.Hopped && x.Onward != nil
+		})
 }
 
 func (t *tap) change(f func()) {

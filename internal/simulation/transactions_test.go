@@ -121,6 +121,9 @@ func (t *transaction) become(state txState) {
 			h.release(session.Accepted).doubtful = true
 			h.letter.choices = append(h.letter.choices, choice{doubt: t.doubt, results: h.resultsInDoubt()})
 		case state == committed:
+			if trash := n.trash[h.consumer.trash]; trash != nil && t.recovered {
+				trash.mayLose = true
+			}
 			p := h.release(session.Accepted)
 			p.durable, p.doubtful = true, t.recovered && !h.letter.stays[h.place].kept
 		case h.consumer.closed:

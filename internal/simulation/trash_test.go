@@ -35,10 +35,13 @@ type trash struct {
 	setAside span   // without those
 	revived  bool   // an undo has brought the queue back, and not all of the messages
 	mayGo    bool   // its owner has closed
-	mayLose  bool   // an undo has taken some of the messages
+	mayLose  bool   // an undo, or the commit of a branch that has outlived a restart, has taken some of the messages
 }
 
-func (n *node) someTrash() uint64 { return pick(n.world, slices.Sorted(maps.Keys(n.trash))...) }
+func (n *node) someTrash() uint64 {
+	n.observeTrash() // a journal may have found its disk full since the audit
+	return pick(n.world, slices.Sorted(maps.Keys(n.trash))...)
+}
 
 func (n *node) someDiscard() vhost.Discard {
 	return vhost.Discard{UndoFor: pick(n.world, 2*time.Second, time.Hour, time.Hour)}

@@ -215,12 +215,9 @@ func (w *world) dismantle() {
 func (w *world) takeStep(do func()) {
 	w.step++
 	w.began = message.Now()
-	lines := len(w.history)
 	do()
 	synctest.Wait()
-	if len(w.history) > lines || w.began != message.Now() || w.hasEvents() {
-		w.audit()
-	}
+	w.audit()
 }
 
 // post has the simulation's goroutine call f before the next audit.
@@ -228,12 +225,6 @@ func (w *world) post(f func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.events = append(w.events, f)
-}
-
-func (w *world) hasEvents() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return len(w.events) > 0
 }
 
 // catchUp handles the events that have been posted.
