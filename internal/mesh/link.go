@@ -148,7 +148,12 @@ func (l *Link) send(d *session.Delivery) {
 	l.mu.Unlock()
 	m := *d.Message
 	m.Extend().Onward = nil
-	l.wire.Receive(Forwarded{Sequence: uint64(d.Seq), Queues: queues, Failures: d.Failures, Redelivered: d.Redelivered, Message: &m})
+
+	// A peer forgets a transient message when it restarts, so one that is sent again may have been delivered there.
+	sequence := uint64(d.Seq)
+	again := sequence <= l.peer.lastSent && !m.Persistent
+	l.peer.lastSent = max(l.peer.lastSent, sequence)
+	l.wire.Receive(Forwarded{Sequence: sequence, Queues: queues, Failures: d.Failures, Redelivered: d.Redelivered || again, Message: &m})
 }
 
 // Confirm settles messages that the peer has stored.

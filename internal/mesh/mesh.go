@@ -75,6 +75,7 @@ type peer struct {
 	queues   map[string]*remoteQueue
 	link     *Link       // nil while it is not connected
 	up       atomic.Bool // whether it is, for senders
+	lastSent uint64      // the highest sequence that has gone out to it; only its link's writer uses it
 }
 
 // networkOf returns the peers of a virtual host. A new network begins to observe it, and to route for it.
