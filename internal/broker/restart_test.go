@@ -14,6 +14,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/route"
 	"github.com/pabal-mq/pabal/internal/session"
+	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
 	"github.com/pabal-mq/pabal/internal/store/memory"
 	"github.com/pabal-mq/pabal/internal/store/storetest"
@@ -203,5 +204,20 @@ func TestDeadLettersMoveOnAFullDisk(t *testing.T) {
 		c := r.consumeWith("dead", session.ConsumerSpec{AutoAck: true, Prefetch: session.Unlimited})
 		r.pass(time.Minute)
 		c.gets(series("m%d", 1, len(producer.receipts)))
+	})
+}
+
+// noRoomToMove is a store in which a dead letter has to wait.
+type noRoomToMove struct{ store.Store }
+
+func (noRoomToMove) ReserveMove(int) <-chan struct{} { return make(chan struct{}) }
+
+func TestWhatAConsumerFoundExpiredIsFlaggedIfItsMoveNeverHappens(t *testing.T) {
+	rig{wrap: func(s store.Store) store.Store { return noRoomToMove{s} }}.run(t, func(r *rig) {
+		r.declare("q", "dead_letter_queue=dead")
+		r.send("q", "a")
+		r.consumeAll("q").settle("a", session.Expired)
+		r.restart()
+		r.consumeAll("q").gets("a*")
 	})
 }
