@@ -205,6 +205,9 @@ func (n *node) crashInDiscard() {
 	for _, u := range n.admin.Undoables() {
 		if n.trash[u.ID] == nil && u.Queue == name {
 			n.keepTrash(u.ID, name, q, how, u.Deleted, u.Messages)
+			if u.Deleted { // a send that its limit held may have created it again
+				n.remove(name, u.ID)
+			}
 		}
 	}
 	if t != nil {
