@@ -1,15 +1,20 @@
 package broker_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/pabal-mq/pabal/internal/broker"
+	"github.com/pabal-mq/pabal/internal/commit"
 	"github.com/pabal-mq/pabal/internal/message"
 	"github.com/pabal-mq/pabal/internal/session"
 	"github.com/pabal-mq/pabal/internal/store"
 	"github.com/pabal-mq/pabal/internal/store/disk/simulated"
+	"github.com/pabal-mq/pabal/internal/store/memory"
+	"github.com/pabal-mq/pabal/internal/store/storetest"
 )
 
 // firstRelease is definitions as the first release stored them: a kind, a key and a value on each line. Two are its trash
@@ -78,4 +83,26 @@ func TestWhatTheFirstReleaseStoredOpensWhole(t *testing.T) {
 		r.restart()
 		r.holds("quorum", "m3")
 	})
+}
+
+func TestAStoreOfALaterReleaseIsRefusedUntouched(t *testing.T) {
+	later := []byte("\x02{}")
+	for name, b := range map[string]*store.Batch{
+		"a peer's queue":         {Definitions: []store.Definition{{Kind: commit.KindRemote, Key: "k", Value: later}}},
+		"a prepared transaction": {Stage: 1, Prepare: &store.Prepare{Tx: 1, Info: later}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			written := memory.New()
+			written.Append(b)
+			s := storetest.Restarted(written)
+			_, err := broker.Open(broker.Options{Store: s, Spill: memory.New()})
+			if !errors.Is(err, commit.ErrNewer) {
+				t.Fatalf("the start ended with %v", err)
+			}
+			state, err := storetest.Restarted(s).State()
+			if err != nil || len(state.Definitions) != len(b.Definitions) {
+				t.Fatalf("the refused start has left the definitions %q (%v)", state.Definitions, err)
+			}
+		})
+	}
 }

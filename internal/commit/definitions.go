@@ -45,11 +45,18 @@ func Encode(value any) []byte {
 
 // Decode reads what Encode wrote.
 func Decode[T any](data []byte) (value T, err error) {
-	if len(data) == 0 || data[0] != storedVersion {
-		return value, ErrNewer
+	if err := checkVersion(data); err != nil {
+		return value, err
 	}
 	err = json.Unmarshal(data[1:], &value)
 	return value, err
+}
+
+func checkVersion(data []byte) error {
+	if len(data) == 0 || data[0] != storedVersion {
+		return ErrNewer
+	}
+	return nil
 }
 
 // Stored is what a store holds at a start.
@@ -62,7 +69,8 @@ type Stored struct {
 	dedupe map[store.QueueID][]*sighting
 }
 
-// Read returns what the durable store holds. It fails for a store that a later release has written.
+// Read returns what the durable store holds. It fails for a store that a later release has written. It checks even the
+// values that others decode later, so that such a store is refused before a start has changed it.
 func (p *Pipeline) Read() (*Stored, error) {
 	state, err := p.durable().State()
 	if err != nil {
@@ -80,11 +88,17 @@ func (p *Pipeline) Read() (*Stored, error) {
 			err = s.addSighting(d)
 		case KindQueue, KindExchange, KindBinding, KindTrash, KindRemote:
 			s.byKind[d.Kind] = append(s.byKind[d.Kind], d)
+			err = checkVersion(d.Value)
 		default:
 			s.Catalogued = append(s.Catalogued, d)
 		}
 		if err != nil {
 			return nil, Unreadable(d.Kind, err)
+		}
+	}
+	for _, prepared := range state.Prepared {
+		if err := checkVersion(prepared.Info); err != nil {
+			return nil, fmt.Errorf("cannot read a prepared transaction: %w", err)
 		}
 	}
 	return s, nil
