@@ -211,6 +211,37 @@ func TestTheTrashOfAnExclusiveQueueEndsWithItsOwner(t *testing.T) {
 	})
 }
 
+// scanHook is a store that calls a function, once it is set, before each scan.
+type scanHook struct {
+	store.Store
+	beforeScan atomic.Pointer[func()]
+}
+
+func (s *scanHook) Scan(id store.QueueID, lane store.Lane, after store.Seq, limit int) ([]store.Entry, error) {
+	if f := s.beforeScan.Load(); f != nil {
+		(*f)()
+	}
+	return s.Store.Scan(id, lane, after, limit)
+}
+
+func TestUndoGoesNoFurtherOnceTheBrokerStops(t *testing.T) {
+	hook := &scanHook{}
+	wrap := func(s store.Store) store.Store {
+		hook.Store = s
+		return hook
+	}
+	rig{memoryBytes: pagedOut, wrap: wrap}.run(t, func(r *rig) {
+		r.declare("q", "max_messages=3 overflow=refuse")
+		r.send("q", "a b c")
+		id := r.purge("q", 3)
+		r.send("q", "newer")
+		hook.beforeScan.Store(new(r.broker.Shutdown))
+		restored, err := r.admin().Undo(always, id)
+		r.fails(err, fault.Stopped)
+		equal(r, "restored", restored, 0)
+	})
+}
+
 func TestUndoStopsAtALimit(t *testing.T) {
 	atAnyDepth(t, func(r *rig) {
 		r.declare("q", "max_messages=3000 overflow=drop-oldest")

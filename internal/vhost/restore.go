@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/pabal-mq/pabal/internal/commit"
 	"github.com/pabal-mq/pabal/internal/define"
 	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/queue"
@@ -16,6 +17,9 @@ import (
 func (v *VHost) Restore(id uint64, page queue.TrashPage) (step queue.Restored, err error) {
 	v.moves.Lock() // or a move could find the same room
 	defer v.moves.Unlock()
+	if v.Stopping() {
+		return step, commit.ErrStopped
+	}
 	err = v.Edit(func(v Editor) error {
 		t, err := v.FindTrash(id)
 		if err != nil {
