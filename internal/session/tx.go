@@ -2,7 +2,6 @@ package session
 
 import (
 	"maps"
-	"sync"
 
 	"github.com/pabal-mq/pabal/internal/commit"
 )
@@ -15,8 +14,8 @@ type Tx struct {
 	producer Producer
 	xa       bool
 
-	mu     sync.Mutex
-	branch *branch // of a local Tx, nil until it is used
+	// An XA one never changes. A local one is nil until it is used, and Conn.sending guards it.
+	branch *branch
 }
 
 // Begin returns a local transaction.
@@ -24,15 +23,18 @@ func (c *Conn) Begin() *Tx { return &Tx{producer: Producer{conn: c}} }
 
 // current returns the transaction in progress. With end, a local Tx lets go of it.
 func (t *Tx) current(end bool) *branch {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	br := t.branch
-	if br == nil {
-		br = t.producer.conn.hub.newBranch(nil)
-		t.producer.conn.enlist(br, t)
+	if t.xa {
+		return t.branch
 	}
-	t.branch = br
-	if end && !t.xa {
+	c := t.producer.conn
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	if t.branch == nil {
+		t.branch = c.hub.newBranch(nil)
+		c.addBranch(t.branch, t)
+	}
+	br := t.branch
+	if end {
 		t.branch = nil
 	}
 	return br
@@ -92,6 +94,12 @@ func (c *Conn) enlist(br *branch, t *Tx) *Tx {
 	if existing := c.branches[br]; existing != nil {
 		return existing
 	}
+	c.addBranch(br, t)
+	return t
+}
+
+// addBranch is enlist for a transaction that is new to the connection. It needs c.sending.
+func (c *Conn) addBranch(br *branch, t *Tx) {
 	if len(c.branches) >= c.sweepAt {
 		maps.DeleteFunc(c.branches, func(old *branch, _ *Tx) bool { return old.over() })
 		c.sweepAt = 2*len(c.branches) + branchSweep
@@ -100,7 +108,6 @@ func (c *Conn) enlist(br *branch, t *Tx) *Tx {
 	br.mu.Lock()
 	defer br.mu.Unlock()
 	br.conns++
-	return t
 }
 
 // branchSweep is the fewest branches that a connection joins before it drops those that other connections have ended.
