@@ -125,14 +125,13 @@ func (h *Hub) ConsumersOf(v *vhost.VHost, queue string) (list []ConsumerStatus) 
 }
 
 func (c *Conn) status() ConnStatus {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	o := &c.options
 	s := ConnStatus{
 		ID: c.id, VHost: o.VHost, Protocol: o.Protocol, Remote: o.Remote, User: o.User, ClientID: o.ClientID, Client: o.Client,
-		Opened: c.opened.UTC(), Sessions: []SessionStatus{},
+		Opened: c.opened.UTC(), BlockedBy: c.blockedBy, Sessions: []SessionStatus{},
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s.BlockedBy = c.blockedBy
 	for session := range c.sessions {
 		s.Sessions = append(s.Sessions, session.status())
 	}
