@@ -192,14 +192,9 @@ type BindingStatus struct {
 
 // Bindings returns the bindings, by exchange, target and key.
 func (a *Admin) Bindings() (list []BindingStatus) {
+	var explicit []record.Binding
 	a.host.Do(func(v vhost.Editor) {
-		for _, b := range v.Bindings() {
-			match, _ := b.HeaderMatch() // it has been bound, so it can be read
-			list = append(list, BindingStatus{ID: b.ID(), FromFile: b.FromFile, Binding: define.Binding{
-				Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key,
-				Headers: match.Fields, AnyHeader: match.Any, Selector: b.Selector,
-			}})
-		}
+		explicit = v.Bindings()
 		for q := range v.Queues() {
 			for _, f := range v.DerivedFilters(q) {
 				binding := define.Binding{Exchange: message.TopicExchange, Queue: q.Name(), Key: f.Key, Selector: f.Selector}
@@ -207,6 +202,13 @@ func (a *Admin) Bindings() (list []BindingStatus) {
 			}
 		}
 	})
+	for _, b := range explicit { // an ID is a hash, so many take too long for the lock
+		match, _ := b.HeaderMatch() // it has been bound, so it can be read
+		list = append(list, BindingStatus{ID: b.ID(), FromFile: b.FromFile, Binding: define.Binding{
+			Exchange: b.Exchange, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key,
+			Headers: match.Fields, AnyHeader: match.Any, Selector: b.Selector,
+		}})
+	}
 	slices.SortFunc(list, func(a, b BindingStatus) int {
 		return cmp.Or(cmp.Compare(a.Exchange, b.Exchange), cmp.Compare(a.Queue, b.Queue),
 			cmp.Compare(a.ToExchange, b.ToExchange), cmp.Compare(a.Key, b.Key), cmp.Compare(a.ID, b.ID))
