@@ -185,7 +185,10 @@ func (v *VHost) newQueue(storage *queue.Queue, def record.Queue, owner *Owner) *
 
 func (v Editor) addQueue(storage *queue.Queue, def record.Queue, owner *Owner) (*Queue, error) {
 	q := v.newQueue(storage, def, owner)
-	if err := cmp.Or(v.setSelector(&q.target, def.Selector), v.refresh(q)); err != nil {
+	if err := v.setSelector(&q.target, def.Selector); err != nil {
+		return nil, err
+	}
+	if err := v.refresh(q); err != nil {
 		return nil, err
 	}
 	v.Reroute()
