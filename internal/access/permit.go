@@ -62,7 +62,8 @@ func (c *Client) may(a auth.Action, d message.Destination) error {
 	return err
 }
 
-// MayUse is May for a queue whose alias is resolved. It takes the queue that has the name, or nil. A reply to a requester that has gone is not a forbidden one.
+// MayUse is May for a queue whose alias is resolved. It takes the queue that has the name, or nil. A made-up name without
+// a queue is allowed, so that a reply to a requester that has gone is not refused as forbidden.
 func (c *Client) MayUse(a auth.Action, name string, q *vhost.Queue) error {
 	if q != nil && q.IsSubscription() {
 		if c.maySubscribe(a, q.Def().Subscription) != nil {

@@ -28,7 +28,7 @@ var unclaimedDefaults = policy.Must(map[string]any{"remove_unused_after": "1m"})
 type SubscriptionSpec struct {
 	ID       record.SubscriptionID
 	Topics   []message.Destination
-	Hash     bool // as in ConsumerSpec
+	Hash     bool // a # in a topic is a wildcard too, for any number of words
 	Selector string
 	NoLocal  bool // leave out the messages whose Sender is the ID's client
 

@@ -11,8 +11,9 @@
 //  4. A queue; a browser.
 //  5. A connection's outbox, a link, a dedupe cache, and every other lock: no further one is taken under these.
 //
-// No socket or disk is waited for under any of them but the first level's. A store has locks of its own, and never holds
-// one while it calls back.
+// No socket or disk is waited for under any of them but the first level's, though a rare line may be logged. Two kinds of lock
+// may be taken under any of these: a store's own, which it never holds while it calls back, and the one under which the
+// lease of ids is renewed.
 package broker
 
 import (

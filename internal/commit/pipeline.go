@@ -4,8 +4,9 @@
 //	Batch.Admit … Submit  →   write, sync, Done   →   reveal and dispatch, then the batch's callbacks
 //
 // A store's goroutine only hands a batch on. Each Stage finishes its own batches in order, and no Stage waits for another,
-// so a queue whose dispatch is slow holds up only those who send to it. Within a queue, entries are revealed in the order
-// of their admission, whichever batch is finished first.
+// so a queue whose dispatch is slow holds up the confirms only of those who send to it. Within a queue, entries are revealed
+// in the order of their admission, whichever batch is finished first. So a batch may be confirmed while its entries still
+// wait behind another's; whoever must see them waits for queue.Queue.Arrivals.
 //
 // The package also owns what has to be written with a message: the ids, and the caches by which duplicates are known.
 // No other lock is taken under any of its own.
@@ -52,14 +53,14 @@ func (p *Pipeline) durable() store.Store { return p.stores.ByHome[queue.Durable]
 // Append writes records to the durable store. Nothing waits for their sync, unless Sync is called.
 func (p *Pipeline) Append(records *store.Batch) { p.durable().Append(records) }
 
-// Sync waits until all that has been appended is durable.
+// Sync waits until all that has been appended is durable. The stages may not have finished those batches yet.
 func (p *Pipeline) Sync() error {
 	done := make(chan struct{})
 	p.Append(&store.Batch{Done: func() { close(done) }})
 	return p.Await(done)
 }
 
-// Failed is closed when the outcome of a write is unknown. No batch is finished after that.
+// Failed is closed when the outcome of a write is unknown. The store reports no batch as written after that.
 func (p *Pipeline) Failed() <-chan struct{} { return p.durable().Failed() }
 
 // Await waits for a channel that the store's progress closes, unless it is nil.

@@ -9,8 +9,8 @@ import (
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
-// A client that fails over sends again what was not answered. To drop a new message for such
-// a resend would lose it, whereas to keep a resend only doubles it. So whatever is in doubt counts as new.
+// A client that fails over sends again what was not answered. To take a new message for such a resend would lose it,
+// whereas to keep a resend only doubles it. So whatever is in doubt counts as new.
 const (
 	// maxSequenceSpans bounds the holes in a producer's sequences that are remembered. Beyond, the oldest are forgotten.
 	maxSequenceSpans = 32

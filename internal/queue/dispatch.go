@@ -196,10 +196,10 @@ func (q *Queue) rewind(seq store.Seq, backlog bool) {
 	q.worker.rewound = true
 	for _, c := range q.consumers {
 		for i := range c.cursors {
-			m := &c.cursors[i]
-			m.window = min(m.window, seq-1)
+			cursor := &c.cursors[i]
+			cursor.window = min(cursor.window, seq-1)
 			if backlog {
-				m.backlog = min(m.backlog, seq-1)
+				cursor.backlog = min(cursor.backlog, seq-1)
 			}
 		}
 	}

@@ -86,8 +86,8 @@ func (e *Entry) live() bool { return e.state != gone && e.state != trashed && e.
 const Elsewhere Outcome = 1 << 7
 
 func (e *Entry) decline(c *Consumer) {
-	t := e.ensureRare()
-	t.declined = append(slices.DeleteFunc(t.declined, func(old *Consumer) bool { return old.closed }), c)
+	r := e.ensureRare()
+	r.declined = append(slices.DeleteFunc(r.declined, func(old *Consumer) bool { return old.closed }), c)
 }
 
 func (e *Entry) declinedBy(c *Consumer) bool {

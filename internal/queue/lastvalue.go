@@ -41,8 +41,8 @@ func (q *Queue) setValue(e *Entry, m *message.Message) {
 	if key == "" {
 		return
 	}
-	t, extra := e.ensureRare(), m.Extras()
-	t.key, t.sent, t.moved = key, m.FirstArrived(), extra.MayBeOlder()
+	r, extra := e.ensureRare(), m.Extras()
+	r.key, r.sent, r.moved = key, m.FirstArrived(), extra.MayBeOlder()
 	q.indexValue(e)
 }
 

@@ -39,7 +39,7 @@ type Departure struct {
 
 	// Whoever moves it says what became of it, before calling Gone.
 	Fate   fate.Fate
-	Within bool // as in Ending
+	Within bool // as in fate.Ending
 }
 
 // depart hands an entry that is out to the worker, to be moved.

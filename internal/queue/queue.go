@@ -189,8 +189,8 @@ func (q *Queue) lock() {
 	q.now = message.Now()
 }
 
-// dispatchAndUnlock does all that follows from whatever changed under the lock, once for the whole batch: it hands ready entries to
-// consumers, enforces the limit, wakes held producers and the worker, and appends the records that were made.
+// dispatchAndUnlock does all that follows from whatever changed under the lock, once for the whole batch: it hands ready
+// entries to consumers, enforces the limit, wakes held producers and the worker, and appends the records that were made.
 func (q *Queue) dispatchAndUnlock() {
 	if !q.stopped {
 		q.dispatch()

@@ -19,7 +19,7 @@ const maxSendingBytes = 8 << 20
 
 // ConnOptions describes a client. Its callbacks are optional.
 type ConnOptions struct {
-	VHost    string // DefaultVHost if empty
+	VHost    string // the default one if empty
 	ClientID string // if not empty, no other connection of the virtual host may have it
 	SharesID bool   // but connections that all say this may have the same one
 	User     string // as its login gave it; the connection has this user's permissions

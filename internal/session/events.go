@@ -92,7 +92,7 @@ func (w *watcher) tell(e Event) {
 	}
 }
 
-// announce needs the roster's lock.
+// announce tells every watcher. It needs the roster's lock.
 func (r *roster) announce(e Event) {
 	for w := range r.watchers {
 		w.tell(e)

@@ -90,7 +90,7 @@ type ChangeKind uint8
 const (
 	Created      ChangeKind = iota
 	Updated                 // a queue's definition, bindings or consumers
-	Deleted                 //
+	Deleted                 // a queue or a topic
 	Unsubscribed            // it follows Deleted if a subscription's own client has ended it
 	HostDeleted             // it comes before all that the virtual host has is deleted
 )

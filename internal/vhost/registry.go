@@ -3,7 +3,9 @@
 // changes as observers, and a link is a Target that a Forwarder resolves.
 //
 // A virtual host has one lock, which serialises the changes to it. An Editor stands for holding that lock, and has every
-// method that needs it. The methods of VHost and Queue need none, and senders find their way without it: see Router.
+// method that needs it. The methods of VHost and Queue do not need it, and senders find their way without it: see Router.
+// Some of them take it, though, and must not be called during an edit: Edit, Do, Change, Unrouted, Restore, and all that
+// routes or moves a message.
 package vhost
 
 import (

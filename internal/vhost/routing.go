@@ -86,7 +86,8 @@ func (r *Router) routeOwn(m *message.Message, follow func() error) ([]*Queue, er
 var errNeedsLock = errors.New("routing needs the lock")
 
 // find calls follow to collect targets, and returns the queues that take the message. The result is that of one state of
-// the topology: a first pass takes no lock, and if a change has overlapped it, it is repeated under the virtual host's.
+// the topology: a first pass takes no lock. If a change has overlapped it, or it has to create a destination, it is
+// repeated under the virtual host's.
 func (r *Router) find(follow func() error) (queues []*Queue, err error) {
 	v := r.vhost
 	before := v.routes.Load()

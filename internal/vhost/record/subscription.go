@@ -12,7 +12,7 @@ import (
 	"github.com/pabal-mq/pabal/internal/selector"
 )
 
-const volatileMark = "volatile;"
+const volatilePrefix = "volatile;"
 
 // Subscription makes a queue a subscription to some topics.
 type Subscription struct {
@@ -54,11 +54,11 @@ func (s *Subscription) SameAs(asked *Subscription) bool {
 
 // Filter returns what the subscription takes from one of its topics.
 func (s *Subscription) Filter(t SubscribedTopic) TopicFilter {
-	in := TopicFilter{Key: t.Name, Dialect: Dialect(t.Hash), Selector: s.Selector}
+	f := TopicFilter{Key: t.Name, Dialect: Dialect(t.Hash), Selector: s.Selector}
 	if s.NoLocal {
-		in.NotFrom = s.ClientID
+		f.NotFrom = s.ClientID
 	}
-	return in
+	return f
 }
 
 // TopicFilter says which of the messages that are sent to topics a queue takes.
@@ -72,12 +72,12 @@ type TopicFilter struct {
 
 // SameAs reports whether a client asks for what a subscription takes already, however its protocol spells that. A
 // subscription to the plain name "a.#" cannot serve a client for which that is a wildcard.
-func (in TopicFilter) SameAs(asked TopicFilter) bool {
-	has, hasNotFrom := selector.CutNoLocal(in.Selector)
+func (f TopicFilter) SameAs(asked TopicFilter) bool {
+	has, hasNotFrom := selector.CutNoLocal(f.Selector)
 	wants, wantsNotFrom := selector.CutNoLocal(asked.Selector)
-	wider := asked.Dialect == route.Either && in.Dialect != route.Either && slices.Contains(strings.Split(asked.Key, "."), "#")
-	return in.Key == asked.Key && !wider && selector.Same(has, wants) &&
-		cmp.Or(in.NotFrom, hasNotFrom) == cmp.Or(asked.NotFrom, wantsNotFrom)
+	wider := asked.Dialect == route.Either && f.Dialect != route.Either && slices.Contains(strings.Split(asked.Key, "."), "#")
+	return f.Key == asked.Key && !wider && selector.Same(has, wants) &&
+		cmp.Or(f.NotFrom, hasNotFrom) == cmp.Or(asked.NotFrom, wantsNotFrom)
 }
 
 // Spelling is how a subscription's client wrote it, for a protocol that has to say that back. It is only kept.
@@ -97,7 +97,7 @@ type SubscriptionID struct {
 func (id SubscriptionID) Queue() string {
 	scope := url.PathEscape(id.ClientID)
 	if id.Volatile {
-		scope = volatileMark + scope
+		scope = volatilePrefix + scope
 	}
 	return define.SubscriptionPrefix + scope + "/" + id.Name
 }
@@ -105,7 +105,7 @@ func (id SubscriptionID) Queue() string {
 // SubscriptionOf returns the subscription that has a queue, unless that is an ordinary one or a consumer's own.
 func SubscriptionOf(queue string) (id SubscriptionID, named bool) {
 	rest, subscription := strings.CutPrefix(queue, define.SubscriptionPrefix)
-	rest, id.Volatile = strings.CutPrefix(rest, volatileMark)
+	rest, id.Volatile = strings.CutPrefix(rest, volatilePrefix)
 	client, name, named := strings.Cut(rest, "/")
 	id.ClientID, _ = url.PathUnescape(client)
 	id.Name = name
