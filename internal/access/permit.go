@@ -128,7 +128,7 @@ func (c *Client) mayFeed(a auth.Action, exchange string, key *string) error {
 	if key == nil {
 		return c.mayNames(auth.Send, kind, auth.EveryName)
 	}
-	return c.may(auth.Send, message.Destination{Name: *key, Topic: kind == auth.Topic})
+	return c.May(auth.Send, message.Destination{Name: *key, Topic: kind == auth.Topic})
 }
 
 func (c *Client) mayBind(spec define.Binding) error {
@@ -145,7 +145,7 @@ func (c *Client) mayBind(spec define.Binding) error {
 func (c *Client) mayDivert(settings policy.Layer) error {
 	for _, setting := range []string{"dead_letter_queue", "expiry_queue"} {
 		if name := settings[setting]; name != "" {
-			if err := c.mayName(auth.Send, auth.Queue, name); err != nil {
+			if err := c.mayName(auth.Send, auth.Queue, c.VHost.QueueName(name)); err != nil {
 				return err
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -228,6 +229,8 @@ func planQueue(q QueueDefinition) (string, step, error) {
 			})
 		case missing != nil:
 			err = c.host.CreateQueue(checked.Queue, checked.Defaults)
+		case !old.Durable || old.AutoDelete:
+			err = Errorf(http.StatusConflict, "queue '%s' exists, and ends with its clients or at a restart: delete it, and import again", q.Name)
 		}
 		if err != nil {
 			return false, err

@@ -73,7 +73,8 @@ func AliasKey(name string) string {
 
 // Check says whether an alias is right in itself.
 func (a Alias) Check() error {
-	return cmp.Or(inField("name", CheckName("alias", a.Name)), inField("target", CheckName("destination", a.Target)))
+	name, target := Destination{a.Name, a.Topic}, Destination{a.Target, a.Topic}
+	return cmp.Or(inField("name", cmp.Or(CheckName("alias", a.Name), name.check())), inField("target", target.check()))
 }
 
 // CheckAmong says whether an alias is right, agrees with the others that have its AliasKey, and hides no queue. It

@@ -54,6 +54,13 @@ func (d Destination) Address() message.Destination {
 	return message.Destination{Name: d.Name, Topic: d.Topic}
 }
 
+func (d Destination) check() error {
+	if err := CheckName("destination", d.Name); err != nil || d.Topic {
+		return err
+	}
+	return CheckQueueName(d.Name)
+}
+
 // Key tells a queue from the topic of the same name, as in queue://orders.
 func (d Destination) Key() string {
 	if d.Topic {
@@ -82,9 +89,9 @@ func (c Composite) Check() error {
 		return inField("to", errors.New("give it a destination to forward to"))
 	}
 	for _, to := range c.To {
-		if err := cmp.Or(checkSelector(to.Selector), CheckName("destination", to.Name)); err != nil {
+		if err := cmp.Or(checkSelector(to.Selector), to.check()); err != nil {
 			return inField("to", err)
 		}
 	}
-	return inField("name", CheckName("destination", c.Name))
+	return inField("name", c.check())
 }

@@ -245,7 +245,7 @@ func (q *Queue) allows(c *Consumer, seq store.Seq, m *message.Message) bool {
 		return q.groupAllows(c, seq, m)
 	}
 	wantedByOthers := func(other *Consumer) bool { return other.regular() && other.Selector.Matches(m, q.shared.Codecs) }
-	return m.Extra.Group == "" && !(c.Yields(m) && slices.ContainsFunc(q.consumers, wantedByOthers))
+	return m.Extra.Group == "" && (!c.Yields(m) || !slices.ContainsFunc(q.consumers, wantedByOthers))
 }
 
 // Sinks returns those of the queue's own consumers: all, or only the ones for which it has nothing.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pabal-mq/pabal/internal/catalog"
 	"github.com/pabal-mq/pabal/internal/define"
+	"github.com/pabal-mq/pabal/internal/fault"
 	"github.com/pabal-mq/pabal/internal/message"
 )
 
@@ -41,6 +42,40 @@ func (v *VHost) Canonical(d message.Destination) message.Destination {
 		}
 	}
 	return d
+}
+
+// checkNoAlias fails for a name under which no client could reach a queue.
+func (v *VHost) checkNoAlias(name string) error {
+	if target := v.QueueName(name); target != name {
+		return fault.New(fault.Mismatch, "'%s' is an alias of queue '%s': choose another name, or delete the alias", name, target)
+	}
+	return nil
+}
+
+// checkAliases fails if the file's definitions would hide a queue behind an alias. A start goes on where one of the file's
+// aliases does, since only a running broker can move that queue's messages.
+func (p *vhostPlan) checkAliases(v Editor) error {
+	for name := range p.queues {
+		sameKey := v.aliasTable.get(define.AliasKey(name))
+		stored := slices.ContainsFunc(sameKey, func(a define.Alias) bool {
+			d, _ := v.Aliases.Get(a.Name)
+			return !d.FromFile
+		})
+		if err := v.checkNoAlias(name); err != nil && stored && v.Queue(name) == nil {
+			return err
+		}
+	}
+	for _, a := range p.Aliases {
+		err := a.CheckAmong(nil, v.Queue(a.Name) != nil)
+		switch {
+		case err == nil || v.QueueName(a.Name) != a.Name:
+		case v.recovered.Load():
+			return err
+		default:
+			v.Log.Warn("an alias hides a queue: to reach its messages, take the alias out of the file and reload", "vhost", v.name, "name", a.Name)
+		}
+	}
+	return nil
 }
 
 // rename gives a message that was sent to an alias the name of its destination.

@@ -52,7 +52,7 @@ func (p *vhostPlan) check(v Editor) error {
 				"take it out of the file, delete it with a client, and then define it again", name)
 		}
 	}
-	return nil
+	return p.checkAliases(v)
 }
 
 // carryOut is one edit, so that a sender finds either all of the old definitions or all of the new.

@@ -25,8 +25,8 @@ func (q *Queue) DeadLetter(d *queue.Departure, r *Router) ([]Successor, error) {
 	targets, _ := r.routeOwn(m, func() error {
 		switch {
 		case target.Queue != "":
-			m.Exchange, m.RoutingKey, m.Extra.Keys, m.Persistent = "", target.Queue, nil, true
-			return r.toDeadLetterQueue(q, target.Queue)
+			m.Exchange, m.RoutingKey, m.Extra.Keys, m.Persistent = "", q.VHost.QueueName(target.Queue), nil, true
+			return r.toDeadLetterQueue(q, m.RoutingKey)
 		case target.Exchange != nil:
 			return r.toDeadLetterExchange(*target.Exchange, target.RoutingKey)
 		}
@@ -52,6 +52,7 @@ func (r *Router) toDeadLetterExchange(exchange string, key *string) error {
 	if key != nil {
 		m.RoutingKey, m.Extra.Keys = *key, nil
 	}
+	r.vhost.rename(m, false)
 	if e, delayOf := r.vhost.Exchange(exchange), r.vhost.Customs.DelayOf; e != nil && e.Delayed && delayOf != nil {
 		m.DeliverAt = delayOf(m)
 	}

@@ -85,8 +85,8 @@ func (v *VHost) resolve(def *record.Queue) policy.Resolved {
 func (q *Queue) Sources() []policy.Source {
 	def := q.Def()
 	sources := q.VHost.policiesFor(def).Sources(def.Destination(), def.Settings(), def.Defaults)
-	return slices.DeleteFunc(sources, func(s policy.Source) bool { // a default that the limit in force does not follow
-		return s.Name == "overflow" && s.From == policy.FromDefaults && s.Value != string(q.Settings().Overflow)
+	return slices.DeleteFunc(sources, func(s policy.Source) bool { // a default that no limit in force follows
+		return s.Name == "overflow" && s.From == policy.FromDefaults && (s.Value != string(q.Settings().Overflow) || !q.Settings().Limit().Set())
 	})
 }
 
@@ -150,7 +150,7 @@ func (v Editor) CreateQueue(def record.Queue, owner *Owner) (*Queue, error) {
 // createQueueOn is CreateQueue with the storage of a deleted queue, or with nil a new one.
 func (v Editor) createQueueOn(storage *queue.Queue, def record.Queue, owner *Owner) (*Queue, error) {
 	if def.Kind == record.OrdinaryKind {
-		if err := cmp.Or(define.CheckQueueName(def.Name), def.CheckUnrouted(owner != nil)); err != nil {
+		if err := cmp.Or(define.CheckQueueName(def.Name), v.checkNoAlias(def.Name), def.CheckUnrouted(owner != nil)); err != nil {
 			return nil, err
 		}
 	}

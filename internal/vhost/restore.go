@@ -47,7 +47,7 @@ func (v Editor) RestoresInto(t *Trash) string {
 		return name
 	case !t.Storage.Vacant():
 		return t.Storage.Name()
-	case q == nil:
+	case q == nil && v.QueueName(name) == name:
 		return name
 	}
 	name = strings.TrimPrefix(name, "amq.")

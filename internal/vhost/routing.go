@@ -228,7 +228,7 @@ func (r *Router) toMissingQueue(d message.Destination, byComposite bool) error {
 func (r *Router) toForwards(targets []forward, through []*composite) (matched bool, err error) {
 	for _, to := range targets {
 		if err == nil && to.selector.Matches(r.message, r.tables.Codecs) {
-			matched, err = true, r.toDestination(to.destination, through)
+			matched, err = true, r.toDestination(r.vhost.Canonical(to.destination), through)
 		}
 	}
 	return matched, err

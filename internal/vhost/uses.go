@@ -38,7 +38,7 @@ func (q *Queue) Missed() bool { return q.Deleted() && !q.uses.abandoned.Load() }
 // Pin keeps some queues from being deleted until Unpin. It fails if one of them has been. Whoever holds a pin must not
 // wait for the lock of a virtual host or a transaction, and so Pin never waits for one queue while it holds another.
 func Pin(queues []*Queue) bool {
-	for i := 0; i < len(queues); i++ { //nolint:intrange // it may start again
+	for i := 0; i < len(queues); i++ { // it may start again
 		q := queues[i]
 		if !q.uses.admission.TryRLock() {
 			Unpin(queues[:i])

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/spf13/cobra"
 
 	"github.com/pabal-mq/pabal/internal/admin"
@@ -104,4 +105,20 @@ func TestAQuorumQueueFromTheFirstReleasesExportKeepsTransientMessages(t *testing
 	equal(a, answer, status, 200)
 	_, exported := a.raw("GET /api/v1/definitions", "")
 	equal(a, exported, strings.Contains(exported, "always_persistent"), true)
+}
+
+func TestAnImportTakesNoFleetingQueueForADurableOne(t *testing.T) {
+	b := harness.Start(t)
+	a := connect(t, b.Addr())
+	conn, err := amqp.Dial(b.AMQP())
+	a.ok(err)
+	defer conn.Close()
+	ch, err := conn.Channel()
+	a.ok(err)
+	for _, name := range []string{"transient", "auto-delete", "exclusive"} {
+		_, err = ch.QueueDeclare(name, name != "transient", name == "auto-delete", name == "exclusive", false, nil)
+		a.ok(err)
+		status, answer := a.raw("POST /api/v1/definitions", `{"version": 1, "queues": [{"name": "`+name+`"}]}`)
+		equal(a, answer, status, 409)
+	}
 }
