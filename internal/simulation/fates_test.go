@@ -216,7 +216,7 @@ func (e *ending) deadLetter() {
 // decidedUnder returns the topologies under which the copy's fate may have been decided. A move waits while the disk is full.
 func (e *ending) decidedUnder() []*topology {
 	n, topologies := e.node, e.node.recent()
-	if n.full && (e.Fate == fate.DeadLettered || e.Fate == fate.Forwarded) {
+	if n.full && (e.Fate == fate.DeadLettered || e.Reason == message.Expired || e.Fate == fate.Forwarded) {
 		topologies = n.topologies[n.fullFrom:]
 	}
 	if e.permit != nil && e.permit.orphan { // its queue is gone, and had the settings

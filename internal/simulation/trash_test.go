@@ -218,6 +218,9 @@ func (n *node) crashInDiscard() {
 func (n *node) dropTrash(id uint64) {
 	t := n.trash[id]
 	n.mayEmpty[t.place.queue] += t.messages
+	if t.deleted && n.stalls() {
+		n.uncounted[t.place.queue] = true
+	}
 	delete(n.trash, id)
 }
 
