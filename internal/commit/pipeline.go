@@ -30,7 +30,7 @@ var ErrStopped = fault.New(fault.Stopped, "the broker is stopping")
 // Pipeline is the way to one durable store, and to the spill store beside it. It is safe for concurrent use.
 type Pipeline struct {
 	stores   queue.Stores
-	tasks    *task.Group
+	workers  workers
 	stopping <-chan struct{}
 	ids      ids
 	syncs    syncTimer
@@ -40,7 +40,7 @@ type Pipeline struct {
 
 // New returns a pipeline, which writes nothing until Start. Whoever waits for it gives up when stopping is closed.
 func New(durable, spill store.Store, tasks *task.Group, stopping <-chan struct{}) *Pipeline {
-	p := &Pipeline{tasks: tasks, stopping: stopping}
+	p := &Pipeline{workers: workers{tasks: tasks}, stopping: stopping}
 	p.stores = queue.Stores{ByHome: [2]store.Store{queue.Durable: durable, queue.Spilled: spill}, NextIDs: p.ids.take}
 	return p
 }

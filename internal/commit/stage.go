@@ -2,11 +2,10 @@ package commit
 
 import "sync"
 
-// Stage finishes the batches of one source, such as a connection, once they are written. It has a goroutine while it has
+// Stage finishes the batches of one source, such as a connection, once they are written. It has a worker while it has
 // any, and takes them in the order in which the stores report them.
 type Stage struct {
 	pipeline *Pipeline
-	drain    func() // the method run, made into a value once
 
 	mu      sync.Mutex
 	written []*Batch
@@ -15,11 +14,7 @@ type Stage struct {
 }
 
 // NewStage returns a stage. It needs no closing.
-func (p *Pipeline) NewStage() *Stage {
-	s := &Stage{pipeline: p}
-	s.drain = s.run
-	return s
-}
+func (p *Pipeline) NewStage() *Stage { return &Stage{pipeline: p} }
 
 // add is all that a store's goroutine does for a batch.
 func (s *Stage) add(b *Batch) {
@@ -29,7 +24,7 @@ func (s *Stage) add(b *Batch) {
 	s.running = true
 	s.mu.Unlock()
 	if idle {
-		s.pipeline.tasks.Go(s.drain)
+		s.pipeline.workers.add(s)
 	}
 }
 
@@ -41,7 +36,7 @@ func (s *Stage) run() {
 	}
 }
 
-// take gives back the batches that are finished, and returns the next ones. With nil the goroutine is to end.
+// take gives back the batches that are finished, and returns the next ones. With nil the stage is idle.
 func (s *Stage) take(finished []*Batch) []*Batch {
 	s.mu.Lock()
 	defer s.mu.Unlock()

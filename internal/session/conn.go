@@ -68,9 +68,9 @@ type Conn struct {
 
 	mu           *sync.Mutex // the outbox's; it guards the following, and the connection's sessions and consumers
 	sessions     map[*Session]struct{}
-	consumers    int          // of all its sessions
-	settling     []settlement // since the last flush
-	submitted    []*batch     // in order; each is answered after those before it
+	consumers    int           // of all its sessions
+	settling     *[]settlement // since the last flush; from settlementLists
+	submitted    []*batch      // in order; each is answered after those before it
 	sendingBytes int
 	blockedBy    string
 }
@@ -115,8 +115,9 @@ func (c *Conn) Flush() {
 	c.settling = nil
 	c.mu.Unlock()
 	c.flushSends()
-	if len(settling) > 0 {
-		c.conclude(settling)
+	if settling != nil {
+		c.conclude(*settling)
+		settlementLists.put(settling)
 	}
 }
 

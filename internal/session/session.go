@@ -194,8 +194,10 @@ func (s *Session) Settle(r Range, o Outcome, cause string) int {
 	c := s.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.settling = slices.Grow(c.settling, len(s.span(r)))
-	return s.each(r, func(u *unacked) { c.settling = append(c.settling, s.remove(u, o, cause)) })
+	if c.settling == nil {
+		c.settling = settlementLists.get()
+	}
+	return s.each(r, func(u *unacked) { *c.settling = append(*c.settling, s.remove(u, o, cause)) })
 }
 
 // Seen records that the application has the deliveries of a range. They stay unacknowledged, but no longer count

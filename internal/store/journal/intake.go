@@ -6,15 +6,21 @@ import (
 	"github.com/pabal-mq/pabal/internal/store"
 )
 
+// overlapBytes is how much must be waiting to be written during a sync. Less is written in one piece when the sync has
+// returned, which costs less than waking a goroutine for each batch.
+const overlapBytes = 64 << 10
+
 // intake is where callers meet the writer: batches go in, and the room that is left comes out.
 type intake struct {
 	wake chan struct{} // holds a token when the writer has something to look at
 
 	mu      sync.Mutex
 	batches []*store.Batch
+	bytes   int // what they have reserved
 	closed  bool
 	writing bool // one of the two goroutines is having its turn as the writer
 	again   bool // there has been a reason for another turn since that one began
+	syncing int  // the goroutines that are between endTurn and endSync
 
 	room     room
 	reserved int64
@@ -60,13 +66,23 @@ func (in *intake) beginTurn() bool {
 	return !busy
 }
 
+// endTurn lets the other goroutine be the writer, while the caller syncs.
 func (in *intake) endTurn() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.writing = false
-	if in.again {
+	in.syncing++
+	if in.again || in.bytes >= overlapBytes {
 		signal(in.wake)
 	}
+}
+
+// endSync says whether batches have been left for the caller to write.
+func (in *intake) endSync() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.syncing--
+	return in.syncing == 0 && !in.writing && len(in.batches) > 0
 }
 
 func (in *intake) add(b *store.Batch) {
@@ -76,8 +92,8 @@ func (in *intake) add(b *store.Batch) {
 		return
 	}
 	in.batches = append(in.batches, b)
-	wake := len(in.batches) == 1 && !in.writing
-	in.again = true
+	in.bytes += b.Reserved
+	wake := !in.writing && (in.syncing == 0 || in.bytes >= overlapBytes)
 	in.mu.Unlock()
 	if wake {
 		signal(in.wake)
@@ -90,7 +106,7 @@ func (in *intake) take(queue []*store.Batch) (_ []*store.Batch, closed bool) {
 	defer in.mu.Unlock()
 	queue = append(queue, in.batches...)
 	clear(in.batches)
-	in.batches = in.batches[:0]
+	in.batches, in.bytes = in.batches[:0], 0
 	return queue, in.closed
 }
 

@@ -85,6 +85,35 @@ func offer(j *Journal, seq store.Seq, size int) <-chan struct{} {
 	return done
 }
 
+// offerMuch offers a batch that counts as large enough to be written during a sync.
+func offerMuch(j *Journal, seq store.Seq) <-chan struct{} {
+	done := make(chan struct{})
+	j.Append(&store.Batch{Enqueues: []store.Enqueue{storetest.Enqueue(seq, 10, 1)}, Reserved: overlapBytes, Done: func() { close(done) }})
+	return done
+}
+
+func TestSmallBatchesThatArriveDuringASyncShareTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, proceed := simulated.New(), make(chan struct{})
+		j := open(t, small(d))
+		defer close(proceed)
+		synctest.Wait()
+		countSyncs(d, proceed)
+		var last <-chan struct{}
+		for seq := range store.Seq(3) {
+			last = offer(j, seq+1, 10)
+			synctest.Wait()
+		}
+		for _, want := range []bool{false, true} {
+			proceed <- struct{}{}
+			synctest.Wait()
+			if isClosed(last) != want {
+				t.Fatalf("the last batch is confirmed: %v", !want)
+			}
+		}
+	})
+}
+
 func TestWriteGoesOutDuringASyncAndWaitsForTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, proceed := simulated.New(), make(chan struct{})
@@ -94,7 +123,7 @@ func TestWriteGoesOutDuringASyncAndWaitsForTheNext(t *testing.T) {
 		countSyncs(d, proceed)
 		first := offer(j, 1, 10)
 		synctest.Wait()
-		second := offer(j, 2, 10)
+		second := offerMuch(j, 2)
 		synctest.Wait()
 		expectEntries(t, open(t, small(d.Killed())), 2)
 		if isClosed(first) {
@@ -126,7 +155,7 @@ func TestBatchWrittenDuringAFailedSyncIsNeverConfirmed(t *testing.T) {
 		})
 		first := offer(j, 1, 10)
 		<-g.reached
-		second := offer(j, 2, 10)
+		second := offerMuch(j, 2)
 		synctest.Wait()
 		g.open()
 		rest()

@@ -20,7 +20,7 @@ const (
 // writer turns batches into frames and writes them to the log. It neither reads the disk nor touches the state.
 //
 // Two goroutines run serve, and take turns at being the writer. The one that has written a group goes straight
-// on to sync it, so a lone sender's batch changes goroutines only once. What arrives during that sync wakes the
+// on to sync it, so a lone sender's batch changes goroutines only once. If much arrives during that sync, it wakes the
 // other goroutine, which writes it meanwhile. Under load one of them therefore keeps syncing, and the other
 // keeps writing.
 type writer struct {
@@ -54,20 +54,19 @@ func (w *writer) serve(ctx context.Context, ticks <-chan time.Time, finished fun
 		case <-ctx.Done():
 			return nil
 		}
-		if ctx.Err() != nil || !w.intake.beginTurn() {
-			continue
-		}
-		last, err := w.turn()
-		if err != nil {
-			return err
-		}
-		if last {
-			finished()
-		} else {
+		for more := true; more && ctx.Err() == nil && w.intake.beginTurn(); more = w.intake.endSync() {
+			last, err := w.turn()
+			if err != nil {
+				return err
+			}
+			if last {
+				finished()
+				return w.syncer.confirm()
+			}
 			w.intake.endTurn()
-		}
-		if err := w.syncer.confirm(); err != nil {
-			return err
+			if err := w.syncer.confirm(); err != nil {
+				return err
+			}
 		}
 	}
 }
