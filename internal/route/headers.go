@@ -13,9 +13,37 @@ type HeaderMatch struct {
 	Fields []message.Field // a nil value asks only that the property is there
 }
 
-func (h *HeaderMatch) matches(m *message.Message, codecs message.Codecs) bool {
+// lookups remembers what has been looked up in one message, since an exchange's bindings mostly ask for the same few.
+type lookups struct{ seen []property }
+
+type property struct {
+	name    string
+	value   any
+	present bool
+}
+
+func (p *lookups) get(m *message.Message, codecs message.Codecs, name string) (value any, present bool) {
+	const maxSeen = 16
+	for i := range p.seen {
+		if s := &p.seen[i]; s.name == name {
+			return s.value, s.present
+		}
+	}
+	value, present = codecs.Property(m, name)
+	if len(p.seen) < maxSeen {
+		p.seen = append(p.seen, property{name, value, present})
+	}
+	return value, present
+}
+
+func (p *lookups) reset() {
+	clear(p.seen)
+	p.seen = p.seen[:0]
+}
+
+func (h *HeaderMatch) matches(m *message.Message, codecs message.Codecs, known *lookups) bool {
 	for _, want := range h.Fields {
-		got, present := codecs.Property(m, want.Name)
+		got, present := known.get(m, codecs, want.Name)
 		if fits := present && (want.Value == nil || equal(want.Value, got)); fits == h.Any {
 			return fits
 		}

@@ -9,6 +9,7 @@ type Router[Q comparable] struct {
 	queues    set[Q]
 	exchanges set[*Exchange[Q]] // those reached, in the order in which they are visited
 	walk      walk[Q]
+	lookups   lookups
 }
 
 // Route appends to out the queues that m reaches from e, by its routing key or one of its extra keys. It leaves
@@ -41,7 +42,9 @@ func (r *Router[Q]) visit(e *Exchange[Q], m *message.Message) {
 // match follows the bindings of e that accept m, and reports whether there was one.
 func (r *Router[Q]) match(e *Exchange[Q], m *message.Message) bool {
 	if e.kind == Fanout || e.kind == Headers {
-		return r.follow(e, &e.keyless, m)
+		matched := r.follow(e, &e.keyless, m)
+		r.lookups.reset()
+		return matched
 	}
 	matched := r.matchKey(e, m.RoutingKey, m)
 	if m.Extra != nil {
@@ -69,7 +72,7 @@ func (r *Router[Q]) matchKey(e *Exchange[Q], key string, m *message.Message) (ma
 func (r *Router[Q]) follow(e *Exchange[Q], n *node[Q], m *message.Message) (matched bool) {
 	for _, s := range n.list() {
 		b := s.binding.Load()
-		if b == nil || e.kind == Headers && !b.Headers.matches(m, r.Codecs) || b.Filter != nil && !b.Filter(m) {
+		if b == nil || e.kind == Headers && !b.Headers.matches(m, r.Codecs, &r.lookups) || b.Filter != nil && !b.Filter(m) {
 			continue
 		}
 		matched = true
