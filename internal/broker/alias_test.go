@@ -46,6 +46,7 @@ func TestAReloadHidesNoQueueBehindAnAlias(t *testing.T) {
 		r.ok(r.admin().Aliases.Put(define.Alias{Name: "taken", Target: "real"}))
 		for _, file := range []define.VHostDefinitions{
 			{Aliases: []define.Alias{{Name: "used", Target: "real"}}},
+			{Aliases: []define.Alias{{Name: "java:/taken", Target: "another"}}},
 			{Queues: []define.Queue{{Name: "taken"}}},
 		} {
 			r.fails(r.broker.Apply(define.Definitions{define.DefaultVHost: &file}), fault.Mismatch)

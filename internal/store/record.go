@@ -56,7 +56,7 @@ type Batch struct {
 
 	// Done, if set, is called once the batch and all before it are durable. The calls are made in order, one
 	// at a time, never from within Append and with no lock of the store held. Done may append, and must not
-	// block. A batch without Done is written at once, but causes no sync.
+	// block. A batch without Done is written with the next write, and causes no sync.
 	Done func()
 
 	// Unsynced lets a store call Done as soon as the batch can be read, though it is not durable yet.

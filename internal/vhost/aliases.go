@@ -52,27 +52,29 @@ func (v *VHost) checkNoAlias(name string) error {
 	return nil
 }
 
-// checkAliases fails if the file's definitions would hide a queue behind an alias. A start goes on where one of the file's
-// aliases does, since only a running broker can move that queue's messages.
+// checkAliases fails if the file's definitions would hide a queue behind an alias, or contradict a stored alias. A start goes
+// on where one of the file's aliases does, since only a running broker can mend that.
 func (p *vhostPlan) checkAliases(v Editor) error {
+	stored := map[string][]define.Alias{}
+	for _, a := range v.Aliases.Values() {
+		if d, _ := v.Aliases.Get(a.Name); !d.FromFile {
+			key := define.AliasKey(a.Name)
+			stored[key] = append(stored[key], a)
+		}
+	}
 	for name := range p.queues {
-		sameKey := v.aliasTable.get(define.AliasKey(name))
-		stored := slices.ContainsFunc(sameKey, func(a define.Alias) bool {
-			d, _ := v.Aliases.Get(a.Name)
-			return !d.FromFile
-		})
-		if err := v.checkNoAlias(name); err != nil && stored && v.Queue(name) == nil {
+		if err := v.checkNoAlias(name); err != nil && stored[define.AliasKey(name)] != nil && v.Queue(name) == nil {
 			return err
 		}
 	}
 	for _, a := range p.Aliases {
-		err := a.CheckAmong(nil, v.Queue(a.Name) != nil)
-		switch {
-		case err == nil || v.QueueName(a.Name) != a.Name:
+		inForce, _ := v.Aliases.Get(a.Name)
+		switch err := a.CheckAmong(stored[define.AliasKey(a.Name)], v.Queue(a.Name) != nil); {
+		case err == nil || inForce.FromFile:
 		case v.recovered.Load():
 			return err
 		default:
-			v.Log.Warn("an alias hides a queue: to reach its messages, take the alias out of the file and reload", "vhost", v.name, "name", a.Name)
+			v.Log.Warn("take an alias out of the file, and reload", "vhost", v.name, "why", err)
 		}
 	}
 	return nil

@@ -17,8 +17,8 @@
 //	                      +-----> backlog -> state
 //
 // The writer (writer.go) frames the batches that have arrived and writes them. The syncer (syncer.go) syncs all that
-// is written and calls Done, in order; the next write goes out meanwhile. Two goroutines take turns at these two
-// roles, and neither reads the disk or locks the state. Written batches wait in the backlog (backlog.go) until a
+// is written and calls Done, in order; a large next write goes out meanwhile. Two goroutines take turns at these
+// two roles, and neither reads the disk or locks the state. Written batches wait in the backlog (backlog.go) until a
 // third goroutine, the applier, applies them. Whoever reads the state applies the backlog first, and so sees every
 // batch that is confirmed. A fourth goroutine, upkeep (upkeep.go), takes checkpoints, compacts, and keeps spare files
 // ready. Journal.run starts the four and waits for them; the first error stops them all.

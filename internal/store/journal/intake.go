@@ -11,12 +11,15 @@ import (
 const overlapBytes = 64 << 10
 
 // intake is where callers meet the writer: batches go in, and the room that is left comes out.
+//
+// A batch that waits always has a goroutine coming for it: either wake holds a token, or one is writing or syncing, and
+// the last of those finds the batch in endSync.
 type intake struct {
 	wake chan struct{} // holds a token when the writer has something to look at
 
 	mu      sync.Mutex
 	batches []*store.Batch
-	bytes   int // what they have reserved
+	bytes   int // of their messages, counted as far as overlapBytes
 	closed  bool
 	writing bool // one of the two goroutines is having its turn as the writer
 	again   bool // there has been a reason for another turn since that one began
@@ -86,13 +89,17 @@ func (in *intake) endSync() bool {
 }
 
 func (in *intake) add(b *store.Batch) {
+	bytes := 0
+	for i := 0; i < len(b.Enqueues) && bytes < overlapBytes; i++ {
+		bytes += b.Enqueues[i].Message.Size()
+	}
 	in.mu.Lock()
 	if in.closed {
 		in.mu.Unlock()
 		return
 	}
 	in.batches = append(in.batches, b)
-	in.bytes += b.Reserved
+	in.bytes += bytes
 	wake := !in.writing && (in.syncing == 0 || in.bytes >= overlapBytes)
 	in.mu.Unlock()
 	if wake {

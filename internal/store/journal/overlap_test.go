@@ -85,12 +85,8 @@ func offer(j *Journal, seq store.Seq, size int) <-chan struct{} {
 	return done
 }
 
-// offerMuch offers a batch that counts as large enough to be written during a sync.
-func offerMuch(j *Journal, seq store.Seq) <-chan struct{} {
-	done := make(chan struct{})
-	j.Append(&store.Batch{Enqueues: []store.Enqueue{storetest.Enqueue(seq, 10, 1)}, Reserved: overlapBytes, Done: func() { close(done) }})
-	return done
-}
+// roomy has segments in which a batch of overlapBytes leaves room.
+func roomy(fs disk.FS) Options { return Options{Dir: "data", FS: fs, FileBytes: 16 * overlapBytes} }
 
 func TestSmallBatchesThatArriveDuringASyncShareTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -117,15 +113,15 @@ func TestSmallBatchesThatArriveDuringASyncShareTheNext(t *testing.T) {
 func TestWriteGoesOutDuringASyncAndWaitsForTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, proceed := simulated.New(), make(chan struct{})
-		j := open(t, small(d))
+		j := open(t, roomy(d))
 		defer close(proceed)
 		synctest.Wait()
 		countSyncs(d, proceed)
 		first := offer(j, 1, 10)
 		synctest.Wait()
-		second := offerMuch(j, 2)
+		second := offer(j, 2, overlapBytes)
 		synctest.Wait()
-		expectEntries(t, open(t, small(d.Killed())), 2)
+		expectEntries(t, open(t, roomy(d.Killed())), 2)
 		if isClosed(first) {
 			t.Fatal("a batch was confirmed before its sync")
 		}
@@ -142,7 +138,7 @@ func TestWriteGoesOutDuringASyncAndWaitsForTheNext(t *testing.T) {
 func TestBatchWrittenDuringAFailedSyncIsNeverConfirmed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := simulated.New()
-		j := open(t, small(d))
+		j := open(t, roomy(d))
 		synctest.Wait()
 		g := newGate(t)
 		var syncs atomic.Int32
@@ -155,7 +151,7 @@ func TestBatchWrittenDuringAFailedSyncIsNeverConfirmed(t *testing.T) {
 		})
 		first := offer(j, 1, 10)
 		<-g.reached
-		second := offerMuch(j, 2)
+		second := offer(j, 2, overlapBytes)
 		synctest.Wait()
 		g.open()
 		rest()
