@@ -26,13 +26,14 @@ const (
 
 // replica is a node's membership of its cluster, from the opening of its files to their closing.
 type replica struct {
-	node    *Node
-	id      uint64
-	machine *machine
-	inbox   chan envelope
-	mail    mailbox
-	ctx     context.Context
-	workers sync.WaitGroup
+	node      *Node
+	id        uint64
+	machine   *machine
+	inbox     chan envelope
+	published chan struct{} // closed once the node shows this replica
+	mail      mailbox
+	ctx       context.Context
+	workers   sync.WaitGroup
 
 	// The rest belongs to the goroutine that runs it.
 	raft *raft.RawNode
@@ -73,7 +74,7 @@ func (n *Node) replicate() (err error) {
 	r := &replica{
 		node: n, id: n.identity.ID, inbox: make(chan envelope, inboxMessages), now: time.Now(),
 		peers: map[uint64]*peer{}, infos: map[uint64]nodeInfo{}, heard: map[uint64]time.Time{}, problems: map[string]string{},
-		tunnels: map[*inboundTunnel]bool{},
+		tunnels: map[*inboundTunnel]bool{}, published: make(chan struct{}),
 	}
 	r.mail.wake = make(chan struct{}, 1)
 	if err := journal.Remove(n.dir.under(incomingDir)); err != nil { // what a crash has left of a copy
@@ -134,7 +135,9 @@ func (r *replica) run() (err error) {
 	}
 	ticker := time.NewTicker(r.node.tick())
 	defer ticker.Stop()
-	for r.publish(); r.err == nil; {
+	r.publish()
+	close(r.published)
+	for r.err == nil {
 		select {
 		case e := <-r.inbox:
 			r.turn(func() { r.receive(e) })

@@ -105,6 +105,11 @@ func (s *stream) take(empty []envelope) (queued []envelope) {
 }
 
 func (r *replica) keepSending(ctx context.Context, s *stream, id uint64, address string) {
+	select {
+	case <-r.published: // before that its hello has no id, and the other node would hang up at the first message
+	case <-ctx.Done():
+		return
+	}
 	for {
 		conn, a, err := r.node.call(ctx, address, forRaft)
 		if err == nil && a.ID != id {
